@@ -1,0 +1,45 @@
+// Package config reads and checks a worker's YAML configuration.
+package config
+
+import (
+	"time"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Config is a checked configuration with every default filled in.
+type Config struct {
+	Accounts map[string]*Account
+	Groups   map[string]*Group
+	// Warnings are things that work, but probably not as their author meant.
+	Warnings []Fault
+}
+
+// Account is one credential, API budget and set of limits.
+type Account struct {
+	Name       string
+	Driver     providers.Driver
+	Values     providers.Values
+	Endpoint   string
+	SettleTime time.Duration
+	RateLimit  providers.RateLimit
+	Limits     group.Resources
+}
+
+// Group is one node group.
+type Group struct {
+	Name     string
+	Settings *group.Settings
+	// Digest is equal on two workers exactly when their Settings are.
+	Digest string
+	// Specs runs parallel to Settings.Specs, with the private fields in.
+	Specs []providers.Values
+}
+
+// Fault is something wrong at one place in the file.
+type Fault struct {
+	Line    int
+	Path    string // such as groups.gpu.max
+	Message string
+}

@@ -1,0 +1,114 @@
+package events
+
+import "time"
+
+// GroupState sums up a group or an epoch.
+type GroupState string
+
+// The states of a group. An epoch is pending, scaling or stable.
+const (
+	StatePending  GroupState = "pending"  // not listed yet; of an epoch, no node made yet
+	StateScaling  GroupState = "scaling"  // nodes are coming or going
+	StateStable   GroupState = "stable"   // it is the size that it should be
+	StateUpdating GroupState = "updating" // it has several epochs
+	StateFailing  GroupState = "failing"  // its provider's last answer was an error
+)
+
+// Status says what size a group is, and why.
+type Status struct {
+	Group    string     `json:"group"`
+	Account  string     `json:"account"`
+	Provider string     `json:"provider"`
+	State    GroupState `json:"state"`
+	// Served is false when no live worker has the group in its configuration.
+	Served bool `json:"served"`
+
+	Min    int `json:"min"`
+	Max    int `json:"max"`
+	Base   int `json:"base"`
+	Target int `json:"target"`
+	// Size counts every node; Ready those that are ready and not on their way out.
+	Size  int `json:"size"`
+	Ready int `json:"ready"`
+	Epoch int `json:"epoch"`
+
+	Epochs  []EpochStatus   `json:"epochs"`
+	Nodes   []NodeStatus    `json:"nodes"`
+	Claims  []ClaimStatus   `json:"claims"`
+	Open    []RequestStatus `json:"open"`
+	Pauses  []PauseStatus   `json:"pauses"`
+	SoldOut []SoldOutStatus `json:"soldOut"`
+
+	LastError *ErrorStatus `json:"lastError,omitempty"`
+	NextTry   time.Time    `json:"nextTry,omitzero"`
+	// Sequence is that of the last request read from the stream.
+	Sequence uint64 `json:"sequence"`
+}
+
+// EpochStatus is one generation of a group's machines.
+type EpochStatus struct {
+	Epoch        int               `json:"epoch"`
+	State        GroupState        `json:"state"`
+	Count        int               `json:"count"`
+	Ready        int               `json:"ready"`
+	InstanceType string            `json:"instanceType,omitempty"`
+	Details      map[string]string `json:"details,omitempty"`
+}
+
+// NodeStatus is one node and what it is there for.
+type NodeStatus struct {
+	Node
+	// State is pending, ready, stopped, failed, missing, draining or removing.
+	State string `json:"state"`
+	Epoch int    `json:"epoch"`
+	// Use is base, claim, incoming, warm, leaving, or stranger for a node from outside that is not adopted yet.
+	Use       string `json:"use"`
+	Claim     string `json:"claim,omitempty"`
+	Source    string `json:"source,omitempty"`
+	Protected bool   `json:"protected,omitempty"`
+}
+
+// ClaimStatus is one live claim.
+type ClaimStatus struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	// Count is what it asks for; Granted is less while it waits for room under max.
+	Count     int       `json:"count"`
+	Granted   int       `json:"granted"`
+	Nodes     []string  `json:"nodes"`
+	ExpiresAt time.Time `json:"expiresAt"`
+	Reason    string    `json:"reason,omitempty"`
+}
+
+// RequestStatus is a request that has been read and has no result yet.
+type RequestStatus struct {
+	ID         string    `json:"id"`
+	Source     string    `json:"source"`
+	Action     Action    `json:"action"`
+	Sequence   uint64    `json:"sequence"`
+	WaitingFor string    `json:"waitingFor"`
+	Attempts   int       `json:"attempts"`
+	Deadline   time.Time `json:"deadline,omitzero"`
+}
+
+// PauseStatus is one pause in force.
+type PauseStatus struct {
+	Direction Direction `json:"direction,omitempty"`
+	Source    string    `json:"source"`
+	Reason    string    `json:"reason,omitempty"`
+	Since     time.Time `json:"since"`
+	Until     time.Time `json:"until,omitzero"`
+}
+
+// SoldOutStatus is a spec that is passed over for a while.
+type SoldOutStatus struct {
+	Spec  string    `json:"spec"`
+	Until time.Time `json:"until"`
+}
+
+// ErrorStatus is the last thing that went wrong with a group's provider.
+type ErrorStatus struct {
+	Reason  Reason    `json:"reason"`
+	Message string    `json:"message"`
+	At      time.Time `json:"at"`
+}

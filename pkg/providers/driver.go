@@ -1,0 +1,133 @@
+package providers
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Driver is a kind of provider: what a configuration names under `provider`. Only Name and Open are required.
+type Driver struct {
+	Name    string
+	Aliases []string
+	// Open makes the provider for one account. It contacts nothing, and reads credentials only when a call
+	// needs them, so that a missing or rotated one shows in that call.
+	Open func(Account) (Provider, error)
+
+	// AccountFields and SpecFields list the keys that an account and a group's spec take.
+	// A nil list accepts any key, and any change to such a spec needs new machines.
+	AccountFields, SpecFields []Field
+	// CheckAccount and CheckSpec find the faults that the fields' types cannot express. They contact nothing.
+	CheckAccount, CheckSpec func(Values) []Fault
+
+	// Cloud is set if the provider costs money: a worker then needs to be told which NATS to use.
+	Cloud bool
+	// Keyless is set if the cloud cannot recognise a repeated create. A step whose outcome is unknown is then
+	// sent again only after the account's SettleTime, and Grow must look for its nodes before it creates any.
+	Keyless bool
+	// NoFallbacks is set if a group's machines cannot be made from more than one spec.
+	NoFallbacks bool
+	// RateLimit is the budget of an account that names none. Zero means unlimited.
+	RateLimit RateLimit
+}
+
+// RateLimit is an account's API budget.
+type RateLimit struct {
+	PerSecond float64
+	Burst     int
+}
+
+// FieldType is the type of a field's value.
+type FieldType string
+
+// The types of field, with the Go type that each decodes into.
+const (
+	String    FieldType = "string"     // string
+	Int       FieldType = "int"        // int, not negative
+	Bool      FieldType = "bool"       // bool
+	Span      FieldType = "duration"   // Duration, not negative
+	Path      FieldType = "path"       // string, made absolute against the configuration file's folder
+	Strings   FieldType = "strings"    // []string; a single string is a list of one
+	StringMap FieldType = "string map" // map[string]string
+)
+
+// Field is one key of an account or a spec.
+type Field struct {
+	Name     string
+	Type     FieldType
+	Help     string
+	Required bool
+	// OneOf lists the values that a String takes, if they are few.
+	OneOf []string
+	// Locates is set if another value means other machines altogether: a region, a project, a scaling group.
+	// The group is then seen as if for the first time.
+	Locates bool
+	// Machine is set on a spec field if another value needs new machines, and so opens an epoch.
+	Machine bool
+	// InstanceType is set on the spec field that names the size of machine.
+	InstanceType bool
+	// Private is set if the value may hold a secret. It is never stored, shown or quoted in an error.
+	Private bool
+}
+
+// Fault is something wrong with one field.
+type Fault struct {
+	Field   string
+	Message string
+}
+
+// Values are the provider's own keys of an account or a spec, spelled as its fields are, with JSON values.
+type Values map[string]json.RawMessage
+
+// Decode fills the struct that into points to, as encoding/json would. Its errors are of kind Permanent.
+func (v Values) Decode(into any) error {
+	encoded, err := json.Marshal(v)
+	if err == nil {
+		err = json.Unmarshal(encoded, into)
+	}
+	if err != nil {
+		return Errorf(Permanent, "read settings: %w", err)
+	}
+	return nil
+}
+
+// Duration is a time.Duration that is written like "1m30s".
+type Duration time.Duration
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil {
+		return fmt.Errorf("want a duration such as 30s: %w", err)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// Account is one credential and API budget.
+type Account struct {
+	Name   string
+	Values Values
+	// Endpoint is the API's full base URL, or "" for the cloud's own.
+	Endpoint string
+	// SettleTime is how long the cloud's lists may lag its writes.
+	SettleTime time.Duration
+	// Gate is what [Account.Admit] calls. The worker sets it; nil admits everything.
+	Gate func(context.Context) error
+}
+
+// Admit waits for one call's share of the account's budget. It fails if ctx ends or the worker has lost its lease.
+// A provider calls it right before each request to its cloud, reads included, and sends nothing if it fails.
+func (a Account) Admit(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if a.Gate == nil {
+		return nil
+	}
+	return a.Gate(ctx)
+}
