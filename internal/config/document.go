@@ -1,0 +1,134 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxFileBytes = 32 << 20
+
+	// With its aliases written out, a file may weigh maxGrowth times what it does, and maxWeight at most.
+	// A node weighs one, and one more for each bytesPerWeight of its text.
+	maxGrowth      = 1000
+	maxWeight      = 5_000_000
+	bytesPerWeight = 64
+)
+
+// readDocument returns the root of the file's one document, which is safe to walk through its aliases.
+func readDocument(data []byte) (*yaml.Node, *Fault) {
+	if len(data) > maxFileBytes {
+		return nil, &Fault{Line: 1, Message: fmt.Sprintf("the file is larger than %d MiB", maxFileBytes>>20)}
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, &Fault{Line: 1, Message: "the file is not text: " + err.Error()}
+	}
+	documents, err := decodeDocuments(text)
+	switch {
+	case err != nil:
+		return nil, syntaxFault(text, err)
+	case len(documents) == 0:
+		return nil, &Fault{Line: 1, Message: "the file is empty; it needs accounts and groups"}
+	case len(documents) > 1:
+		return nil, &Fault{Line: documents[1].Line, Message: "a second YAML document starts here; keep all settings in one"}
+	}
+	root := documents[0].Content[0]
+	scale := aliasScale{limit: min(maxWeight, maxGrowth*writtenWeight(root)), anchored: map[*yaml.Node]int{}}
+	return root, scale.weigh(root)
+}
+
+// decodeDocuments skips empty documents, such as the one after a closing "---", and stops at the second other one.
+func decodeDocuments(text []byte) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for len(documents) < 2 {
+		document := new(yaml.Node)
+		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if len(document.Content) > 0 && !isNull(document.Content[0]) {
+			documents = append(documents, document)
+		}
+	}
+	return documents, nil
+}
+
+var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// syntaxFault blames the last line of the shortest start of the file that fails in the same way. The library
+// itself names no line for some errors, and the start of the enclosing block for others.
+func syntaxFault(text []byte, cause error) *Fault {
+	lines := slices.Collect(bytes.Lines(text))
+	index := sort.Search(len(lines)-1, func(i int) bool {
+		_, err := decodeDocuments(bytes.Join(lines[:i+1], nil))
+		return err != nil && err.Error() == cause.Error()
+	})
+	line := lines[index]
+	indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
+	message := libraryPrefix.ReplaceAllString(cause.Error(), "")
+	switch {
+	case bytes.ContainsRune(indent, '\t'):
+		message = "the line is indented with a tab; YAML needs spaces"
+	case strings.HasPrefix(message, "unknown anchor"):
+		// The library quotes the name, which may be a secret that starts with a star.
+		message = "an alias names no earlier anchor; put quotes around a value that starts with *"
+	case strings.Contains(message, "UTF-8"), strings.Contains(message, "Unicode"), strings.Contains(message, "control characters"):
+		message += "; save the file as UTF-8"
+	case strings.Contains(message, "alphabetic or numeric"), strings.Contains(message, "cannot start any token"):
+		message += "; put quotes around a value that starts with *, & or @"
+	}
+	return &Fault{Line: index + 1, Message: "not valid YAML: " + message}
+}
+
+func ownWeight(n *yaml.Node) int { return 1 + len(n.Value)/bytesPerWeight }
+
+func writtenWeight(n *yaml.Node) int {
+	weight := ownWeight(n)
+	for _, child := range n.Content {
+		weight += writtenWeight(child)
+	}
+	return weight
+}
+
+// aliasScale weighs a document as if its aliases were written out, in one pass over what is written.
+type aliasScale struct {
+	total, limit int
+	anchored     map[*yaml.Node]int // the weight of each anchored node that has ended
+}
+
+func (s *aliasScale) weigh(n *yaml.Node) *Fault {
+	before := s.total
+	s.total += ownWeight(n)
+	if n.Kind == yaml.AliasNode {
+		weight, ended := s.anchored[n.Alias]
+		if !ended {
+			return &Fault{Line: n.Line, Message: "an alias stands inside its own anchor"}
+		}
+		s.total += weight
+	}
+	if s.total > s.limit {
+		return &Fault{Line: n.Line, Message: "the file is too large once its aliases are written out; put shared settings in defaults"}
+	}
+	for _, child := range n.Content {
+		if fault := s.weigh(child); fault != nil {
+			return fault
+		}
+	}
+	if n.Anchor != "" {
+		s.anchored[n] = s.total - before
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+const noDrain = "none"
+
+// groupDraft is a group as it is written, laid over the defaults. It starts as a shallow copy of them,
+// so a key replaces a map or a slice and never changes one.
+type groupDraft struct {
+	group.Settings
+	// spec and fallbacks wait until the provider is known. Their node is nil if they are not set.
+	spec, fallbacks value
+}
+
+func builtInDefaults() groupDraft {
+	return groupDraft{Settings: group.Settings{
+		PollInterval:   2 * time.Second,
+		ResyncInterval: 5 * time.Minute,
+		CallTimeout:    10 * time.Minute,
+		Retry:          group.Retry{Initial: time.Second, Max: time.Minute, Attempts: 8},
+		SoldOutTime:    5 * time.Minute,
+		Drain:          group.Drain{Timeout: 10 * time.Minute},
+		Rollout:        group.Rollout{MaxSurge: 1, ReadyTimeout: 15 * time.Minute},
+	}}
+}
+
+var nodeCount = whole(0, group.MaxNodes)
+
+var groupKeys = tableOf(
+	optional("account", "The account that the group's machines belong to. It may be left out when there is only one.", text,
+		func(g *groupDraft) *string { return &g.Account }),
+	optional("min", "The least base size. Default 0.", nodeCount, func(g *groupDraft) *int { return &g.Min }),
+	optional("max", "The most nodes that are ever asked for. Required, here or in defaults.", nodeCount,
+		func(g *groupDraft) *int { return &g.Max }),
+	optional("spec", "How the provider makes the group's machines.", unread(reference("spec")),
+		func(g *groupDraft) *value { return &g.spec }),
+	optional("fallbacks", "Overrides of spec, tried in order when it is sold out.", unread(arrayOf(reference("spec"))),
+		func(g *groupDraft) *value { return &g.fallbacks }),
+	section("template", "What a new node looks like, where the provider cannot tell or to override it.", templateKeys,
+		func(g *groupDraft) *providers.Template { return &g.Template }),
+	optional("pollInterval", "How often the provider is read while a change is under way. Default 2s.", duration,
+		func(g *groupDraft) *time.Duration { return &g.PollInterval }),
+	optional("resyncInterval", "How often the provider is read while the group is idle. Default 5m.", duration,
+		func(g *groupDraft) *time.Duration { return &g.ResyncInterval }),
+	optional("callTimeout", "The longest that one provider call may take. Default 10m.", duration,
+		func(g *groupDraft) *time.Duration { return &g.CallTimeout }),
+	section("retry", "The backoff between tries of a provider call.", retryKeys, func(g *groupDraft) *group.Retry { return &g.Retry }),
+	optional("heal", "Restore the base after changes made behind scaler's back. Default false.", boolean,
+		func(g *groupDraft) *bool { return &g.Heal }),
+	optional("scaleDownDelay", "How long freed nodes stay warm for the next claim. Default 0.", durationOrZero,
+		func(g *groupDraft) *time.Duration { return &g.ScaleDownDelay }),
+	optional("soldOutTime", "How long a sold-out spec is passed over for its fallbacks. Default 5m.", duration,
+		func(g *groupDraft) *time.Duration { return &g.SoldOutTime }),
+	section("drain", "Who is asked before a node is deleted.", drainKeys, func(g *groupDraft) *group.Drain { return &g.Drain }),
+	section("rollout", "How old nodes are replaced.", rolloutKeys, func(g *groupDraft) *group.Rollout { return &g.Rollout }),
+	key[groupDraft]{name: "sources", read: readSources,
+		schema: mappingOf(sourceKeys.schema()).described("What each publisher may do. Once set, unlisted sources are forbidden.")},
+	key[groupDraft]{name: "schedules", read: readSchedules,
+		schema: arrayOf(scheduleKeys.schema()).described("Nodes held at fixed times.")},
+)
+
+var retryKeys = tableOf(
+	optional("initial", "The first wait. Default 1s.", duration, func(r *group.Retry) *time.Duration { return &r.Initial }),
+	optional("max", "The longest wait. Default 1m.", duration, func(r *group.Retry) *time.Duration { return &r.Max }),
+	optional("attempts", "How many tries a request gets. Default 8.", whole(1, unbounded), func(r *group.Retry) *int { return &r.Attempts }),
+)
+
+var drainKeys = tableOf(
+	optional("via", "nats asks on the group's drain subject; none asks nobody. Default none.", oneOf("way to drain", "nats", noDrain),
+		func(d *group.Drain) *string { return &d.Via }),
+	optional("timeout", "How long a node may take to drain before it is kept. Default 10m.", duration,
+		func(d *group.Drain) *time.Duration { return &d.Timeout }),
+)
+
+var rolloutKeys = tableOf(
+	optional("auto", "Replace old nodes as soon as an epoch opens. Default false.", boolean, func(r *group.Rollout) *bool { return &r.Auto }),
+	optional("maxSurge", "How many nodes a roll may add above the target. Default 1.", nodeCount,
+		func(r *group.Rollout) *int { return &r.MaxSurge }),
+	optional("maxUnavailable", "How many nodes a roll may fall below the target. Default 0.", nodeCount,
+		func(r *group.Rollout) *int { return &r.MaxUnavailable }),
+	optional("readyTimeout", "How long a new node may take to become ready. Default 15m.", duration,
+		func(r *group.Rollout) *time.Duration { return &r.ReadyTimeout }),
+)
+
+var templateKeys = tableOf(
+	optional("cpu", "Cores, such as 4 or 500m.", milliCPU, func(t *providers.Template) *int64 { return &t.MilliCPU }),
+	optional("memory", "Memory, such as 15Gi.", memoryBytes, func(t *providers.Template) *int64 { return &t.MemoryBytes }),
+	optional("gpu", "GPUs.", whole[int64](0, unbounded), func(t *providers.Template) *int64 { return &t.GPU }),
+	optional("pods", "The most pods that a node runs.", whole[int64](0, unbounded), func(t *providers.Template) *int64 { return &t.Pods }),
+	optional("instanceType", "The name of the size of machine.", text, func(t *providers.Template) *string { return &t.InstanceType }),
+	key[providers.Template]{name: "labels", schema: textMap.schema.described("Kubernetes labels."), read: readLabels},
+	optional("taints", "Kubernetes taints, each written key=value:Effect.", listOf(taint),
+		func(t *providers.Template) *[]string { return &t.Taints }),
+)
+
+func readLabels(v value, into *providers.Template) {
+	labels := map[string]string{}
+	maps.Copy(labels, into.Labels)
+	maps.Copy(labels, textMap.read(v))
+	if len(labels) > 0 {
+		into.Labels = labels
+	}
+}
+
+var sourceKeys = tableOf(
+	key[group.Source]{name: "max", schema: nodeCount.schema.described("The most nodes that its claims may hold. Default: no quota."),
+		read: func(v value, into *group.Source) { into.Max = new(nodeCount.read(v)) }},
+	optional("actions", "The actions that it may send. Default: all.", listOf(oneOf("action", events.Actions()...)),
+		func(s *group.Source) *[]events.Action { return &s.Actions }),
+)
+
+func readSources(v value, into *groupDraft) {
+	entries := v.entries(nil)
+	if len(entries) == 0 {
+		if into.Sources == nil {
+			v.warn("no source is listed, so every source is allowed")
+		}
+		into.Sources = nil
+		return
+	}
+	into.Sources = make(map[string]group.Source, len(entries))
+	for _, e := range entries {
+		if e.name == "" || len(e.name) > events.MaxNameBytes {
+			e.fault("a source's name has 1 to %d bytes", events.MaxNameBytes)
+		}
+		var source group.Source
+		sourceKeys.read(e.value, &source)
+		// Their order means nothing, so it must not make two workers disagree.
+		slices.Sort(source.Actions)
+		source.Actions = slices.Compact(source.Actions)
+		into.Sources[e.name] = source
+	}
+}

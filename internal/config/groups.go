@@ -1,0 +1,177 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// groupReader checks one group, and knows whether each of its settings stands in it or in defaults.
+type groupReader struct {
+	entry
+	draft groupDraft
+}
+
+// readGroup returns nil if the group's account or spec has a fault.
+func (p *parser) readGroup(e entry) *Group {
+	if err := events.ValidateGroup(e.name); err != nil {
+		e.fault("%v", err)
+	}
+	clear(p.written)
+	g := &groupReader{entry: e, draft: p.defaults}
+	groupKeys.read(e.value, &g.draft)
+	if !e.isMapping() {
+		return nil
+	}
+	g.checkSizes()
+	g.checkRetry()
+	g.checkRollout()
+	account := g.findAccount()
+	if account == nil {
+		return nil
+	}
+	specs := g.readSpecs(account)
+	if specs == nil {
+		return nil
+	}
+	g.claimHome(account.Driver, specs.home)
+	g.settleDrain(account.Driver)
+
+	settings := g.draft.Settings
+	settings.Account, settings.Provider, settings.Keyless = account.Name, account.Driver.Name, account.Driver.Keyless
+	settings.SettleTime, settings.Limits = account.SettleTime, account.Limits
+	settings.Home, settings.Specs = specs.home, specs.stored
+	if len(settings.Template.Taints) == 0 {
+		settings.Template.Taints = nil
+	}
+	return p.share(e.name, &settings, specs.full)
+}
+
+// share makes a group, with the memory of an earlier one whose settings are the same.
+func (p *parser) share(name string, settings *group.Settings, specs []providers.Values) *Group {
+	digest := settingsDigest(settings)
+	if twin := p.byDigest[digest]; twin != nil {
+		return &Group{Name: name, Settings: twin.Settings, Digest: twin.Digest, Specs: twin.Specs}
+	}
+	p.byDigest[digest] = &Group{Name: name, Settings: settings, Digest: digest, Specs: specs}
+	return p.byDigest[digest]
+}
+
+// where finds a setting such as "retry.max" in the group, or else in defaults.
+func (g *groupReader) where(setting string) (written, bool) {
+	if at, own := g.written[g.path+"."+setting]; own {
+		return at, true
+	}
+	at, inherited := g.writtenDefaults["defaults."+setting]
+	return at, inherited
+}
+
+// blame picks the place for a fault between settings: the first that the group itself sets, or else the first
+// in defaults. It returns false if one of them has a fault already.
+func (g *groupReader) blame(settings ...string) (value, bool) {
+	var own, inherited []value
+	for _, setting := range settings {
+		at, set := g.where(setting)
+		_, isOwn := g.written[g.path+"."+setting]
+		switch {
+		case set && !at.ok:
+			return value{}, false
+		case isOwn:
+			own = append(own, at.value)
+		case set:
+			inherited = append(inherited, at.value)
+		}
+	}
+	return append(slices.Concat(own, inherited), g.value)[0], true
+}
+
+func (g *groupReader) checkSizes() {
+	s := &g.draft
+	if _, set := g.where("max"); !set {
+		g.fault("max is required")
+		return
+	}
+	if at, ok := g.blame("min", "max"); ok && s.Min > s.Max {
+		at.fault("min (%d) is above max (%d)", s.Min, s.Max)
+	}
+	for i, schedule := range s.Schedules {
+		switch at, ok := g.blame(fmt.Sprintf("schedules[%d].count", i), "max"); {
+		case !ok:
+		case schedule.Count > s.Max:
+			at.fault("schedule %q holds %d nodes, more than max (%d)", schedule.Name, schedule.Count, s.Max)
+		case schedule.Count+s.Min > s.Max:
+			at.warn("schedule %q holds %d nodes on top of min (%d), more than max (%d)", schedule.Name, schedule.Count, s.Min, s.Max)
+		}
+	}
+}
+
+// checkRetry lets a built-in default give way to the wait that the file does set.
+func (g *groupReader) checkRetry() {
+	retry := &g.draft.Retry
+	if retry.Initial <= retry.Max {
+		return
+	}
+	if _, set := g.where("retry.initial"); !set {
+		retry.Initial = retry.Max
+	} else if _, set := g.where("retry.max"); !set {
+		retry.Max = retry.Initial
+	} else if at, ok := g.blame("retry.initial", "retry.max"); ok {
+		at.fault("retry.initial (%s) is above retry.max (%s)", retry.Initial, retry.Max)
+	}
+}
+
+func (g *groupReader) checkRollout() {
+	if g.draft.Rollout.MaxSurge > 0 || g.draft.Rollout.MaxUnavailable > 0 {
+		return
+	}
+	if at, ok := g.blame("rollout.maxSurge", "rollout.maxUnavailable"); ok {
+		at.fault("maxSurge and maxUnavailable are both 0, so no node could ever be replaced")
+	}
+}
+
+// findAccount returns nil if the account is unknown, or if its provider is.
+func (g *groupReader) findAccount() *Account {
+	name := g.draft.Account
+	switch at, set := g.where("account"); {
+	case len(g.accounts) == 0 || set && !at.ok:
+		return nil
+	case !set && len(g.accounts) > 1:
+		g.fault("account is required when there are several")
+		return nil
+	case !set:
+		name = slices.Collect(maps.Keys(g.accounts))[0]
+	default:
+		if _, known := g.accounts[name]; !known {
+			at.fault("unknown account %q; %s", shorten(name), hint(name, slices.Sorted(maps.Keys(g.accounts))))
+		}
+	}
+	return g.accounts[name]
+}
+
+// claimHome refuses a second group on one cloud group. Providers whose specs locate nothing tell groups apart by name.
+func (g *groupReader) claimHome(driver providers.Driver, home string) {
+	i := slices.IndexFunc(driver.SpecFields, locates)
+	if i < 0 {
+		return
+	}
+	if first, taken := g.homes[home]; taken {
+		g.fault("group %q on line %d names the same machines, and the two would undo each other's changes; give each its own spec.%s",
+			first.name, first.at.Line, driver.SpecFields[i].Name)
+		return
+	}
+	g.homes[home] = g.entry
+}
+
+func (g *groupReader) settleDrain(driver providers.Driver) {
+	via := g.draft.Drain.Via
+	if via == "" && driver.Cloud {
+		g.warn("nodes are deleted without being drained; set drain: {via: nats}, or drain: {via: none} if that is meant")
+	}
+	if via == "" || via == noDrain {
+		g.draft.Drain = group.Drain{}
+	}
+}

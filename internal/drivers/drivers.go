@@ -1,0 +1,12 @@
+// Package drivers is the one place where the built-in providers are wired in.
+package drivers
+
+import (
+	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/local"
+)
+
+// All lists the providers that scaler-worker offers.
+func All() []providers.Driver {
+	return []providers.Driver{local.Driver()}
+}
