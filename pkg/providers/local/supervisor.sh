@@ -10,6 +10,8 @@ set +C
 # Closing the first stdout tells the worker that the claim is settled.
 exec >>"$1/log" 2>&1
 
+cancelled=
+trap 'cancelled=yes' TERM
 (
 	trap '' TERM
 	read -r order <&4 && [ "$order" = cancel ] || exit 0
@@ -18,9 +20,7 @@ exec >>"$1/log" 2>&1
 	kill -s KILL 0
 ) 3>&- &
 
-cancelled=
-trap 'cancelled=yes' TERM
-sh -c "$2" 3>&- 4>&-
+[ -n "$cancelled" ] || sh -c "$2" 3>&- 4>&-
 code=$?
 [ -z "$cancelled" ] || kill -s KILL 0
 echo "$code" >"$1/status"

@@ -1,0 +1,96 @@
+package providertest
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+)
+
+// verdict collects what a case would have told testing.T.
+type verdict struct {
+	*testing.T
+	mu       sync.Mutex
+	failures []string
+}
+
+func (v *verdict) Errorf(format string, args ...any) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.failures = append(v.failures, fmt.Sprintf(format, args...))
+}
+
+func (v *verdict) Fatalf(format string, args ...any) {
+	v.Errorf(format, args...)
+	runtime.Goexit()
+}
+
+// judge runs one case on a fake clock and returns its failures.
+func judge(t *testing.T, c testCase, h Harness) (failures string) {
+	synctest.Test(t, func(t *testing.T) {
+		v := &verdict{T: t}
+		var running sync.WaitGroup
+		running.Go(func() { c.check(v, h) })
+		running.Wait()
+		failures = strings.Join(v.failures, "\n")
+	})
+	return failures
+}
+
+func TestSoundProvidersPass(t *testing.T) {
+	ran := map[string]bool{}
+	for _, style := range []style{named, keyless, counting} {
+		probe := newSession(t, newCloud(style, ""))
+		for _, c := range cases {
+			if c.applies != nil && !c.applies(probe) {
+				continue
+			}
+			ran[c.name] = true
+			if failures := judge(t, c, newCloud(style, "")); failures != "" {
+				t.Errorf("a sound %s provider fails %q: %s", style, c.name, failures)
+			}
+		}
+	}
+	if len(ran) != len(cases) {
+		t.Errorf("only %d of %d cases ran", len(ran), len(cases))
+	}
+}
+
+func TestBrokenProvidersFail(t *testing.T) {
+	for _, broken := range []struct {
+		style             style
+		flaw, fails, with string
+	}{
+		{named, "forgets its steps", "repeated grow", "has 9 machines, want 3"},
+		{named, "forgets its steps", "racing sends of one step", "has 12 machines, want 3"},
+		{keyless, "forgets its steps", "lost reply", "has 6 machines, want 3"},
+		{keyless, "takes silence for failure", "lost reply", "kind transient"},
+		{named, "lists the whole account", "groups are isolated", "the provider lists"},
+		{named, "reads one page", "more than a page", "the provider lists"},
+		{named, "keeps a partial list", "broken page", "10 of 13 nodes and no error"},
+		{named, "removes the oldest", "remove exactly the named", "wrong nodes"},
+		{named, "removes the oldest", "remove a stranger", "has 0 machines, want 3"},
+		{named, "removes from any group", "remove another group's node", "has 1 machines, want 2"},
+		{named, "hides a partial delivery", "partial delivery", "receipt of a sold-out step"},
+		{named, "ignores its context", "cancelled context", "went ahead"},
+		{named, "ignores the gate", "admission refused", "went ahead"},
+		{named, "sends unadmitted requests", "grow", "admissions"},
+		{named, "quotes its token", "broken credential", "holds Secrets[0]"},
+		{named, "does not classify", "broken credential", "want kind auth"},
+		{counting, "sets the count blindly", "grow never lowers a count", "has 2 machines, want 3"},
+		{counting, "decrements for every id", "repeated remove", "has 1 machines, want 3"},
+		{counting, "leaves the count", "remove exactly the named", "has 4 machines, want 2"},
+		{counting, "withdraws nothing", "sold out", "still undelivered"},
+		{counting, "withdraws booting machines", "withdraw costs no node", "has 3 machines, want 5"},
+	} {
+		t.Run(broken.flaw, func(t *testing.T) {
+			c := cases[slices.IndexFunc(cases, func(c testCase) bool { return c.name == broken.fails })]
+			if failures := judge(t, c, newCloud(broken.style, broken.flaw)); !strings.Contains(failures, broken.with) {
+				t.Errorf("%q reported %q, want %q", c.name, failures, broken.with)
+			}
+		})
+	}
+}
