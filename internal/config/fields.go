@@ -40,15 +40,22 @@ func findField(fields []providers.Field, name string) (providers.Field, bool) {
 // readFields reads entries of v. Known are the keys that an unknown one may be a misspelling of.
 func readFields(v value, entries []entry, fields []providers.Field, known []string) fieldSet {
 	set := fieldSet{}
+	var secret *value // the last field read, if it is private
 	for _, e := range entries {
 		field, listed := findField(fields, e.name)
 		switch {
+		case !listed && secret != nil && v.node.Style&yaml.FlowStyle != 0 && isNull(e.node):
+			// Between braces a comma ends a value, and the rest of it looks like a key.
+			secret.fault("put quotes around a value that holds a comma")
 		case !listed && fields != nil:
 			if meant := v.unknownKey(e, known); meant != "" {
 				set[meant] = fieldValue{written: written{value: e.value}}
 			}
 		case !isNull(e.node):
-			e.private = field.Private
+			secret, e.private = nil, field.Private
+			if e.private {
+				secret = &e.value
+			}
 			var encoded json.RawMessage
 			ok := v.sound(func() { encoded = fieldKind(field).read(e.value) })
 			set[e.name] = fieldValue{written{e.value, ok}, encoded}
