@@ -1,0 +1,54 @@
+# Needs only Go and make. RACE=1 turns the race detector on, which also needs a C compiler.
+
+GO       ?= go
+FUZZTIME ?= 20s
+TOOLS    := .tools/bin
+
+GOLANGCI_LINT_VERSION := 2.12.2
+
+# The outside programs that tests under test/integration run, one line each:
+#   NAME=go:PACKAGE@VERSION    NAME=conda:PACKAGE=VERSION    NAME=apt:PACKAGE
+INTEGRATION_TOOLS += nats=go:github.com/nats-io/natscli/nats@v0.5.0
+
+RACE_FLAG := $(if $(filter 1,$(RACE)),-race)
+LDFLAGS   := $(if $(VERSION),-X github.com/scaler/scaler/internal/cli.version=$(VERSION))
+# Release binaries are static.
+CGO       := CGO_ENABLED=$(if $(RACE_FLAG),1,0)
+
+export GO
+
+.DEFAULT_GOAL := build
+.PHONY: build demo test test-integration lint fuzz clean help
+
+build: ## Build scaler-worker and scaler-publisher into bin/ (VERSION=v1.2.3 stamps them)
+	$(CGO) $(GO) build $(RACE_FLAG) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build ## Watch two workers scale a group through a resend, a retry and a crash
+	$(CGO) $(GO) run $(RACE_FLAG) ./internal/demo bin
+
+test: ## Run the tests that need only Go
+	$(GO) test $(RACE_FLAG) ./...
+
+test-integration: ## Install outside programs into .tools/ and run the tests that use them
+	@for tool in $(INTEGRATION_TOOLS); do sh .ci/install-tool "$${tool%%=*}" "$${tool#*=}" || exit; done
+	$(GO) test $(RACE_FLAG) -tags integration -count=1 -timeout 30m ./test/integration/...
+
+lint: ## Run go vet and golangci-lint, and check that go.mod is tidy
+	@sh .ci/install-tool golangci-lint conda:golangci-lint=$(GOLANGCI_LINT_VERSION) \
+		go:github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+	$(GO) vet ./...
+	$(GO) vet -tags integration ./...
+	$(TOOLS)/golangci-lint run --allow-parallel-runners ./...
+	$(GO) mod tidy -diff
+
+fuzz: ## Run each fuzz test for FUZZTIME (20s)
+	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' cmd internal pkg test | while IFS=': ' read -r file _ name; do \
+		echo "$$name in $${file%/*}"; \
+		$(GO) test $(RACE_FLAG) -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit; \
+	done
+
+clean: ## Delete what was built and the installed tools
+	rm -rf bin dist .tools
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
