@@ -185,7 +185,7 @@ func (s *session) sendRemove(p providers.Provider, group providers.Group, step p
 		}
 		for id, refusal := range receipt.Refused {
 			if !slices.Contains(step.IDs, id) || refusal == nil {
-				return backoff.Permanent(fmt.Errorf("node %s is among the refused, with error %v, for step %v", id, refusal, step.IDs))
+				return backoff.Permanent(fmt.Errorf("node %s is refused without an error, or is not among %v", id, step.IDs))
 			}
 			err = resendable(fmt.Errorf("node %s was refused: %w", id, s.screen(refusal)))
 			if _, final := errors.AsType[*backoff.PermanentError](err); final {
