@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -46,19 +47,11 @@ func settingsDigest(settings *group.Settings) string {
 
 // sortKeys makes JSON independent of the order in which a struct declares its fields.
 func sortKeys(encoded json.RawMessage) json.RawMessage {
-	var object map[string]json.RawMessage
-	var list []json.RawMessage
-	switch {
-	case encoded[0] == '{' && json.Unmarshal(encoded, &object) == nil:
-		for name, member := range object {
-			object[name] = sortKeys(member)
-		}
-		return encode(object)
-	case encoded[0] == '[' && json.Unmarshal(encoded, &list) == nil:
-		for i, item := range list {
-			list[i] = sortKeys(item)
-		}
-		return encode(list)
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	var tree any
+	if err := decoder.Decode(&tree); err != nil {
+		panic("config: " + err.Error())
 	}
-	return encoded
+	return encode(tree)
 }

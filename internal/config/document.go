@@ -66,6 +66,11 @@ func decodeDocuments(text []byte) ([]*yaml.Node, error) {
 	return documents, nil
 }
 
+const (
+	noBreakSpace = '\u00a0'
+	noBreakFault = "the line holds a no-break space (U+00A0), as text copied from a web page may; use a plain space"
+)
+
 var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
 // syntaxFault blames the last line of the shortest start of the file that fails in the same way. The library
@@ -79,7 +84,14 @@ func syntaxFault(text []byte, cause error) *Fault {
 	line := lines[index]
 	indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
 	message := libraryPrefix.ReplaceAllString(cause.Error(), "")
+	// A key that ends in a no-break space runs on as text, and fails on the next line.
+	nearby := max(0, index-1)
+	noBreak := slices.IndexFunc(lines[nearby:index+1], func(l []byte) bool { return bytes.ContainsRune(l, noBreakSpace) })
 	switch {
+	case noBreak >= 0:
+		index, message = nearby+noBreak, noBreakFault
+	case bytes.HasPrefix(line, []byte("```")):
+		message = "remove the Markdown fence around the settings"
 	case bytes.ContainsRune(indent, '\t'):
 		message = "the line is indented with a tab; YAML needs spaces"
 	case strings.HasPrefix(message, "unknown anchor"):

@@ -51,7 +51,9 @@ func readFields(v value, entries []entry, fields []providers.Field, known []stri
 			if meant := v.unknownKey(e, known); meant != "" {
 				set[meant] = fieldValue{written: written{value: e.value}}
 			}
-		case !isNull(e.node):
+		case isNull(e.node):
+			e.warn(noValue)
+		default:
 			secret, e.private = nil, field.Private
 			if e.private {
 				secret = &e.value

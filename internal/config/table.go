@@ -58,6 +58,9 @@ type written struct {
 	ok bool
 }
 
+// noValue is a warning because a template whose variable was unset leaves such a key.
+const noValue = "the key has no value, so it counts as left out"
+
 func (t table[T]) read(v value, into *T) { t.readEntries(v, v.entries(t.names), into) }
 
 // readEntries reads the entries of v and notes each in parser.written. A key with no value counts as left out.
@@ -70,7 +73,9 @@ func (t table[T]) readEntries(v value, entries []entry, into *T) {
 				present = append(present, meant)
 				v.written[v.path+"."+meant] = written{value: e.value}
 			}
-		case !isNull(e.node):
+		case isNull(e.node):
+			e.warn(noValue)
+		default:
 			present = append(present, e.name)
 			v.written[e.path] = written{e.value, v.sound(func() { t.keys[i].read(e.value, into) })}
 		}

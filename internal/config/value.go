@@ -172,25 +172,28 @@ func spell(word string, spellings []string) (string, bool) {
 
 // keyWord cuts a key where its value may begin: to YAML, {token:abc} is one key with no value.
 func keyWord(name string) string {
-	if i := strings.IndexAny(name, ":= \t\n"); i > 0 {
+	if i := strings.IndexAny(name, ":= \t\n\u00a0"); i > 0 {
 		return name[:i]
 	}
 	return name
 }
 
 // unknownKey reports e, an entry of v, and returns the known key that was probably meant, if any.
-func (v value) unknownKey(e entry, known []string) (meant string) {
+func (v value) unknownKey(e entry, known []string) string {
 	word := keyWord(e.name)
 	meant, isKnown := spell(word, known)
-	if at := v.child(word, e.at, e.node); isKnown {
+	switch at := v.child(word, e.at, e.node); {
+	case strings.ContainsRune(e.name, noBreakSpace):
+		at.fault(noBreakFault)
+	case isKnown:
 		at.fault("put a colon and a space between the key and its value")
-	} else {
+	default:
 		at.fault("unknown key; %s", hint(word, known))
-		if meant, isKnown = suggest.Nearest(word, known); !isKnown {
-			return ""
-		}
 	}
-	return meant
+	if meant, near := suggest.Nearest(meant, known); near {
+		return meant
+	}
+	return ""
 }
 
 // isMapping tells whether entries accepts the value.
