@@ -1,0 +1,77 @@
+// Package client sends scale requests and reads what became of them.
+//
+// Publishing and waiting need only a source's own subjects. For the source web:
+//
+//	publish    scale.request.*.web
+//	publish    $JS.API.DIRECT.GET.SCALE_RESULTS.scale.result.*.web.>
+//	subscribe  scale.result.*.web.>
+//	subscribe  the connection's inbox prefix
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// The errors that a caller may want to tell apart, with [errors.Is].
+var (
+	// ErrInvalid means that a request or a group's name was refused before anything was sent.
+	ErrInvalid = errors.New("invalid request")
+	// ErrConflict means that the id belongs to an earlier request with other content.
+	ErrConflict = errors.New("the id belongs to a request with other content")
+	// ErrNoResult means that a request is still open, was never sent, or is older than results are kept.
+	ErrNoResult = errors.New("no result")
+)
+
+// Options configure a [Client].
+type Options struct {
+	// Namespace is the workers' namespace. Empty means "scale".
+	Namespace string
+}
+
+// Client is safe for concurrent use. It holds nothing that needs closing.
+type Client struct {
+	conn      *nats.Conn
+	namespace events.Namespace
+	store     *store.Store
+
+	resultAccess accessBySource
+}
+
+// New contacts nothing. The connection stays the caller's; give it nats.MaxReconnects(-1) if a wait
+// should outlast an outage of any length.
+func New(conn *nats.Conn, options Options) (*Client, error) {
+	if conn == nil {
+		return nil, errors.New("a client needs a NATS connection")
+	}
+	namespace := cmp.Or(events.Namespace(options.Namespace), events.DefaultNamespace)
+	if err := namespace.Validate(); err != nil {
+		return nil, err
+	}
+	streams := store.New(conn, namespace)
+	return &Client{conn: conn, namespace: namespace, store: streams}, nil
+}
+
+// Do publishes a request and waits for its result. A request that failed is a result, not an error.
+// Give the request an id if you may want to send it again after an error.
+func (c *Client) Do(ctx context.Context, group string, request events.Request) (events.Result, error) {
+	receipt, err := c.Publish(ctx, group, request)
+	if err != nil {
+		return events.Result{}, err
+	}
+	return c.Wait(ctx, receipt)
+}
+
+func checkGroup(group string) error {
+	if err := events.ValidateGroup(group); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return nil
+}

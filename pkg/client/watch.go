@@ -1,0 +1,230 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+const (
+	// heartbeat is how soon a lost consumer is noticed and made anew.
+	heartbeat = time.Second
+	// recentResults is how many results a watch without a consumer remembers, so as to report each once.
+	recentResults = 4096
+)
+
+// Filter narrows [Client.Watch] and [Client.Failed]. An empty field matches everything.
+type Filter struct {
+	Group string
+	// Source leaves out other sources' results, and the events about their requests.
+	Source string
+}
+
+// Update holds either an event or a result.
+type Update struct {
+	Event  *events.Event  `json:"event,omitempty"`
+	Result *events.Result `json:"result,omitempty"`
+}
+
+// Watch reports events and results from now on, and closes the channel when ctx ends. Results arrive in the
+// order stored, those of an outage included; events may be lost. A user whom NATS confines to one source
+// has to name it in the filter, and gets its results only while connected.
+func (c *Client) Watch(ctx context.Context, filter Filter) (<-chan Update, error) {
+	subject, err := c.resultSubjects(filter, "*")
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	arrivals := make(chan Update)
+	report := func(update Update) {
+		select {
+		case arrivals <- update:
+		case <-ctx.Done():
+		}
+	}
+	results, err := c.followResults(ctx, subject, report)
+	if denied(err) && filter.Source != "" {
+		results, err = c.overhearResults(ctx, subject, report)
+	}
+	if err != nil {
+		cancel()
+		return nil, fmt.Errorf("watch results: %w", err)
+	}
+	progress, err := c.conn.Subscribe(c.namespace.EventSubject(cmp.Or(filter.Group, "*"), "*"), func(message *nats.Msg) {
+		event, err := events.DecodeEvent(message.Data)
+		if err == nil && (filter.Source == "" || event.Source == "" || events.Token(event.Source) == events.Token(filter.Source)) {
+			report(Update{Event: &event})
+		}
+	})
+	stop := func() {
+		cancel()
+		_, _ = results.Unsubscribe(), progress.Unsubscribe()
+	}
+	if err = cmp.Or(err, c.conn.FlushTimeout(jsapi.Timeout)); err != nil {
+		stop()
+		return nil, fmt.Errorf("watch events: %w", err)
+	}
+
+	// The subscriptions' handlers may outlive ctx, so they cannot be the ones to use a channel that gets closed.
+	updates := make(chan Update)
+	go func() {
+		defer close(updates)
+		defer stop()
+		for ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case update := <-arrivals:
+				select {
+				case updates <- update:
+				case <-ctx.Done():
+				}
+			}
+		}
+	}()
+	return updates, nil
+}
+
+func (c *Client) followResults(ctx context.Context, subject string, report func(Update)) (*nats.Subscription, error) {
+	last, err := c.lastResultSequence(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.consumeResults(subject, nats.StartSequence(last+1), func(message *nats.Msg) {
+		// An ordered consumer that is made anew before its first message starts from the stream's beginning.
+		if metadata, err := message.Metadata(); err != nil || metadata.Sequence.Stream <= last {
+			return
+		}
+		if result, err := events.DecodeResult(message.Data); err == nil {
+			report(Update{Result: &result})
+		}
+	})
+}
+
+// overhearResults follows results without a consumer, confirming each from the stream.
+func (c *Client) overhearResults(ctx context.Context, subject string, report func(Update)) (*nats.Subscription, error) {
+	recent, older := map[events.Key]bool{}, map[events.Key]bool{}
+	return c.conn.Subscribe(subject, func(message *nats.Msg) {
+		tokens := strings.Split(message.Subject, ".")
+		tokens = tokens[len(tokens)-4:]
+		key := events.Key{Group: tokens[0], Source: tokens[1], ID: tokens[2]}
+		if recent[key] || older[key] {
+			return
+		}
+		ctx, cancel := context.WithTimeout(ctx, jsapi.Timeout)
+		defer cancel()
+		result, err := c.await(ctx, key)
+		if err != nil {
+			return
+		}
+		if len(recent) >= recentResults {
+			recent, older = map[events.Key]bool{}, recent
+		}
+		recent[key] = true
+		report(Update{Result: &result})
+	})
+}
+
+// Failed yields the failed results that are stored when it starts, oldest first. An error ends it.
+func (c *Client) Failed(ctx context.Context, filter Filter) iter.Seq2[events.Result, error] {
+	return func(yield func(events.Result, error) bool) {
+		if err := c.eachFailed(ctx, filter, func(result events.Result) bool { return yield(result, nil) }); err != nil {
+			yield(events.Result{}, fmt.Errorf("list failed requests: %w", err))
+		}
+	}
+}
+
+func (c *Client) eachFailed(ctx context.Context, filter Filter, visit func(events.Result) bool) error {
+	subject, err := c.resultSubjects(filter, events.Failed)
+	if err != nil {
+		return err
+	}
+	var last *jsapi.Message
+	stream := c.namespace.ResultsStream()
+	err = c.unlessDenied(ctx, "MSG.GET."+stream, func(ctx context.Context) (err error) {
+		last, err = jsapi.Get(ctx, c.conn, stream, jsapi.Query{LastFor: subject})
+		return err
+	})
+	if err != nil || last == nil {
+		return err
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	messages := make(chan *nats.Msg)
+	subscription, err := c.consumeResults(subject, nats.DeliverAll(), func(message *nats.Msg) {
+		select {
+		case messages <- message:
+		case <-ctx.Done():
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = subscription.Unsubscribe() }()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(slowestReread):
+			return fmt.Errorf("stream %s: %w", stream, nats.ErrTimeout)
+		case message := <-messages:
+			metadata, err := message.Metadata()
+			if err != nil {
+				return err
+			}
+			result, err := events.DecodeResult(message.Data)
+			if err != nil {
+				return fmt.Errorf("%s: %w: %w", message.Subject, errUnreadable, err)
+			}
+			if !visit(result) || metadata.NumPending == 0 || metadata.Sequence.Stream >= last.Sequence {
+				return nil
+			}
+		}
+	}
+}
+
+func (c *Client) resultSubjects(filter Filter, outcome events.Outcome) (string, error) {
+	group, source := "*", "*"
+	if filter.Group != "" {
+		if err := checkGroup(filter.Group); err != nil {
+			return "", err
+		}
+		group = filter.Group
+	}
+	if filter.Source != "" {
+		source = events.Token(filter.Source)
+	}
+	return c.namespace.ResultSubject(events.Key{Group: group, Source: source, ID: "*"}, outcome), nil
+}
+
+func (c *Client) lastResultSequence(ctx context.Context) (last uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, jsapi.Timeout)
+	defer cancel()
+	stream := c.namespace.ResultsStream()
+	err = c.unlessDenied(ctx, "INFO."+stream, func(ctx context.Context) error {
+		info, err := c.store.Info(ctx, stream)
+		if err == nil {
+			last = info.State.LastSeq
+		}
+		return err
+	})
+	return last, err
+}
+
+// consumeResults uses the push form of an ordered consumer, because the pull form can stall in a burst.
+func (c *Client) consumeResults(subject string, start nats.SubOpt, handle nats.MsgHandler) (*nats.Subscription, error) {
+	js, err := c.conn.JetStream()
+	if err != nil {
+		return nil, err
+	}
+	return js.Subscribe(subject, handle,
+		nats.BindStream(c.namespace.ResultsStream()), nats.OrderedConsumer(), nats.IdleHeartbeat(heartbeat), start)
+}
