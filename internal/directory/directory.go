@@ -1,0 +1,147 @@
+// Package directory reads which groups there are and how they stand, for programs that are not workers.
+package directory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/membership"
+	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+const concurrentReads = 32
+
+// ErrUnknownGroup means that no worker serves a group, and none ever did.
+var ErrUnknownGroup = errors.New("no worker serves that group")
+
+// Directory reads one namespace's records.
+type Directory struct {
+	store *store.Store
+}
+
+// New contacts nothing.
+func New(s *store.Store) *Directory { return &Directory{store: s} }
+
+// Record returns the record of a group that has been served, or nil.
+func (d *Directory) Record(ctx context.Context, name string) (*group.Record, error) {
+	if events.ValidateGroup(name) != nil {
+		return nil, nil
+	}
+	stored, err := d.store.Load(ctx, store.Groups, name)
+	if err != nil || stored.Data == nil {
+		return nil, err
+	}
+	record, err := group.DecodeRecord(stored.Data)
+	if err != nil {
+		return nil, fmt.Errorf("group %s: %w", name, err)
+	}
+	if record.Settings == nil {
+		return nil, nil
+	}
+	return record, nil
+}
+
+// Known reports whether a group is served now or was before.
+func (d *Directory) Known(ctx context.Context, name string) (bool, error) {
+	record, err := d.Record(ctx, name)
+	if errors.Is(err, group.ErrNewerFormat) || record != nil {
+		return true, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	view, err := membership.Read(ctx, d.store, time.Now())
+	return view.Served(name), err
+}
+
+// Groups lists, in order, the groups that are served now or were before.
+func (d *Directory) Groups(ctx context.Context) ([]string, error) {
+	view, names, err := d.candidates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	known := make([]bool, len(names))
+	err = inParallel(ctx, len(names), func(ctx context.Context, i int) (err error) {
+		if known[i] = view.Served(names[i]); !known[i] {
+			known[i], err = d.Known(ctx, names[i])
+		}
+		return err
+	})
+	var groups []string
+	for i, name := range names {
+		if known[i] {
+			groups = append(groups, name)
+		}
+	}
+	return groups, err
+}
+
+// Status describes one group.
+func (d *Directory) Status(ctx context.Context, name string) (events.Status, error) {
+	view, err := membership.Read(ctx, d.store, time.Now())
+	if err != nil {
+		return events.Status{}, err
+	}
+	return d.status(ctx, view, name)
+}
+
+// Statuses describes every group, in order of name.
+func (d *Directory) Statuses(ctx context.Context) ([]events.Status, error) {
+	view, names, err := d.candidates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	statuses := make([]events.Status, len(names))
+	err = inParallel(ctx, len(names), func(ctx context.Context, i int) (err error) {
+		if statuses[i], err = d.status(ctx, view, names[i]); errors.Is(err, ErrUnknownGroup) {
+			return nil
+		}
+		return err
+	})
+	return slices.DeleteFunc(statuses, func(s events.Status) bool { return s.Group == "" }), err
+}
+
+func (d *Directory) status(ctx context.Context, view membership.View, name string) (events.Status, error) {
+	record, err := d.Record(ctx, name)
+	switch {
+	case err != nil:
+		return events.Status{}, err
+	case record == nil && !view.Served(name):
+		return events.Status{}, ErrUnknownGroup
+	case record == nil:
+		// Its worker is about to write the first record.
+		record = &group.Record{Group: name, Settings: &group.Settings{}}
+	}
+	return record.Status(view.Served(name), time.Now()), nil
+}
+
+// candidates lists the names that have a record or a live worker.
+func (d *Directory) candidates(ctx context.Context) (membership.View, []string, error) {
+	view, err := membership.Read(ctx, d.store, time.Now())
+	if err != nil {
+		return nil, nil, err
+	}
+	names, err := d.store.Names(ctx, store.Groups)
+	for _, member := range view {
+		names = slices.AppendSeq(names, maps.Keys(member.Catalog))
+	}
+	slices.Sort(names)
+	return view, slices.Compact(names), err
+}
+
+func inParallel(ctx context.Context, n int, do func(context.Context, int) error) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.SetLimit(concurrentReads)
+	for i := range n {
+		tasks.Go(func() error { return do(ctx, i) })
+	}
+	return tasks.Wait()
+}

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/fleet"
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/telemetry"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// templateRetry is how long a provider that could not describe a spec is left alone.
+const templateRetry = 30 * time.Second
+
+// invoke makes one provider call, within the worker's cap on calls and only while its lease holds.
+func (l *loop) invoke(ctx context.Context, link fleet.Link, timeout time.Duration, call telemetry.Call, do func(context.Context) error) (err error) {
+	if slots := l.s.callSlots; slots != nil {
+		select {
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if err := l.s.fence(ctx); err != nil {
+		return err
+	}
+
+	call.Account, call.Group = link.Account.Name, l.token
+	traced, done := l.s.Telemetry.StartCall(ctx, call)
+	bounded, cancel := context.WithTimeout(traced, timeout)
+	defer cancel()
+	defer func() {
+		// The panic's value may quote anything that the provider held, so only its place is logged.
+		if recover() != nil {
+			l.log(zerolog.ErrorLevel).Bytes("stack", debug.Stack()).Msg("the provider panicked")
+			err = errors.New("the provider panicked; the worker's log says where")
+		}
+		done(err)
+		if err != nil && ctx.Err() == nil {
+			l.log(zerolog.WarnLevel).Str("call", call.Name).Str("kind", string(providers.KindOf(err))).Err(err).Msg("provider call failed")
+		}
+	}()
+	return do(bounded)
+}
+
+// observe lists the group in the background. No goroutine that calls a provider is waited for,
+// so one that ignores its context holds nothing up.
+func (l *loop) observe(t *tenure, link fleet.Link, request *group.Observe) {
+	settings := t.record.Settings
+	go func() {
+		list := &group.List{Began: request.Began}
+		list.Err = l.invoke(t.ctx, link, settings.CallTimeout, telemetry.Call{Name: "observe"}, func(ctx context.Context) (err error) {
+			list.Observation, err = link.Provider.Observe(ctx, link.Group(settings.Specs[0]), request.Following)
+			return err
+		})
+		l.post(t, func(mail *group.Input) { mail.List = list })
+	}()
+}
+
+// call sends a saved step in the background.
+func (l *loop) call(t *tenure, link fleet.Link, step group.Step) {
+	settings := t.record.Settings
+	spec := settings.Specs[0]
+	if step.Spec != nil {
+		spec = *step.Spec
+	}
+	entry := l.log(zerolog.InfoLevel).Str("step", step.Key).Int("count", step.Count+len(step.IDs))
+	if step.Cause != nil {
+		entry = entry.Str("id", step.Cause.Key.ID)
+	}
+	entry.Str("call", string(step.Kind)).Msg("calling the provider")
+
+	t.calls++
+	go func() {
+		answer, target := group.Answer{Key: step.Key}, link.Group(spec)
+		answer.Err = l.invoke(t.ctx, link, settings.CallTimeout, telemetry.Call{Name: string(step.Kind), Step: &step}, func(ctx context.Context) (err error) {
+			switch withdrawer, counted := link.Provider.(providers.Withdrawer); {
+			case step.Kind == group.GrowStep:
+				answer.Grown, err = link.Provider.Grow(ctx, target, step.Grow())
+			case step.Kind == group.RemoveStep:
+				answer.Removed, err = link.Provider.Remove(ctx, target, providers.RemoveStep{Key: step.Key, IDs: slices.Clone(step.IDs)})
+			case counted:
+				err = withdrawer.Withdraw(ctx, target, providers.WithdrawStep{Key: step.Key, Total: step.Total})
+			}
+			return err
+		})
+		l.post(t, func(mail *group.Input) { mail.Answers = append(mail.Answers, answer) })
+	}()
+}
+
+// fetchTemplates asks the provider, in the background, about the specs that the record has no template for.
+func (l *loop) fetchTemplates(t *tenure, link fleet.Link, setup group.Setup) {
+	templater, offered := link.Provider.(providers.Templater)
+	if !offered || !t.record.Seen || time.Now().Before(t.nextTemplate) {
+		return
+	}
+	known, specs := t.record.Cloud.Templates, setup.Settings.Specs
+	if !slices.ContainsFunc(specs, func(s group.Spec) bool { _, have := known[s.ID]; return !have }) {
+		return
+	}
+	t.nextTemplate = time.Now().Add(templateRetry)
+	go func() {
+		templates := map[string]providers.Template{}
+		for _, spec := range specs {
+			// A failure is logged, and leaves the spec without a template until the next try.
+			_ = l.invoke(t.ctx, link, setup.Settings.CallTimeout, telemetry.Call{Name: "template"}, func(ctx context.Context) error {
+				template, err := templater.Template(ctx, link.Group(spec))
+				if err == nil {
+					templates[spec.ID] = template
+				}
+				return err
+			})
+		}
+		l.post(t, func(mail *group.Input) { mail.Templates = templates })
+	}()
+}

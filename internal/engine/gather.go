@@ -1,0 +1,198 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/idempotency"
+)
+
+const (
+	// maxBatch is how many requests one turn decides.
+	maxBatch = 256
+
+	// Past these bounds, requests are left in the stream and read from there. A group's first few always fit,
+	// so that floods elsewhere do not slow it.
+	maxInboxBytes   = 4 << 20
+	maxSessionBytes = 32 << 20
+	reservedBytes   = 2 << 10
+	requestOverhead = 200
+)
+
+// inbox holds every request for a group that the feed has delivered after a sequence, until it overflows.
+type inbox struct {
+	after    uint64
+	requests []store.Request
+	bytes    int64
+	// missed is the last request that did not fit. Nothing is added while it is set.
+	missed uint64
+}
+
+func sizeOf(request store.Request) int64 {
+	size := requestOverhead + len(request.Subject) + len(request.Body)
+	for name, values := range request.Header {
+		for _, value := range values {
+			size += len(name) + len(value)
+		}
+	}
+	return int64(size)
+}
+
+func (l *loop) deliver(request store.Request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	in, size := &l.inbox, sizeOf(request)
+	full := in.bytes+size > maxInboxBytes || (in.bytes+size > reservedBytes && l.s.buffered.Load() > maxSessionBytes)
+	if in.missed != 0 || full {
+		in.missed = request.Sequence
+	} else if l.ctx.Err() == nil {
+		in.requests, in.bytes = append(in.requests, request), in.bytes+size
+		l.s.buffered.Add(size)
+	}
+	l.pokeLocked()
+}
+
+// takeInbox returns up to limit requests that directly follow a sequence. If the inbox cannot vouch for those,
+// it returns the sequence up to which they must be read from the stream.
+func (l *loop) takeInbox(after uint64, limit int) (requests []store.Request, gapTo uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	in := &l.inbox
+	for after >= in.after && len(requests) < limit {
+		if len(in.requests) == 0 {
+			if in.missed == 0 || len(requests) > 0 {
+				break
+			}
+			*in = inbox{after: in.missed}
+			continue
+		}
+		request := in.requests[0]
+		in.requests[0] = store.Request{}
+		in.requests, in.after, in.bytes = in.requests[1:], request.Sequence, in.bytes-sizeOf(request)
+		l.s.buffered.Add(-sizeOf(request))
+		if request.Sequence > after {
+			requests, after = append(requests, request), request.Sequence
+		}
+	}
+	if len(in.requests) == 0 {
+		in.requests = nil
+	}
+	if after < in.after {
+		return nil, in.after
+	}
+	return requests, 0
+}
+
+func (l *loop) hasUnread(t *tenure) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.inbox.requests) > 0 || l.inbox.missed != 0 || t.readTo < l.inbox.after
+}
+
+// gather collects the next turn's input. It takes the mail last, so that a failure loses none.
+func (l *loop) gather(t *tenure) (group.Input, error) {
+	horizon, err := l.refill(t)
+	if err != nil {
+		return group.Input{}, err
+	}
+	offered := t.queue[:l.informed(t)]
+	if err := l.lookUp(t, offered); err != nil {
+		return group.Input{}, err
+	}
+
+	input := l.takeMail(t, l.s.clock.Now())
+	input.Requests, input.Horizon = offered, horizon
+	if len(offered) < len(t.queue) {
+		input.Horizon, input.Awaited = t.queue[len(offered)].Stored, t.queue[len(t.queue)-1].Stored
+	}
+	return input, nil
+}
+
+// refill tops the queue up. If a timer is due, it also asks the stream's leader for requests that the feed has not
+// brought yet, and returns the time up to which there are none.
+func (l *loop) refill(t *tenure) (horizon time.Time, err error) {
+	room := maxBatch - len(t.queue)
+	if room < maxBatch/2 {
+		return time.Time{}, nil
+	}
+	now := l.s.clock.Now()
+	timerDue := !t.due.IsZero() && !t.due.After(now) && len(t.queue) == 0
+	requests, gapTo := l.takeInbox(t.readTo, room)
+	if gapTo != 0 || (timerDue && len(requests) == 0) {
+		if requests, err = l.s.Store.Requests(l.ctx, l.spelled, t.readTo, room); err != nil {
+			return time.Time{}, err
+		}
+		if len(requests) == 0 {
+			t.readTo = max(t.readTo, gapTo)
+			return now, nil
+		}
+		if err := l.s.feed.Verify(l.ctx); err != nil {
+			return time.Time{}, err
+		}
+	}
+
+	t.queue = slices.Grow(t.queue, len(requests))
+	for _, request := range requests {
+		l.s.clock.Observe(request.Time)
+		envelope := l.s.Store.Decode(request, l.s.feed.Created)
+		t.queue = append(t.queue, group.Request{
+			Envelope: envelope, Sequence: request.Sequence, Stored: request.Time, Fingerprint: idempotency.FingerprintOf(envelope),
+		})
+		t.readTo = request.Sequence
+	}
+	return time.Time{}, nil
+}
+
+// informed counts the queued requests that need not wait for a fresh list.
+func (l *loop) informed(t *tenure) int {
+	if l.s.fleet.Load().Config.Groups[l.token] == nil {
+		return len(t.queue)
+	}
+	var listed time.Time
+	l.mu.Lock()
+	if t.mail.List != nil {
+		listed = t.mail.List.Began
+	}
+	l.mu.Unlock()
+
+	now := l.s.clock.Now()
+	for i := range t.queue {
+		request := &t.queue[i]
+		if request.NeedsList() && listed.Before(request.Stored) && t.memory.DecideAt(request.Stored, now).After(now) {
+			return i
+		}
+	}
+	return len(t.queue)
+}
+
+// lookUp marks the requests that have a result already. It asks only about those that the record does not
+// know, and the record forgets a result only after it is stored, so none can slip between the two.
+func (l *loop) lookUp(t *tenure, requests []group.Request) error {
+	if len(requests) == 0 {
+		return nil
+	}
+	known := t.record.Pending()
+	keys := make([]events.Key, 0, len(requests))
+	for i := range requests {
+		if _, seen := known[requests[i].Key]; !seen && !requests[i].Ended {
+			keys, known[requests[i].Key] = append(keys, requests[i].Key), ""
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	ended, err := l.s.results.Lookup(l.ctx, keys)
+	if err != nil {
+		return err
+	}
+	l.s.Telemetry.LookedUp()
+	for i := range requests {
+		if fingerprint, found := ended[requests[i].Key]; found {
+			requests[i].Ended, requests[i].EndedAs = true, fingerprint
+		}
+	}
+	return nil
+}

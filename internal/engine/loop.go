@@ -1,0 +1,217 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/feed"
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// newerFormatRecheck is how often a record that this release cannot read is looked at again.
+const newerFormatRecheck = time.Minute
+
+// loop runs one group. It has a goroutine only while it has something to do.
+type loop struct {
+	s *session
+	// token is the group as it stands in our subjects, and spelled as it does in its requests'.
+	token, spelled string
+	ctx            context.Context
+	cancel         context.CancelFunc
+	// begun is closed after the first turn.
+	begun chan struct{}
+
+	mu               sync.Mutex
+	running, pending bool
+	timer            *time.Timer
+	inbox            inbox
+	// letGoBy is set once the group is to be given up.
+	letGoBy time.Time
+	// basis is the configuration that the last turn used.
+	basis basis
+
+	// The rest belongs to the turn that is running.
+	tenure     *tenure
+	retry      backoff.BackOff
+	complained time.Time
+}
+
+// tenure is what a loop knows from one load of the record until it loses a swap or lets go.
+type tenure struct {
+	// ctx ends the provider calls and the publishing.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	record   *group.Record
+	memory   group.Memory
+	revision store.Revision
+	// saved is a hash of the record as stored.
+	saved uint64
+	due   time.Time
+
+	// queue holds the requests after the cursor, up to readTo, that the machine has not consumed.
+	queue  []group.Request
+	readTo uint64
+	// echoes spares the fetch of small requests when their results are published.
+	echoes map[events.Key]json.RawMessage
+	// handedOut are the outbox's results that the publisher has been given.
+	handedOut map[events.Key]bool
+	// calls counts the steps that are sent and not yet decided on.
+	calls        int
+	nextTemplate time.Time
+
+	// mail and unpublished are guarded by the loop's mutex.
+	mail        group.Input
+	unpublished []group.Outgoing
+	publishing  bool
+}
+
+// newLoop is called with s.mu held.
+func newLoop(s *session, token, spelled string) *loop {
+	l := &loop{s: s, token: token, spelled: spelled, begun: make(chan struct{}), inbox: inbox{after: s.fed}}
+	l.ctx, l.cancel = context.WithCancel(s.ctx)
+	return l
+}
+
+func (l *loop) log(level zerolog.Level) *zerolog.Event {
+	return l.s.Logger.WithLevel(level).Str("group", l.token)
+}
+
+// poke has the loop take a turn soon.
+func (l *loop) poke() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pokeLocked()
+}
+
+func (l *loop) pokeLocked() {
+	l.pending = true
+	// close takes the mutex after it cancels, so no goroutine starts once the session waits for them.
+	if !l.running && l.ctx.Err() == nil {
+		l.running = true
+		l.s.tasks.Go(l.run)
+	}
+}
+
+func (l *loop) poked() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.pending
+}
+
+// pokeIn replaces the loop's timer.
+func (l *loop) pokeIn(wait time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case wait <= 0:
+		l.pokeLocked()
+	case l.ctx.Err() != nil:
+	case l.timer == nil:
+		l.timer = time.AfterFunc(wait, l.poke)
+	default:
+		l.timer.Reset(wait)
+	}
+}
+
+// post leaves input for the next turn of a tenure.
+func (l *loop) post(t *tenure, fill func(*group.Input)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t.ctx.Err() == nil {
+		fill(&t.mail)
+		l.pokeLocked()
+	}
+}
+
+// release has the loop give its group up, once its calls are answered or the grace has passed.
+func (l *loop) release(grace time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if by := time.Now().Add(grace); l.letGoBy.IsZero() || by.Before(l.letGoBy) {
+		l.letGoBy = by
+	}
+	l.pokeLocked()
+}
+
+func (l *loop) close() {
+	l.cancel()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	l.s.buffered.Add(-l.inbox.bytes)
+	l.inbox = inbox{}
+}
+
+func (l *loop) run() {
+	for {
+		l.mu.Lock()
+		l.running = l.pending && l.ctx.Err() == nil
+		l.pending = false
+		running, letGoBy := l.running, l.letGoBy
+		l.mu.Unlock()
+		if !running {
+			return
+		}
+
+		if !letGoBy.IsZero() {
+			l.letGo(letGoBy)
+		} else if err := l.turn(); err != nil {
+			l.recoverFrom(err)
+		} else {
+			l.retry = nil
+		}
+		select {
+		case <-l.begun:
+		default:
+			close(l.begun)
+		}
+	}
+}
+
+// recoverFrom arranges another turn after one that failed. Nothing was acted on that was not saved.
+func (l *loop) recoverFrom(err error) {
+	if l.retry == nil {
+		l.retry = jsapi.Backoff()
+	}
+	wait := l.retry.NextBackOff()
+	level := zerolog.WarnLevel
+	switch {
+	case l.ctx.Err() != nil:
+		return
+	case errors.Is(err, feed.ErrNewStream):
+		l.s.fail(err)
+		return
+	case errors.Is(err, errOwned), errors.Is(err, store.ErrLost):
+		level = zerolog.DebugLevel
+	case errors.Is(err, group.ErrNewerFormat):
+		level, wait = zerolog.ErrorLevel, newerFormatRecheck
+	}
+	if time.Since(l.complained) > complainEvery {
+		l.complained = time.Now()
+		l.log(level).Err(err).Msg("the group waits")
+	}
+	l.pokeIn(wait)
+}
+
+// endTenure drops what the loop knows, so that its next turn loads the record.
+func (l *loop) endTenure() {
+	if l.tenure != nil {
+		l.tenure.cancel()
+		l.tenure = nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.basis = basis{}
+}

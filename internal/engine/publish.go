@@ -1,0 +1,210 @@
+package engine
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/idempotency"
+)
+
+const (
+	// maxEchoBytes is the largest open request that is kept in memory.
+	maxEchoBytes = 1 << 10
+	// A few stored results leave the outbox after clearDelay, or with whatever is saved before then.
+	clearDelay = 100 * time.Millisecond
+	clearAt    = maxBatch
+)
+
+var cloudEventHeader = nats.Header{"Content-Type": {events.ContentType}}
+
+// announce publishes progress without waiting for it to be stored.
+func (l *loop) announce(progress []events.Event) {
+	for _, event := range progress {
+		level := zerolog.InfoLevel
+		if event.Kind == events.Conflict || event.Kind == events.Drift {
+			level = zerolog.WarnLevel
+		}
+		entry := l.log(level)
+		if event.ID != "" {
+			entry = entry.Str("id", event.ID).Str("source", event.Source)
+		}
+		if event.Message != "" {
+			entry = entry.Str("detail", event.Message)
+		}
+		entry.Int("ready", event.Ready).Int("target", event.Target).Msg(string(event.Kind))
+
+		body, err := event.Encode()
+		if err == nil {
+			subject := l.s.Store.Namespace.EventSubject(l.token, event.Kind)
+			err = l.s.Store.Conn.PublishMsg(&nats.Msg{Subject: subject, Header: cloudEventHeader, Data: body})
+		}
+		if err != nil {
+			l.log(zerolog.DebugLevel).Err(err).Msg("a progress event was lost")
+		}
+	}
+}
+
+// handOutResults gives the publisher the saved outbox's new results.
+func (l *loop) handOutResults(t *tenure, input group.Input, consumed int) {
+	for _, key := range input.Stored {
+		delete(t.handedOut, key)
+	}
+	type origin struct {
+		key      events.Key
+		sequence uint64
+	}
+	justRead := make(map[origin]json.RawMessage, consumed)
+	for i := range input.Requests[:consumed] {
+		request := &input.Requests[i]
+		justRead[origin{request.Key, request.Sequence}] = request.Echo
+	}
+	for _, open := range t.record.Open {
+		if echo := justRead[origin{open.Key, open.Sequence}]; echo != nil && len(echo) <= maxEchoBytes {
+			t.echoes[open.Key] = echo
+		}
+	}
+
+	var batch []group.Outgoing
+	for _, outgoing := range t.record.Outbox {
+		if t.handedOut[outgoing.Key] {
+			continue
+		}
+		t.handedOut[outgoing.Key] = true
+		result := &outgoing.Result
+		if result.Request = t.echoes[outgoing.Key]; result.Request == nil {
+			result.Request = justRead[origin{outgoing.Key, result.Sequence}]
+		}
+		delete(t.echoes, outgoing.Key)
+		result.Time, result.TraceParent = outgoing.Time, outgoing.TraceParent
+		batch = append(batch, outgoing)
+	}
+	if len(batch) == 0 {
+		return
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t.unpublished = append(t.unpublished, batch...)
+	if !t.publishing && l.ctx.Err() == nil {
+		t.publishing = true
+		l.s.tasks.Go(func() { l.publish(t) })
+	}
+}
+
+// publish stores a tenure's results in order, for as long as there are any.
+func (l *loop) publish(t *tenure) {
+	var complained time.Time
+	for {
+		l.mu.Lock()
+		batch := t.unpublished
+		t.unpublished, t.publishing = nil, len(batch) > 0
+		l.mu.Unlock()
+		if len(batch) == 0 {
+			return
+		}
+		err := backoff.RetryNotify(func() (err error) {
+			batch, err = l.store(t, batch)
+			return err
+		}, backoff.WithContext(jsapi.Backoff(), t.ctx), func(err error, _ time.Duration) {
+			if time.Since(complained) > complainEvery {
+				complained = time.Now()
+				l.log(zerolog.ErrorLevel).Err(err).Msg("cannot store results; they wait in the record")
+			}
+		})
+		if err != nil {
+			return
+		}
+	}
+}
+
+// store tries once, and returns the results that are not stored yet.
+func (l *loop) store(t *tenure, batch []group.Outgoing) ([]group.Outgoing, error) {
+	if err := l.fetchEchoes(t, batch); err != nil {
+		return batch, err
+	}
+	entries := make([]idempotency.Entry, len(batch))
+	for i := range batch {
+		entries[i] = idempotency.Entry{Key: batch[i].Key, Result: batch[i].Result}
+	}
+	stored, err := l.s.results.Put(t.ctx, entries)
+	if len(stored) == 0 {
+		return batch, err
+	}
+
+	keys := make([]events.Key, 0, len(stored))
+	rest := slices.DeleteFunc(batch, func(outgoing group.Outgoing) bool {
+		// Put keeps the order, so the next stored entry is either this one or a later one.
+		if len(keys) == len(stored) || stored[len(keys)].Key != outgoing.Key {
+			return false
+		}
+		keys = append(keys, outgoing.Key)
+		l.s.Telemetry.Answered(&outgoing)
+		l.logResult(&outgoing.Result)
+		return true
+	})
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(t.mail.Stored) == 0 {
+		time.AfterFunc(clearDelay, func() { l.pokeIfUncleared(t) })
+	}
+	if t.mail.Stored = append(t.mail.Stored, keys...); len(t.mail.Stored) >= clearAt {
+		l.pokeLocked()
+	}
+	return rest, err
+}
+
+func (l *loop) pokeIfUncleared(t *tenure) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(t.mail.Stored) > 0 {
+		l.pokeLocked()
+	}
+}
+
+func (l *loop) logResult(result *events.Result) {
+	entry := l.log(zerolog.InfoLevel).Str("id", result.ID).Str("source", result.Source).Str("action", string(result.Action))
+	if result.Reason != "" {
+		entry = entry.Str("reason", string(result.Reason))
+	}
+	entry.Str("detail", result.Message).Msg(string(result.Outcome))
+}
+
+// fetchEchoes reads from the stream the requests that results repeat and that memory does not have.
+func (l *loop) fetchEchoes(t *tenure, batch []group.Outgoing) error {
+	var lacking []*events.Result
+	for i := range batch {
+		if batch[i].Result.Request == nil {
+			lacking = append(lacking, &batch[i].Result)
+		}
+	}
+	for results := range slices.Chunk(lacking, 64) {
+		sequences := make([]uint64, len(results))
+		for i, result := range results {
+			sequences[i] = result.Sequence
+		}
+		requests, err := l.s.Store.RequestsAt(t.ctx, sequences...)
+		if err != nil {
+			return err
+		}
+		echoes := map[string]json.RawMessage{}
+		for _, request := range requests {
+			envelope := l.s.Store.Decode(request, l.s.feed.Created)
+			echoes[idempotency.FingerprintOf(envelope)] = envelope.Echo
+		}
+		for _, result := range results {
+			if result.Request = echoes[result.Fingerprint]; result.Request == nil {
+				result.Request = json.RawMessage(`"the requests stream no longer has this request"`)
+			}
+		}
+	}
+	return nil
+}

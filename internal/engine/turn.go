@@ -1,0 +1,247 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"math/rand/v2"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/config"
+	"github.com/scaler/scaler/internal/fleet"
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+var (
+	errOwned = errors.New("another live worker has calls under way")
+	hashSeed = maphash.MakeSeed()
+)
+
+// turn is the order of side effects: gather, decide, save, act. A crash before the save loses nothing, as the
+// requests are still after the cursor. After it, the next owner finds the steps and the outbox in the record.
+func (l *loop) turn() error {
+	if l.tenure == nil {
+		if err := l.load(); err != nil {
+			return err
+		}
+	}
+	t := l.tenure
+
+	input, err := l.gather(t)
+	if err != nil {
+		return err
+	}
+	link := l.setUp(t, &input)
+
+	effects := group.Decide(t.record, &t.memory, input)
+	if effects.Observe != nil {
+		l.observe(t, link, effects.Observe)
+	}
+
+	if err := l.save(t, t.record.Engaged()); err != nil {
+		l.endTenure()
+		return err
+	}
+
+	for _, step := range effects.Calls {
+		l.call(t, link, step)
+	}
+	l.announce(effects.Events)
+	l.handOutResults(t, input, effects.Consumed)
+	l.fetchTemplates(t, link, input.Setup)
+	l.planNextTurn(t, input, effects)
+	return nil
+}
+
+// load starts a tenure from the stored record.
+func (l *loop) load() error {
+	stored, err := l.s.Store.Load(l.ctx, store.Groups, l.token)
+	if err != nil {
+		return err
+	}
+	record := &group.Record{Group: l.token}
+	if stored.Data != nil {
+		if record, err = group.DecodeRecord(stored.Data); err != nil {
+			return err
+		}
+	}
+	if owner := record.Owner; owner != "" && owner != l.s.id && l.s.view.Load().Live(owner) {
+		return errOwned
+	}
+	if cursor := record.Cursor; cursor.Sequence > 0 {
+		witness, err := l.s.Store.RequestsAt(l.ctx, cursor.Sequence)
+		if err != nil {
+			return err
+		}
+		// Reading from the start again is always safe, since results answer whatever has been decided.
+		if len(witness) == 0 || !witness[0].Time.Equal(cursor.Time) {
+			record.Cursor = group.Cursor{}
+		}
+	}
+	if record.Owner != "" && record.Owner != l.s.id {
+		l.s.Telemetry.TookOver()
+		l.log(zerolog.InfoLevel).Str("from", record.Owner).Msg("took the group over")
+	}
+
+	t := &tenure{
+		record: record, revision: stored.Revision, saved: maphash.Bytes(hashSeed, stored.Data), readTo: record.Cursor.Sequence,
+		echoes: map[events.Key]json.RawMessage{}, handedOut: map[events.Key]bool{},
+	}
+	t.ctx, t.cancel = context.WithCancel(l.ctx)
+	l.tenure = t
+	return nil
+}
+
+// basis is what a group's setup depends on.
+type basis struct {
+	loaded bool
+	local  *config.Group
+	agreed bool
+}
+
+func (l *loop) basisIn(f *fleet.Fleet) basis {
+	b := basis{loaded: true, local: f.Config.Groups[l.token]}
+	b.agreed = b.local != nil && l.s.view.Load().Agreed(l.token, b.local.Digest)
+	return b
+}
+
+// stale reports whether a new view or configuration could change what the loop does.
+func (l *loop) stale() bool {
+	current := l.basisIn(l.s.fleet.Load())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.running || l.basis != current
+}
+
+// setUp says which settings apply: this worker's if all agree or there are no others, else the record's.
+func (l *loop) setUp(t *tenure, input *group.Input) fleet.Link {
+	f := l.s.fleet.Load()
+	current := l.basisIn(f)
+	l.mu.Lock()
+	l.basis = current
+	l.mu.Unlock()
+
+	settings := t.record.Settings
+	if current.local != nil && (current.agreed || settings == nil) {
+		settings = current.local.Settings
+	}
+	link, served := f.Link(l.token, settings)
+	_, counted := link.Provider.(providers.Withdrawer)
+	input.Setup = group.Setup{Settings: settings, Agreed: current.agreed, Served: served, Counted: counted, Started: l.s.started}
+	return link
+}
+
+// save writes the record if it has changed. It goes on trying while NATS is away or full, because the answers
+// that were folded into the record cannot be had again.
+func (l *loop) save(t *tenure, own bool) error {
+	t.record.Owner = ""
+	if own {
+		t.record.Owner = l.s.id
+	}
+	data, err := t.record.Encode()
+	if err != nil {
+		return fmt.Errorf("encode the record: %w", err)
+	}
+	sum := maphash.Bytes(hashSeed, data)
+	if sum == t.saved {
+		return nil
+	}
+	var ttl time.Duration
+	if t.record.Settings == nil {
+		ttl = l.s.strayTTL
+	}
+	revision, err := backoff.RetryNotifyWithData(func() (store.Revision, error) {
+		revision, err := l.s.Store.Swap(l.ctx, store.Groups, l.token, t.revision, data, ttl)
+		if errors.Is(err, store.ErrLost) {
+			return revision, backoff.Permanent(err)
+		}
+		return revision, err
+	}, backoff.WithContext(jsapi.Backoff(), l.ctx), func(err error, _ time.Duration) {
+		if time.Since(l.complained) > complainEvery {
+			l.complained = time.Now()
+			l.log(zerolog.ErrorLevel).Err(err).Msg("cannot save the record; the group does nothing until it can")
+		}
+	})
+	if err != nil {
+		return err
+	}
+	t.revision, t.saved = revision, sum
+	l.s.Telemetry.Saved()
+	return nil
+}
+
+func (l *loop) planNextTurn(t *tenure, input group.Input, effects group.Effects) {
+	blocked := effects.Consumed < len(input.Requests)
+	t.queue, t.due = t.queue[effects.Consumed:], effects.Due
+	if len(t.queue) == 0 {
+		t.queue = nil
+	}
+
+	now := l.s.clock.Now()
+	next := effects.Wake
+	sooner := func(at time.Time) {
+		if !at.IsZero() && (next.IsZero() || at.Before(next)) {
+			next = at
+		}
+	}
+	switch {
+	case blocked:
+		// Whatever unblocks the machine wakes it, and no timer can pass the request that it is stuck on.
+	case len(t.queue) > 0:
+		sooner(t.memory.DecideAt(t.queue[0].Stored, now))
+	case l.hasUnread(t):
+		sooner(now)
+	default:
+		sooner(effects.Due)
+	}
+
+	record := t.record
+	idle := len(t.queue)+len(record.Parked)+len(record.Open)+len(record.Outbox)+t.calls == 0 && !l.hasUnread(t)
+	if idle && l.basis.local == nil && l.s.remove(l, true) {
+		return
+	}
+	if !next.IsZero() {
+		l.pokeIn(next.Sub(now))
+	}
+}
+
+// letGo gives the group up: it waits for the answers to its calls, saves them, and clears the record's owner.
+func (l *loop) letGo(by time.Time) {
+	if t := l.tenure; t != nil && (t.calls > 0 || t.record.Owner == l.s.id) {
+		l.mu.Lock()
+		unanswered := t.calls - len(t.mail.Answers)
+		l.mu.Unlock()
+		if wait := time.Until(by); unanswered > 0 && wait > 0 {
+			l.pokeIn(wait)
+			return
+		}
+		t.cancel()
+		input := l.takeMail(t, l.s.clock.Now())
+		l.setUp(t, &input)
+		input.Setup.Served = false
+		effects := group.Decide(t.record, &t.memory, input)
+		if l.save(t, false) == nil {
+			l.announce(effects.Events)
+		}
+	}
+	l.s.remove(l, false)
+}
+
+func (l *loop) takeMail(t *tenure, now time.Time) group.Input {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	input := t.mail
+	t.mail = group.Input{}
+	t.calls -= len(input.Answers)
+	input.Now, input.Seed = now, rand.Uint64()
+	return input
+}

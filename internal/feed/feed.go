@@ -1,0 +1,172 @@
+// Package feed follows the requests stream, so that a worker is woken by a request rather than polling for it.
+//
+// It drives a push consumer itself. nats.go's ordered consumers heal silently, even onto a stream that was deleted
+// and made again, where the same sequence means another request.
+package feed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/store"
+)
+
+const (
+	heartbeatInterval = 500 * time.Millisecond
+	missedHeartbeats  = 4
+	// Flow control keeps the server to a few megabytes ahead, so only a flood of tiny messages fills this.
+	// The gap that follows restarts the consumer.
+	maxPending = 32 << 10
+)
+
+// ErrNewStream means that the stream is no longer the one that the feed began on.
+var ErrNewStream = errors.New("the requests stream was deleted, replaced or cut short")
+
+// Feed is a position in one generation of the requests stream.
+type Feed struct {
+	store *store.Store
+	// Created is when that generation was made, and Start its last sequence when the feed was.
+	Created time.Time
+	Start   uint64
+
+	last     uint64
+	lastTime time.Time
+}
+
+// New starts at the end of the stream that info describes.
+func New(s *store.Store, info *jetstream.StreamInfo) *Feed {
+	return &Feed{store: s, Created: info.Created, Start: info.State.LastSeq, last: info.State.LastSeq}
+}
+
+// Verify returns ErrNewStream if the stream is of another generation.
+func (f *Feed) Verify(ctx context.Context) error {
+	_, err := f.info(ctx)
+	return err
+}
+
+func (f *Feed) info(ctx context.Context) (*jetstream.StreamInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, jsapi.Timeout)
+	defer cancel()
+	info, err := f.store.Info(ctx, f.store.Namespace.RequestsStream())
+	if errors.Is(err, jetstream.ErrStreamNotFound) || (err == nil && !info.Created.Equal(f.Created)) {
+		return nil, ErrNewStream
+	}
+	return info, err
+}
+
+// Run delivers every later request, in order and once, until ctx ends or the stream is replaced.
+// It reports each interruption that it recovers from.
+func (f *Feed) Run(ctx context.Context, deliver func(store.Request), interrupted func(error)) error {
+	policy := jsapi.Backoff()
+	return backoff.RetryNotify(func() error {
+		err := f.consume(ctx, deliver, policy.Reset)
+		if errors.Is(err, ErrNewStream) {
+			return backoff.Permanent(err)
+		}
+		return err
+	}, backoff.WithContext(policy, ctx), func(err error, _ time.Duration) { interrupted(err) })
+}
+
+func (f *Feed) consume(ctx context.Context, deliver func(store.Request), started func()) error {
+	conn := f.store.Conn
+	reconnects := conn.Stats().Reconnects
+	messages := make(chan *nats.Msg, maxPending)
+	subscription, err := conn.ChanSubscribe(conn.NewInbox(), messages)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = subscription.Unsubscribe() }()
+	if err := f.attach(ctx, subscription.Subject); err != nil {
+		return err
+	}
+	started()
+
+	watchdog := time.NewTicker(heartbeatInterval)
+	defer watchdog.Stop()
+	var delivered uint64
+	for silent := 0; ; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-watchdog.C:
+			if silent++; silent > missedHeartbeats || conn.Stats().Reconnects != reconnects {
+				return errors.New("the requests feed fell silent")
+			}
+		case message := <-messages:
+			silent = 0
+			if err := f.handle(message, &delivered, deliver); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// attach makes the consumer, and then checks that it is on the right stream.
+func (f *Feed) attach(ctx context.Context, inbox string) error {
+	js, err := jetstream.New(f.store.Conn)
+	if err != nil {
+		return err
+	}
+	creating, cancel := context.WithTimeout(ctx, jsapi.Timeout)
+	defer cancel()
+	_, err = js.CreatePushConsumer(creating, f.store.Namespace.RequestsStream(), jetstream.ConsumerConfig{
+		Description: "scaler: a worker's feed", DeliverSubject: inbox,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.last + 1, AckPolicy: jetstream.AckNonePolicy,
+		FlowControl: true, IdleHeartbeat: heartbeatInterval, InactiveThreshold: 10 * time.Second, Replicas: 1, MemoryStorage: true,
+	})
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return ErrNewStream
+	}
+	if err != nil {
+		return fmt.Errorf("create the requests feed: %w", err)
+	}
+	info, err := f.info(ctx)
+	if err != nil {
+		return err
+	}
+	// A server that lost unsynced writes gives their sequences out again.
+	witness, err := f.store.RequestsAt(ctx, max(f.last, 1))
+	if info.State.LastSeq < f.last || (len(witness) > 0 && !f.lastTime.IsZero() && !witness[0].Time.Equal(f.lastTime)) {
+		return ErrNewStream
+	}
+	return err
+}
+
+var errGap = errors.New("the requests feed skipped a message")
+
+func (f *Feed) handle(message *nats.Msg, delivered *uint64, deliver func(store.Request)) error {
+	// Only a request has a reply subject with metadata, whatever headers its sender set.
+	metadata, err := message.Metadata()
+	if err != nil {
+		return f.handleControl(message, *delivered)
+	}
+	if *delivered++; metadata.Sequence.Consumer != *delivered {
+		return errGap
+	}
+	if metadata.Sequence.Stream > f.last {
+		f.last, f.lastTime = metadata.Sequence.Stream, metadata.Timestamp.UTC()
+		deliver(store.Request{Sequence: f.last, Time: f.lastTime, Subject: message.Subject, Header: message.Header, Body: message.Data})
+	}
+	return nil
+}
+
+func (f *Feed) handleControl(message *nats.Msg, delivered uint64) error {
+	if message.Reply != "" {
+		return f.store.Conn.Publish(message.Reply, nil)
+	}
+	if last := message.Header.Get("Nats-Last-Consumer"); last != strconv.FormatUint(delivered, 10) {
+		return errGap
+	}
+	if stalled := message.Header.Get("Nats-Consumer-Stalled"); stalled != "" {
+		return f.store.Conn.Publish(stalled, nil)
+	}
+	return nil
+}

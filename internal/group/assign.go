@@ -1,0 +1,109 @@
+package group
+
+import (
+	"cmp"
+	"slices"
+)
+
+// assign gives the ready nodes that nobody holds to whoever lacks them: the oldest open request first,
+// then the claims and the base.
+func (d *decision) assign() {
+	if !d.Seen {
+		return
+	}
+	pool := d.spareNodes()
+	for _, open := range filter(d.Open, func(o *Open) bool { return o.Want > 0 }) {
+		// Taking a warm node can end another request.
+		if d.open(open.Serial) == nil {
+			continue
+		}
+		var taken []*Node
+		if open.Atomic {
+			taken, pool = d.takeWhole(open, pool)
+		} else {
+			n := min(open.Want, len(pool))
+			taken, pool = pool[:n], pool[n:]
+		}
+		open.Want -= len(taken)
+		for _, node := range taken {
+			open.Added = append(open.Added, node.ID)
+			d.hand(node, open.Holder, open)
+		}
+	}
+	if len(pool) > 0 {
+		d.fillUnowned(pool)
+	}
+}
+
+// spareNodes lists the nodes to give out, best first: new ones, then warm ones that no request waits to see gone.
+func (d *decision) spareNodes() []*Node {
+	pool := filter(d.Nodes, func(n *Node) bool { return n.ready() && (n.Use == Warm || (n.Use == Incoming && n.For == 0)) })
+	slices.SortStableFunc(pool, func(a, b *Node) int {
+		return cmp.Or(falseFirst(a.Use == Warm, b.Use == Warm), falseFirst(a.For != 0, b.For != 0), cmp.Compare(b.Epoch, a.Epoch))
+	})
+	return pool
+}
+
+// takeWhole finds all the nodes that an atomic request wants, of one spec, or none.
+func (d *decision) takeWhole(open *Open, pool []*Node) (taken, rest []*Node) {
+	reserved := filter(d.Nodes, func(n *Node) bool { return n.Use == Incoming && n.For == open.Serial && n.ready() })
+	if len(reserved) >= open.Want {
+		return reserved[:open.Want], pool
+	}
+	bySpec := map[string][]*Node{}
+	for _, node := range pool {
+		if bySpec[node.Spec] = append(bySpec[node.Spec], node); len(bySpec[node.Spec]) == open.Want {
+			taken = bySpec[node.Spec]
+			return taken, slices.DeleteFunc(pool, func(n *Node) bool { return slices.Contains(taken, n) })
+		}
+	}
+	return nil, pool
+}
+
+// fillUnowned makes good the shortage that no request waits for, and returns the nodes that are left.
+func (d *decision) fillUnowned(pool []*Node) []*Node {
+	lacking := map[Holder]int{theBase: d.Base}
+	holders := make([]Holder, 0, len(d.Claims)+1)
+	for _, claim := range d.Claims {
+		lacking[Holder(claim.Serial)], holders = claim.Granted, append(holders, Holder(claim.Serial))
+	}
+	for _, node := range d.Nodes {
+		if node.Use == Held {
+			lacking[node.Holder]--
+		}
+	}
+	for _, open := range d.Open {
+		lacking[open.Holder] -= open.Want
+	}
+	for _, holder := range append(holders, theBase) {
+		for ; lacking[holder] > 0 && len(pool) > 0; lacking[holder]-- {
+			d.hand(pool[0], holder, nil)
+			pool = pool[1:]
+		}
+	}
+	d.Orphaned = min(d.Orphaned, max(lacking[theBase], 0))
+	return pool
+}
+
+// hand gives a node to a holder, for an open request or none.
+func (d *decision) hand(node *Node, holder Holder, taker *Open) {
+	waiter := d.open(node.For)
+	if node.Use == Incoming {
+		serial := uint64(0)
+		if taker != nil {
+			serial = taker.Serial
+		}
+		d.arrived[serial], waiter = append(d.arrived[serial], node), nil
+	}
+	node.giveTo(holder, d.now)
+	switch {
+	case waiter == nil || waiter == taker:
+	case taker != nil && taker.Serial > waiter.Serial:
+		d.Orphaned += waiter.Want
+		waiter.Want = 0
+		d.supersede(waiter, taker)
+	default:
+		// The node stands in for one that was on its way, and that one is what goes instead.
+		waiter.Shed++
+	}
+}

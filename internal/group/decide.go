@@ -1,0 +1,182 @@
+// Package group is the state machine of one node group. It is pure: no I/O, clock or goroutine.
+//
+// Requests change what is wanted: the base and the claims, which are the holders. Each node in the record has a
+// use. A holder with fewer nodes than its size is short; the machine gives it ready nodes, grows the group by
+// what is still lacking, and removes what nobody holds. Every provider call is a step, which the worker saves
+// before it sends it.
+package group
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// maxOutbox is how many unstored results stop a group from deciding anything new.
+const maxOutbox = 1024
+
+// decision is one run of the machine.
+type decision struct {
+	*Record
+	mem *Memory
+	in  *Input
+	out Effects
+
+	now time.Time
+	// at is the time on the stream's clock: that of the request or timer being decided. It trails now in a backlog.
+	at     time.Time
+	random *rand.Rand
+	byID   map[string]*Node
+
+	// firstNew is the first serial given out in this run.
+	firstNew uint64
+	// arrived and departed are the nodes that events have yet to report, by the request that they were for.
+	arrived, departed map[uint64][]*Node
+}
+
+// Decide folds the input into the record and the memory, and returns what to do once the record is saved.
+// If the save is lost, both must be thrown away.
+func Decide(record *Record, memory *Memory, input Input) Effects {
+	d := newDecision(record, memory, &input)
+	d.takeOver()
+	d.configure()
+	for _, answer := range input.Answers {
+		d.absorbAnswer(answer)
+	}
+	if input.Templates != nil {
+		d.Cloud.Templates = input.Templates
+	}
+	if input.List != nil {
+		d.absorbList(input.List)
+	}
+	// What has already happened is credited first, so that a new request takes back only what is really outstanding.
+	d.assign()
+	d.conclude()
+
+	d.unpark()
+	d.readRequests()
+	d.assign()
+	d.failOnBrokenLists()
+	d.act()
+	d.conclude()
+
+	d.report()
+	d.planList()
+	d.out.Due = d.nextTimer()
+	// This comes last: the worker did not look up the keys that it saw in the outbox.
+	d.dropStored()
+	return d.out
+}
+
+func newDecision(record *Record, memory *Memory, input *Input) *decision {
+	d := &decision{
+		Record: record, mem: memory, in: input, now: input.Now, at: input.Now, firstNew: record.Serial + 1,
+		random:  rand.New(rand.NewPCG(input.Seed, record.StepCount)),
+		byID:    make(map[string]*Node, len(record.Nodes)),
+		arrived: map[uint64][]*Node{}, departed: map[uint64][]*Node{},
+	}
+	for _, node := range record.Nodes {
+		d.byID[node.ID] = node
+	}
+	return d
+}
+
+// takeOver starts a new owner's memory. Its predecessor may have sent any step that has no answer.
+func (d *decision) takeOver() {
+	if !d.mem.since.IsZero() {
+		return
+	}
+	*d.mem = Memory{since: d.now, horizon: d.Cursor.Time, inFlight: map[string]time.Time{}}
+	d.Format = Format
+	if d.ID == "" {
+		d.renewID()
+	}
+	for _, step := range d.Steps {
+		step.Doubt = step.Doubt || !step.Answered
+	}
+}
+
+func (d *decision) renewID() { d.ID = fmt.Sprintf("%010x", d.random.Uint64()>>24) }
+
+// configure applies the worker's settings.
+func (d *decision) configure() {
+	settings := d.in.Setup.Settings
+	if settings == nil {
+		return
+	}
+	if d.Settings != nil && d.Settings.Home != settings.Home {
+		d.moveHome()
+	}
+	d.Settings = settings
+	if d.Seen {
+		d.Base = max(d.Base, settings.Min)
+	}
+}
+
+// moveHome forgets the machines of the old account or cloud group, and deletes none of them.
+func (d *decision) moveHome() {
+	for _, open := range slices.Clone(d.Open) {
+		open.condemn(Cause{events.Superseded, "the group was moved to another account or cloud group"})
+		d.finish(open)
+	}
+	d.Seen, d.Base, d.Orphaned = false, 0, 0
+	d.Nodes, d.Gone, d.Steps, d.SoldOut, d.LastError = nil, nil, nil, nil, nil
+	d.Cloud, d.Growth, d.Owed, d.NextList = Cloud{}, Tries{}, Owed{}, time.Time{}
+	clear(d.byID)
+	*d.mem = Memory{since: d.now, horizon: d.mem.horizon, inFlight: map[string]time.Time{}}
+	d.renewID()
+}
+
+// act plans the provider calls.
+func (d *decision) act() {
+	if !d.Seen || !d.in.Setup.Served {
+		return
+	}
+	d.closeSteps()
+	d.resendSteps()
+	// An overdue timer means that a backlog is being read: what is wanted now may have lapsed long ago.
+	if len(d.Outbox) >= maxOutbox+len(d.in.Stored) || reached(d.nextTimer(), d.now) {
+		return
+	}
+	d.shedExcess()
+	d.withdraw()
+	d.remove()
+	d.grow()
+}
+
+func (d *decision) dropStored() {
+	if len(d.in.Stored) == 0 {
+		return
+	}
+	stored := make(map[events.Key]bool, len(d.in.Stored))
+	for _, key := range d.in.Stored {
+		stored[key] = true
+	}
+	wasFull := len(d.Outbox) >= maxOutbox
+	d.Outbox = slices.DeleteFunc(d.Outbox, func(o Outgoing) bool { return stored[o.Key] })
+	if len(d.Outbox) == 0 {
+		d.Outbox = nil
+	}
+	if wasFull {
+		d.wakeAt(d.now)
+	}
+}
+
+func (d *decision) wakeAt(at time.Time) { d.out.Wake = earliest(d.out.Wake, at) }
+
+// come reports whether a time has come, and if not, arranges to decide again when it does.
+func (d *decision) come(at time.Time) bool {
+	if at.After(d.now) {
+		d.wakeAt(at)
+		return false
+	}
+	return true
+}
+
+func (d *decision) nextSerial() uint64 {
+	d.Serial++
+	return d.Serial
+}

@@ -1,0 +1,60 @@
+package group
+
+import (
+	"fmt"
+
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// settleDrift accepts the outside changes that two lists, settleTime apart, agree on.
+func (d *decision) settleDrift() {
+	// An open step or a worker with other settings could explain a change, so the base moves only without them.
+	calm := len(d.Steps) == 0 && d.in.Setup.Agreed
+	var gone, failed, lost []*Node
+	for _, node := range d.Nodes {
+		switch {
+		case node.Missing.IsZero() || !d.settled(node.Missing):
+		case node.Use == Incoming:
+			failed = append(failed, node)
+		case node.Use != Held:
+			gone = append(gone, node)
+		case calm || node.Holder != theBase:
+			lost = append(lost, node)
+		}
+	}
+	d.bury(gone)
+	if len(failed) > 0 {
+		d.discard(failed, failureOf(providers.Errorf(providers.Transient, "node %s vanished before it was put to use", failed[0].ID)))
+		d.forget(failed)
+	}
+	d.lose(lost)
+	if calm {
+		d.adopt(filter(d.strangers(), func(n *Node) bool { return d.settled(n.Since) }))
+	}
+}
+
+// lose takes held nodes that somebody else removed out of the record.
+func (d *decision) lose(lost []*Node) {
+	if len(lost) == 0 {
+		return
+	}
+	before := d.Base
+	strangers := d.strangers()
+	d.forget(lost)
+	for _, node := range lost {
+		switch {
+		case len(strangers) > 0 && (node.Holder == theBase || d.in.Setup.Counted):
+			// One went and one came: that is a replacement, and moves nothing.
+			strangers[0].giveTo(node.Holder, d.now)
+			strangers = strangers[1:]
+		case node.Holder == theBase && (!d.Settings.Heal || d.heir(theBase, 0) != nil):
+			d.forfeit(theBase, 1, 0)
+		}
+	}
+	outcome := "the base stays as it was"
+	if d.Base != before {
+		outcome = fmt.Sprintf("the base falls from %d to %d", before, d.Base)
+	}
+	d.emit(nil, events.Event{Kind: events.Drift, Nodes: shown(lost), Message: fmt.Sprintf("%s went without scaler asking; %s", plural(len(lost)), outcome)})
+}

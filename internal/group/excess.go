@@ -1,0 +1,117 @@
+package group
+
+import (
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// Owed is capacity that a counting cloud was asked for and may still deliver, though no step counts on it.
+// Nodes that arrive against it are scaler's own, and never raise the base.
+type Owed struct {
+	Count int `json:"count,omitempty"`
+	// Withdrawn is when the cloud agreed to stop.
+	Withdrawn time.Time `json:"withdrawn,omitzero"`
+	Tries     Tries     `json:"tries,omitzero"`
+}
+
+// writeOff stops counting on some of a step's nodes.
+func (d *decision) writeOff(step *Step, n int) {
+	step.Expect -= n
+	if d.in.Setup.Counted && n > 0 {
+		d.Owed.Count += n
+		d.Owed.Withdrawn = time.Time{}
+	}
+}
+
+// shedExcess gives up what is on its way and no longer needed, and sets going the warm nodes whose time is up.
+func (d *decision) shedExcess() {
+	if d.paused(events.Down) {
+		return
+	}
+	demand := d.demand(sharedLane)
+	incoming := filter(d.Nodes, func(n *Node) bool { return n.Use == Incoming && n.For == sharedLane })
+	if d.in.Setup.Counted {
+		excess := d.supply(sharedLane, nil) - demand
+		for _, step := range slices.Backward(d.Steps) {
+			if n := min(excess, step.outstanding()); n > 0 && step.Answered && step.For == sharedLane {
+				d.writeOff(step, n)
+				excess -= n
+			}
+		}
+		d.Steps = slices.DeleteFunc(d.Steps, func(s *Step) bool { return s.Kind == GrowStep && s.Answered && s.outstanding() == 0 })
+	}
+	if excess := len(incoming) - demand; excess > 0 {
+		for _, node := range inVictimOrder(incoming)[:excess] {
+			node.become(Leaving, d.now)
+			if open := find(d.Open, func(o *Open) bool { return o.Shed > 0 }); open != nil {
+				open.Shed--
+				node.For, node.Lowered = open.Serial, open.Holder == theBase
+			}
+		}
+	}
+
+	// Warm nodes that a waiting lane cannot use must not keep it from growing.
+	crowding := -d.room() - count(d.Nodes, func(n *Node) bool { return n.Use == Leaving })
+	warm := filter(d.Nodes, func(n *Node) bool { return n.Use == Warm && !n.protected() })
+	if len(warm) == 0 {
+		return
+	}
+	lacking := 0
+	for _, lane := range d.lanes() {
+		lacking += max(d.demand(lane)-d.supply(lane, nil), 0)
+	}
+	crowding = min(crowding+lacking, lacking)
+	for i, node := range inVictimOrder(warm) {
+		if (i < crowding || !d.coldAt(node).After(d.mem.horizon)) && d.come(node.Removal.NextTry) && d.listIsFresh() {
+			node.Use = Leaving
+		}
+	}
+}
+
+// coldAt is when a warm node's scaleDownDelay ends.
+func (r *Record) coldAt(node *Node) time.Time { return node.Since.Add(r.Settings.ScaleDownDelay) }
+
+// excessLeft reports whether capacity that nobody needs is still on its way.
+func (d *decision) excessLeft() bool {
+	return d.supply(sharedLane, nil) > d.demand(sharedLane) || (d.Owed.Count > 0 && d.Owed.Withdrawn.IsZero())
+}
+
+// withdraw lowers a counting cloud's count by what it owes, unless a new try is about to need that again.
+func (d *decision) withdraw() {
+	if d.Owed.Count == 0 || !d.Owed.Withdrawn.IsZero() || d.paused(events.Down) {
+		return
+	}
+	retrying := !d.paused(events.Up) && slices.ContainsFunc(d.lanes(), func(lane uint64) bool {
+		return d.demand(lane)-d.supply(lane, nil) >= d.Owed.Count
+	})
+	if !retrying && d.come(d.Owed.Tries.NextTry) && d.mayStart(WithdrawStep) {
+		d.start(&Step{Kind: WithdrawStep, Total: d.cloudCount()})
+	}
+}
+
+// absorbWithdraw never resends a step: a withdrawal is harmless to repeat, and its total may be out of date.
+func (d *decision) absorbWithdraw(step *Step, failure *failure) {
+	d.dropStep(step)
+	switch {
+	case failure != nil:
+		d.noteFailure(failure)
+		d.backOff(&d.Owed.Tries, failure)
+	case step.Total <= d.cloudCount():
+		d.Owed.Withdrawn, d.Owed.Tries = d.now, Tries{}
+	}
+}
+
+// settleOwed closes the account once the cloud has shown for settleTime that nothing more is coming.
+func (d *decision) settleOwed(undelivered int) {
+	switch {
+	case d.Owed.Count == 0:
+		d.Owed = Owed{}
+	case d.Owed.Withdrawn.IsZero() || !d.settled(d.Owed.Withdrawn):
+	case undelivered > d.outstanding():
+		d.Owed.Withdrawn = time.Time{}
+	default:
+		d.Owed = Owed{}
+	}
+}

@@ -1,0 +1,160 @@
+package group
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// progress is what open requests wait on, counted in one pass over the nodes.
+type progress struct {
+	going     map[uint64]int
+	unsettled map[Holder]int
+}
+
+func (r *Record) progress() progress {
+	p := progress{going: map[uint64]int{}, unsettled: map[Holder]int{}}
+	for _, node := range r.Nodes {
+		switch {
+		case node.Use == Warm || node.Use == Leaving:
+			p.going[node.For]++
+			for _, watcher := range node.Watchers {
+				p.going[watcher]++
+			}
+		case node.Use == Held && node.unsettled():
+			p.unsettled[node.Holder]++
+		}
+	}
+	return p
+}
+
+// settledAt reports whether a holder has all its nodes and no request is changing it.
+func (d *decision) settledAt(holder Holder) bool {
+	return d.shortage(holder) == 0 && !slices.ContainsFunc(d.Nodes, func(n *Node) bool {
+		return (n.heldBy(holder) && n.unsettled()) || (holder == theBase && n.Lowered)
+	}) && !slices.ContainsFunc(d.Open, func(o *Open) bool { return o.Holder == holder && o.Shed > 0 })
+}
+
+// waits reports whether a request that was just applied has anything to wait for.
+func (d *decision) waits(open *Open, request events.Request) bool {
+	switch {
+	case open.Want > 0 || open.Shed > 0:
+		return true
+	case open.absolute() && !open.doomed() && (!d.settledAt(open.Holder) || (d.mem.listed.Before(open.Stored) && len(d.Open) < MaxWaiting)):
+		return true
+	case !open.Changed && len(request.Nodes) == 0:
+		return false
+	}
+	return slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.For == open.Serial || slices.Contains(n.Watchers, open.Serial) })
+}
+
+// conclude ends the open requests that have nothing left to wait for.
+func (d *decision) conclude() {
+	if len(d.Open) == 0 {
+		return
+	}
+	p, excess := d.progress(), d.excessLeft()
+	growing, shrinking := map[Holder]bool{}, map[Holder]bool{}
+	for _, open := range slices.Clone(d.Open) {
+		if !excess {
+			open.Shed = 0
+		}
+		grows, shrinks := open.Want > 0, open.Shed > 0 || p.going[open.Serial] > 0
+		behind := open.absolute() && !open.doomed() &&
+			(growing[open.Holder] || p.unsettled[open.Holder] > 0 || (shrinking[open.Holder] && open.Direction != events.Up))
+		growing[open.Holder] = growing[open.Holder] || grows
+		shrinking[open.Holder] = shrinking[open.Holder] || shrinks
+		// Completed means that the provider shows it so, and not by a list from before the request.
+		if !grows && !shrinks && !behind && (open.doomed() || !d.mem.listed.Before(open.Stored)) {
+			d.finish(open)
+		}
+	}
+}
+
+// abort ends a request now, and takes back whatever of it has not happened.
+func (d *decision) abort(open *Open, cause Cause) {
+	open.condemn(cause)
+	if want := open.Want; want > 0 {
+		open.Want = 0
+		d.forfeit(open.Holder, want, open.Serial)
+	}
+	heir := d.heir(theBase, open.Serial)
+	steps := d.removalSteps()
+	for _, node := range d.Nodes {
+		step := steps[node.ID]
+		switch {
+		case node.For != open.Serial || node.Use == Incoming:
+		case len(node.Watchers) > 0:
+			node.For, node.Watchers = node.Watchers[0], node.Watchers[1:]
+		case heir != nil && node.Lowered:
+			node.For = heir.Serial
+		case node.going() || (step != nil && d.flying(step)) || open.Direction == events.Up:
+			// It is too late to call this off, or it was never wanted.
+		default:
+			d.restore(node)
+		}
+	}
+	d.finish(open)
+}
+
+// finish puts a request's result in the outbox, and returns it there.
+func (d *decision) finish(open *Open) *events.Result {
+	if i := slices.Index(d.Open, open); i >= 0 {
+		d.Open = slices.Delete(d.Open, i, i+1)
+		d.detach(open)
+	}
+	added := make([]*Node, 0, len(open.Added))
+	for _, id := range open.Added {
+		if node := d.byID[id]; node != nil && (!open.doomed() || node.Use == Held) {
+			added = append(added, node)
+		}
+	}
+	result := events.Result{
+		ID: open.id(), Source: open.source(), Group: open.Key.Group, Action: open.Action,
+		Sequence: open.Sequence, Fingerprint: open.Fingerprint, Outcome: events.Completed,
+		Changed: open.Changed || len(open.Added)+open.RemovedCount > 0, TargetBefore: open.TargetBefore, TargetAfter: open.TargetAfter,
+		Attempts: open.Attempts, AddedCount: len(open.Added), Added: shown(added), RemovedCount: open.RemovedCount, Removed: open.Removed,
+	}
+	if open.doomed() {
+		result.Outcome, result.Reason, result.Message = events.Failed, open.Verdict.Reason, open.Verdict.Message
+		result.AddedCount, result.TargetAfter = len(added), d.Target()
+		result.Changed = open.Changed && (len(added)+open.RemovedCount > 0 || result.TargetAfter != result.TargetBefore)
+		if open.Asked > 0 {
+			result.Message = fmt.Sprintf("%d of %s delivered: %s", len(added), plural(open.Asked), result.Message)
+		}
+	} else {
+		result.Message = summary(&result)
+	}
+	d.Outbox = append(d.Outbox, Outgoing{Key: open.Key, Result: result, Time: d.now, TraceParent: open.TraceParent})
+	return &d.Outbox[len(d.Outbox)-1].Result
+}
+
+// detach lets go of the nodes and steps that name an ended request.
+func (d *decision) detach(open *Open) {
+	if open.Atomic {
+		d.unreserve(open.Serial)
+	}
+	for _, node := range d.Nodes {
+		if len(node.Watchers) > 0 {
+			node.Watchers = slices.DeleteFunc(node.Watchers, func(s uint64) bool { return s == open.Serial })
+		}
+		if node.For == open.Serial {
+			node.For = 0
+		}
+	}
+}
+
+func summary(result *events.Result) string {
+	switch {
+	case result.AddedCount > 0 && result.RemovedCount > 0:
+		return plural(result.AddedCount) + " ready, " + plural(result.RemovedCount) + " removed"
+	case result.AddedCount > 0:
+		return plural(result.AddedCount) + " ready"
+	case result.RemovedCount > 0:
+		return plural(result.RemovedCount) + " removed"
+	case result.Changed:
+		return "done"
+	}
+	return "nothing to change"
+}

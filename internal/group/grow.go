@@ -1,0 +1,305 @@
+package group
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Growth runs in lanes. An atomic request has one of its own, named by its serial, so that its nodes are of one
+// spec and can be given up together. Everything else shares one.
+const sharedLane uint64 = 0
+
+// demand is how many nodes a lane lacks.
+func (d *decision) demand(lane uint64) int {
+	if lane != sharedLane {
+		if open := d.open(lane); open != nil {
+			return open.Want
+		}
+		return 0
+	}
+	demand := d.Target() - count(d.Nodes, func(n *Node) bool { return n.Use == Held })
+	for _, open := range d.Open {
+		if open.Atomic {
+			demand -= open.Want
+		}
+	}
+	return demand
+}
+
+// supply is how many nodes are on their way in a lane, leaving out those that one step still owes.
+func (d *decision) supply(lane uint64, except *Step) int {
+	supply := count(d.Nodes, func(n *Node) bool { return n.Use == Incoming && n.For == lane })
+	for _, step := range d.Steps {
+		if step.For == lane && step != except {
+			supply += step.outstanding()
+		}
+	}
+	return supply
+}
+
+// room is how many more nodes fit under max. A node counts until it is gone.
+func (d *decision) room() int { return d.ceiling() - len(d.Nodes) - d.outstanding() }
+
+func (r *Record) outstanding() int {
+	outstanding := 0
+	for _, step := range r.Steps {
+		outstanding += step.outstanding()
+	}
+	return outstanding
+}
+
+// cloudCount is what a counting cloud's count should be.
+func (r *Record) cloudCount() int {
+	return count(r.Nodes, func(n *Node) bool { return !n.going() }) + r.outstanding()
+}
+
+// eachUncovered visits, oldest first, the lane's requests for which too few nodes are on their way.
+// It returns the supply that is left for shortage that no request waits for.
+func (d *decision) eachUncovered(lane uint64, except *Step, visit func(open *Open, missing int)) int {
+	supply := d.supply(lane, except)
+	for _, open := range d.Open {
+		if open.Want == 0 || laneOf(open) != lane {
+			continue
+		}
+		covered := min(open.Want, supply)
+		supply -= covered
+		if covered < open.Want {
+			visit(open, open.Want-covered)
+		}
+	}
+	return supply
+}
+
+func laneOf(open *Open) uint64 {
+	if open.Atomic {
+		return open.Serial
+	}
+	return sharedLane
+}
+
+// lanes lists the lanes by their oldest request.
+func (d *decision) lanes() []uint64 {
+	var lanes []uint64
+	shared := false
+	for _, open := range d.Open {
+		if open.Want > 0 && (open.Atomic || !shared) {
+			lanes, shared = append(lanes, laneOf(open)), shared || !open.Atomic
+		}
+	}
+	if !shared {
+		lanes = append(lanes, sharedLane)
+	}
+	return lanes
+}
+
+// grow starts a step for the first lane that lacks nodes.
+func (d *decision) grow() {
+	if d.Target() <= count(d.Nodes, func(n *Node) bool { return n.Use == Held }) {
+		d.Growth = Tries{}
+		return
+	}
+	if d.paused(events.Up) {
+		return
+	}
+	// A failed node is replaced only once it is gone, or a broken clean-up would pile them up.
+	duds := count(d.Nodes, (*Node).dud)
+	for _, lane := range d.lanes() {
+		lacking := d.demand(lane) - d.supply(lane, nil)
+		if lacking <= 0 {
+			continue
+		}
+		if !d.come(d.Growth.NextTry) {
+			return
+		}
+		spec := d.specFor(lane)
+		lacking = d.demand(lane) - d.supply(lane, nil)
+		n := min(lacking-duds, d.room())
+		if n <= 0 || (lane != sharedLane && n < lacking) {
+			continue
+		}
+		if !d.mayStart(GrowStep) {
+			return
+		}
+		d.Owed.Count = max(d.Owed.Count-n, 0)
+		d.start(&Step{Kind: GrowStep, Count: n, Expect: n, Total: d.cloudCount() + n, Spec: spec, Epoch: d.epoch().Number, For: lane})
+	}
+}
+
+func (r *Record) epoch() *Epoch { return r.Epochs[len(r.Epochs)-1] }
+
+// specFor picks the spec of a lane's next step.
+func (d *decision) specFor(uint64) *Spec { return new(d.Settings.Specs[0]) }
+
+// unreserve moves a lane's nodes and steps to the shared one, where they go unless somebody needs them.
+func (d *decision) unreserve(lane uint64) {
+	for _, node := range d.Nodes {
+		if node.Use == Incoming && node.For == lane {
+			node.For = sharedLane
+		}
+	}
+	for _, step := range d.Steps {
+		if step.For == lane {
+			step.For = sharedLane
+		}
+	}
+}
+
+func (d *decision) absorbGrow(step *Step, receipt providers.GrowReceipt, failure *failure) {
+	for _, made := range receipt.Nodes {
+		node := d.byID[made.ID]
+		switch {
+		case node == nil && !slices.ContainsFunc(d.Gone, func(t Tomb) bool { return t.ID == made.ID }):
+			node = d.enter(made)
+			node.Unlisted = d.now
+			d.credit(node, step)
+		case node != nil && node.Use == Stranger:
+			d.credit(node, step)
+		}
+	}
+
+	switch {
+	case failure == nil:
+		step.Answered, step.Quiet, step.Ref = true, d.now, receipt.Ref
+		if step.outstanding() > 0 {
+			d.wantList(d.now)
+		}
+	case !failure.definite():
+		d.resendLater(step, failure)
+		if !failure.passing() {
+			d.growthFailed(step, failure)
+		}
+	default:
+		step.Answered, step.Failed = true, true
+		// A refusal at the door says nothing of an earlier send, whose nodes get settleTime to appear.
+		if !step.Doubt || failure.kind == providers.OutOfStock || failure.kind == providers.Quota {
+			d.writeOff(step, step.outstanding())
+		}
+		d.growthFailed(step, failure)
+	}
+	d.discardDuds(receipt.Nodes)
+}
+
+// enter adds a node to the record, as a stranger until it is credited.
+func (d *decision) enter(seen providers.Node) *Node {
+	node := &Node{Use: Stranger, Since: d.now, Epoch: d.epoch().Number}
+	node.update(seen)
+	d.Nodes, d.byID[node.ID] = append(d.Nodes, node), node
+	return node
+}
+
+// credit marks a node as scaler's own, made by a step that is open or, if nil, closed.
+func (d *decision) credit(node *Node, step *Step) {
+	node.become(Incoming, d.now)
+	node.NeverReady = true
+	if step != nil {
+		step.Got++
+		node.For, node.Spec, node.Epoch = step.For, step.Spec.ID, step.Epoch
+	}
+	d.noteReady(node)
+}
+
+func (d *decision) noteReady(node *Node) {
+	if node.NeverReady && node.State == providers.Ready {
+		node.NeverReady = false
+		if node.Since.After(d.Growth.FailedAt) {
+			d.Growth = Tries{}
+		}
+	}
+}
+
+// discardDuds sets going the new nodes that the provider shows as failed, or that somebody else is removing.
+func (d *decision) discardDuds(seen []providers.Node) {
+	var duds []*Node
+	var cause error
+	for _, shown := range seen {
+		node := d.byID[shown.ID]
+		if node == nil || node.Use != Incoming || node.State == providers.Pending || node.State == providers.Ready || node.State == providers.Stopped {
+			continue
+		}
+		if duds, cause = append(duds, node), shown.Err; cause == nil {
+			cause = providers.Errorf(providers.Transient, "node %s is %s before it was put to use", node.ID, node.State)
+		}
+	}
+	d.discard(duds, failureOf(cause))
+}
+
+// discard gives up on incoming nodes. That counts as one failed try for each lane that they were in.
+func (d *decision) discard(nodes []*Node, failure *failure) {
+	var tries []*Step
+	for _, node := range nodes {
+		if !slices.ContainsFunc(tries, func(s *Step) bool { return s.For == node.For }) {
+			tries = append(tries, &Step{For: node.For, Spec: &Spec{ID: node.Spec}, UpTo: d.Serial, Answered: true})
+		}
+		node.become(Leaving, d.now)
+	}
+	for _, try := range tries {
+		d.growthFailed(try, failure)
+	}
+}
+
+// growthFailed counts a failed try against the requests that it leaves short, and gives up on those that
+// have had enough.
+func (d *decision) growthFailed(step *Step, failure *failure) {
+	d.noteFailure(failure)
+	d.backOff(&d.Growth, failure)
+	nextTry := d.Growth.NextTry
+	if !step.Answered {
+		nextTry = step.Tries.NextTry
+	}
+
+	var retried []*Open
+	spare := d.eachUncovered(step.For, step, func(open *Open, missing int) {
+		if open.Serial > step.UpTo {
+			return
+		}
+		if open.Failures++; failure.fatal() || open.Failures >= d.Settings.Retry.Attempts {
+			d.giveUp(open, missing, failure.Cause)
+		} else {
+			retried = append(retried, open)
+		}
+	})
+	if step.For == sharedLane && (failure.fatal() || d.Growth.Failures >= d.Settings.Retry.Attempts) {
+		dropped := min(d.Orphaned, max(d.unowned(theBase)-spare, 0))
+		d.Orphaned -= dropped
+		d.forfeit(theBase, dropped, d.Serial)
+	}
+	if len(retried) > 0 || d.demand(step.For) > d.supply(step.For, step) {
+		d.tellRetry(retried, failure, nextTry)
+	}
+}
+
+// giveUp takes what a request will not get out of the target. It stays open for the nodes that are on their way.
+func (d *decision) giveUp(open *Open, missing int, cause Cause) {
+	if open.Atomic {
+		missing = open.Want
+		open.Shed += d.supply(open.Serial, nil)
+		d.unreserve(open.Serial)
+	}
+	open.condemn(cause)
+	open.Want -= missing
+	if heir := d.forfeit(open.Holder, missing, open.Serial); heir != nil {
+		// The heir has waited through the same failures; this last one is counted when its turn comes.
+		heir.Failures, heir.Attempts = max(heir.Failures, open.Failures-1), max(heir.Attempts, open.Attempts)
+	}
+}
+
+// bootLimit is how long a node that no request waits for may take to become ready.
+const bootLimit = 30 * time.Minute
+
+// discardStuck gives up on nodes that never boot. While a request waits for them, its own timeout decides.
+func (d *decision) discardStuck() {
+	if slices.ContainsFunc(d.Open, func(o *Open) bool { return o.Want > 0 }) {
+		return
+	}
+	limit := max(bootLimit, d.Settings.Rollout.ReadyTimeout)
+	stuck := filter(d.Nodes, func(n *Node) bool {
+		return n.Use == Incoming && !n.ready() && reached(n.Since.Add(limit), d.mem.listed)
+	})
+	if len(stuck) > 0 {
+		d.discard(stuck, &failure{kind: providers.Transient, Cause: Cause{events.Timeout, fmt.Sprintf("node %s was not ready after %s", stuck[0].ID, limit)}})
+	}
+}

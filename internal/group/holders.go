@@ -1,0 +1,134 @@
+package group
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+func (r *Record) claim(holder Holder) *Claim {
+	return find(r.Claims, func(c *Claim) bool { return Holder(c.Serial) == holder })
+}
+
+// size is how many nodes a holder should have.
+func (r *Record) size(holder Holder) int {
+	if holder == theBase {
+		return r.Base
+	}
+	if claim := r.claim(holder); claim != nil {
+		return claim.Granted
+	}
+	return 0
+}
+
+// shortage is how many nodes a holder lacks.
+func (r *Record) shortage(holder Holder) int {
+	return r.size(holder) - count(r.Nodes, func(n *Node) bool { return n.heldBy(holder) })
+}
+
+// unowned is the part of a holder's shortage that no open request waits for.
+func (r *Record) unowned(holder Holder) int {
+	unowned := r.shortage(holder)
+	for _, open := range r.Open {
+		if open.Holder == holder {
+			unowned -= open.Want
+		}
+	}
+	return unowned
+}
+
+// ceiling is the most nodes that the group may have.
+func (r *Record) ceiling() int {
+	if bounds := r.Cloud.Bounds; bounds != nil {
+		return min(r.Settings.Max, bounds.Max)
+	}
+	return r.Settings.Max
+}
+
+// forfeit takes capacity that will not be delivered out of the target, unless a later request that names the
+// holder's size takes it over. It returns that request, if there is one.
+func (d *decision) forfeit(holder Holder, n int, after uint64) *Open {
+	if heir := d.heir(holder, after); heir != nil {
+		heir.Want += n
+		heir.Asked += n
+		return heir
+	}
+	if holder == theBase {
+		d.Base = max(d.Base-n, min(d.Base, d.Settings.Min))
+	}
+	return nil
+}
+
+// takeBack lowers by up to n what a holder still waits for, and returns by how much. The caller lowers its size.
+// Shortage that nobody waits for goes first, then that of the newest request.
+func (d *decision) takeBack(taker *Open, holder Holder, n int) int {
+	n = min(n, d.shortage(holder))
+	unowned := d.unowned(holder)
+	left := n - min(n, unowned)
+	if holder == theBase {
+		d.Orphaned = min(d.Orphaned, max(unowned-n, 0))
+	}
+	for i := len(d.Open) - 1; i >= 0 && left > 0; i-- {
+		open := d.Open[i]
+		if open.Holder != holder || (open.Want == 0 && (!open.absolute() || open.Direction == events.Down)) {
+			continue
+		}
+		taken := min(left, open.Want)
+		left -= taken
+		if holder == theBase {
+			d.Orphaned += open.Want - taken
+		}
+		open.Want = 0
+		d.supersede(open, taker)
+	}
+	taker.Shed += n
+	return n
+}
+
+func (d *decision) supersede(open, by *Open) {
+	open.condemn(Cause{events.Superseded, fmt.Sprintf("superseded by %s %q of source %q", by.Action, by.id(), by.source())})
+	d.finish(open)
+}
+
+// victims lists the nodes of a holder that may go, in the order that they would.
+func (r *Record) victims(holder Holder) []*Node {
+	return inVictimOrder(filter(r.Nodes, func(n *Node) bool { return n.heldBy(holder) && !n.protected() }))
+}
+
+// free takes a node from its holder. It stays warm until scaleDownDelay has passed.
+func (d *decision) free(node *Node, open *Open) {
+	node.become(Warm, d.at)
+	if open != nil {
+		node.For, node.Lowered = open.Serial, node.Holder == theBase
+	}
+}
+
+// adopt makes strangers part of the base.
+func (d *decision) adopt(strangers []*Node) {
+	if len(strangers) == 0 {
+		return
+	}
+	for _, node := range strangers {
+		node.giveTo(theBase, d.now)
+	}
+	d.Base += len(strangers)
+	d.emit(nil, events.Event{
+		Kind: events.Drift, Nodes: shown(strangers), Message: fmt.Sprintf("%s appeared from outside and joined the base", plural(len(strangers))),
+	})
+}
+
+func (r *Record) strangers() []*Node {
+	return filter(r.Nodes, func(n *Node) bool { return n.Use == Stranger && !n.going() })
+}
+
+// forget takes nodes out of the record.
+func (d *decision) forget(nodes []*Node) {
+	if len(nodes) == 0 {
+		return
+	}
+	for _, node := range nodes {
+		delete(d.byID, node.ID)
+	}
+	d.Nodes = slices.DeleteFunc(d.Nodes, func(n *Node) bool { return d.byID[n.ID] == nil })
+}

@@ -1,0 +1,178 @@
+package group
+
+import (
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/pkg/idempotency"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// absorbList brings the record's nodes up to date with a complete list.
+func (d *decision) absorbList(list *List) {
+	if !list.Began.Equal(d.mem.listing) {
+		return
+	}
+	d.mem.listing, d.mem.tried, d.mem.triedUntil = time.Time{}, list.Began, d.now
+	if list.Err != nil {
+		d.listFailed(failureOf(list.Err))
+		return
+	}
+	if !d.NextList.IsZero() {
+		d.NextList, d.LastError = time.Time{}, nil
+	}
+	d.mem.listed, d.mem.listTries, d.mem.listFailure = list.Began, Tries{}, nil
+
+	observation := &list.Observation
+	d.Cloud.Bounds = observation.Bounds
+	if !d.Seen {
+		d.firstSight(observation)
+	}
+	d.epoch().Details = observation.Details
+	d.noticeRestore(observation.Nodes)
+	listed := d.absorbNodes(observation.Nodes)
+	d.discardDuds(observation.Nodes)
+	d.absorbAbsences(listed)
+	d.followSteps(observation)
+	d.settleOwed(observation.Undelivered)
+	d.settleDrift()
+	d.discardStuck()
+}
+
+// firstSight takes what the provider shows as the base.
+func (d *decision) firstSight(observation *providers.Observation) {
+	number := 1
+	if len(d.Epochs) > 0 {
+		number = d.epoch().Number + 1
+	}
+	spec := d.Settings.Specs[0]
+	d.Epochs = []*Epoch{{Number: number, Machine: spec.Machine, Revision: observation.Revision, InstanceType: spec.InstanceType}}
+	d.Seen = true
+	for _, seen := range observation.Nodes {
+		if d.byID[seen.ID] != nil {
+			continue
+		}
+		if node := d.enter(seen); !node.going() {
+			node.giveTo(theBase, d.now)
+			d.Base++
+		}
+	}
+	d.Base = max(d.Base, d.Settings.Min)
+}
+
+// noticeRestore looks for a node from a step that this record has not made yet. The record is then from a backup,
+// and the nodes that it does not know are in use, not surplus: under a new id they count as strangers.
+func (d *decision) noticeRestore(nodes []providers.Node) {
+	if slices.ContainsFunc(nodes, func(seen providers.Node) bool {
+		if d.byID[seen.ID] != nil {
+			return false
+		}
+		id, n, ok := idempotency.ParseStepKey(seen.Step)
+		return ok && id == d.ID && n > d.StepCount
+	}) {
+		d.renewID()
+	}
+}
+
+// absorbNodes updates the nodes that are known and enters those that are not. It returns the ids listed.
+func (d *decision) absorbNodes(nodes []providers.Node) map[string]bool {
+	echoes := map[string]time.Time{}
+	for _, tomb := range slices.Backward(d.Gone) {
+		if d.settledBy(tomb.At) {
+			break
+		}
+		echoes[tomb.ID] = tomb.At
+	}
+	listed := make(map[string]bool, len(nodes))
+	var lingering []*Node
+	for _, seen := range nodes {
+		listed[seen.ID] = true
+		node := d.byID[seen.ID]
+		if buried, echo := echoes[seen.ID]; node == nil && echo {
+			// A lagging list can show a removed node again. Only a later one can tell that it is really back.
+			d.settled(buried)
+			continue
+		}
+		if node == nil {
+			d.trace(d.enter(seen), seen.Step)
+			continue
+		}
+		// A list that began before the receipt knows no better than the receipt did.
+		if !node.Unlisted.After(d.mem.listed) {
+			node.update(seen)
+		}
+		node.Unlisted, node.Missing = time.Time{}, time.Time{}
+		d.noteReady(node)
+		if !node.Accepted.IsZero() && node.State != providers.Removing && d.settled(node.Accepted.Add(d.Settings.PollInterval)) {
+			lingering = append(lingering, node)
+		}
+	}
+	if len(lingering) > 0 {
+		d.removalFailed(lingering, failureOf(providers.Errorf(providers.Transient, "the provider accepted the removal but still shows the node")))
+	}
+	return listed
+}
+
+// trace finds out whether a new node is scaler's own.
+func (d *decision) trace(node *Node, key string) {
+	step := d.step(key)
+	id, _, parsed := idempotency.ParseStepKey(key)
+	own := step != nil || (parsed && id == d.ID)
+	if d.in.Setup.Counted && !node.going() && (step == nil || step.outstanding() == 0) {
+		// The cloud keeps one count, so any new node settles the oldest call on it.
+		if oldest := find(d.Steps, func(s *Step) bool { return s.outstanding() > 0 }); oldest != nil {
+			step, own = oldest, true
+		} else if d.Owed.Count > 0 {
+			d.Owed.Count--
+			own = true
+		}
+	}
+	switch {
+	case own && step == nil && node.going():
+		node.become(Leaving, d.now)
+	case own:
+		d.credit(node, step)
+	}
+}
+
+// absorbAbsences notes the nodes that a list lacks.
+func (d *decision) absorbAbsences(listed map[string]bool) {
+	var gone, passed []*Node
+	for _, node := range d.Nodes {
+		switch {
+		case listed[node.ID] || node.Unlisted.After(d.mem.listed):
+		case node.Use == Stranger:
+			passed = append(passed, node)
+		case node.Use == Leaving && node.going() && (node.Unlisted.IsZero() || d.settled(node.Unlisted)):
+			gone = append(gone, node)
+		case node.Missing.IsZero():
+			node.Missing = d.now
+		}
+	}
+	d.forget(passed)
+	d.bury(gone)
+}
+
+// followSteps takes in what a counting cloud says of the steps that it is working on.
+func (d *decision) followSteps(observation *providers.Observation) {
+	for _, ending := range observation.Ended {
+		step := d.step(ending.Key)
+		if step == nil || step.Ref == "" {
+			continue
+		}
+		step.Ref, step.Quiet = "", d.now
+		if lost := min(step.outstanding(), step.Expect-ending.Made); ending.Err != nil && lost > 0 {
+			d.writeOff(step, lost)
+			d.growthFailed(&Step{For: step.For, Spec: step.Spec, UpTo: step.UpTo, Answered: true}, failureOf(ending.Err))
+		}
+	}
+	if observation.Undelivered == 0 {
+		return
+	}
+	for _, step := range d.Steps {
+		// Moving the time in strides spares a save for every poll.
+		if step.Answered && !step.Failed && d.now.Sub(step.Quiet) >= d.Settings.SettleTime/4 {
+			step.Quiet = d.now
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package group
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// resolve finds the nodes that a request names. Names of nodes that were lately removed are passed over.
+func (d *decision) resolve(names []string) ([]*Node, *Cause) {
+	aliases := make(map[string][]*Node, 2*len(d.Nodes))
+	for _, node := range d.Nodes {
+		aliases[node.Name] = append(aliases[node.Name], node)
+		if node.ProviderID != node.Name {
+			aliases[node.ProviderID] = append(aliases[node.ProviderID], node)
+		}
+	}
+	var nodes []*Node
+	for _, name := range names {
+		matches := aliases[name]
+		if node := d.byID[name]; node != nil {
+			matches = []*Node{node}
+		}
+		switch {
+		case len(matches) > 1:
+			return nil, &Cause{events.Invalid, fmt.Sprintf("%d nodes are named %q; name one by its id", len(matches), clip(name))}
+		case len(matches) == 1 && !slices.Contains(nodes, matches[0]):
+			nodes = append(nodes, matches[0])
+		case len(matches) == 0 && !slices.ContainsFunc(d.Gone, func(t Tomb) bool { return t.ID == name || t.Name == name || t.ProviderID == name }):
+			return nil, &Cause{events.UnknownNode, fmt.Sprintf("the group has no node %q", clip(name))}
+		}
+	}
+	return nodes, nil
+}
+
+// removeNamed decides remove with nodes.
+func (d *decision) removeNamed(open *Open, names []string) *Cause {
+	nodes, cause := d.resolve(names)
+	if cause != nil || len(nodes) == 0 {
+		return cause
+	}
+	if cause := d.crowded(); cause != nil {
+		return cause
+	}
+	if nodes, cause = d.withoutGuarded(open, nodes); cause != nil {
+		return cause
+	}
+	for _, node := range nodes {
+		use := node.Use
+		lowers := d.Base > d.Settings.Min && !node.dud() && (node.heldBy(theBase) || (use == Incoming && d.shortage(theBase) > 0))
+		if lowers && use == Incoming {
+			open.Shed -= d.takeBack(open, theBase, 1)
+		}
+		d.evict(node, open)
+		if lowers {
+			d.Base--
+			node.Lowered = true
+		}
+	}
+	return nil
+}
+
+// withoutGuarded leaves out the nodes that the cloud protects, and condemns the request if there are any.
+func (d *decision) withoutGuarded(open *Open, nodes []*Node) ([]*Node, *Cause) {
+	guarded := func(n *Node) bool { return n.Guarded && !n.going() }
+	if node := find(nodes, guarded); node != nil {
+		cause := Cause{events.Blocked, fmt.Sprintf("the cloud protects node %s against removal", node.ID)}
+		if open.Atomic {
+			return nil, &cause
+		}
+		open.condemn(cause)
+	}
+	return slices.DeleteFunc(nodes, guarded), nil
+}
+
+// evict sets a named node going, with no delay. If it was going already, the request only waits for it.
+func (d *decision) evict(node *Node, open *Open) {
+	switch {
+	case node.Use != Leaving && node.Use != Warm:
+		node.become(Leaving, d.now)
+		node.For, open.Changed = open.Serial, true
+	case node.For == 0 && node.Use == Warm:
+		node.For, open.Changed = open.Serial, true
+	default:
+		node.Watchers = append(node.Watchers, open.Serial)
+	}
+	node.Use = Leaving
+}

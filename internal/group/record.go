@@ -1,0 +1,206 @@
+package group
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Format is the version of the record that this release writes.
+const Format = 1
+
+// ErrNewerFormat means that a later release wrote the record. It must be left alone.
+var ErrNewerFormat = errors.New("the record is in a newer format")
+
+// Record is all that is known about a group: what is wanted, what exists and what is under way.
+// Any worker can carry on from it.
+type Record struct {
+	Format int `json:"format"`
+	// ID is random, and starts the key of every step.
+	ID    string `json:"id"`
+	Group string `json:"group"`
+	// Owner is the worker that may have calls under way. Nobody else acts while it lives.
+	Owner  string `json:"owner,omitempty"`
+	Cursor Cursor `json:"cursor"`
+	// Settings is nil for a group that no worker ever served.
+	Settings *Settings `json:"settings,omitempty"`
+
+	// Seen is set once a list has given the base its first value.
+	Seen bool `json:"seen,omitempty"`
+	Base int  `json:"base"`
+	// Orphaned is the part of the base's shortage that superseded requests left behind. Unlike
+	// the shortage under min, it is given up when growth fails.
+	Orphaned int      `json:"orphaned,omitempty"`
+	Claims   []*Claim `json:"claims,omitempty"`
+	Pauses   []Pause  `json:"pauses,omitempty"`
+
+	Nodes  []*Node  `json:"nodes,omitempty"`
+	Gone   []Tomb   `json:"gone,omitempty"`
+	Epochs []*Epoch `json:"epochs,omitempty"`
+	Cloud  Cloud    `json:"cloud,omitzero"`
+
+	Parked []*Parked  `json:"parked,omitempty"`
+	Open   []*Open    `json:"open,omitempty"`
+	Outbox []Outgoing `json:"outbox,omitempty"`
+	// Serial numbers open requests and claims. Stream sequences cannot: they restart with the stream.
+	Serial uint64 `json:"serial,omitempty"`
+
+	Steps     []*Step              `json:"steps,omitempty"`
+	StepCount uint64               `json:"stepCount,omitempty"`
+	Growth    Tries                `json:"growth,omitzero"`
+	Owed      Owed                 `json:"owed,omitzero"`
+	SoldOut   map[string]time.Time `json:"soldOut,omitempty"`
+	LastError *events.ErrorStatus  `json:"lastError,omitempty"`
+	// NextList is when a failed list is tried again. It is zero while lists succeed.
+	NextList time.Time `json:"nextList,omitzero"`
+}
+
+// Cursor is the last request read. It holds only while the stream has a message of that sequence and time:
+// a stream that was made again has none, and one that was restored from a backup does.
+type Cursor struct {
+	Sequence uint64    `json:"sequence"`
+	Time     time.Time `json:"time,omitzero"`
+}
+
+// Claim holds nodes on top of the base.
+type Claim struct {
+	Serial uint64 `json:"serial"`
+	Source string `json:"source"`
+	Name   string `json:"name"`
+	Count  int    `json:"count"`
+	// Granted is the part of Count that is in the target.
+	Granted   int       `json:"granted"`
+	ExpiresAt time.Time `json:"expiresAt"`
+	Reason    string    `json:"reason,omitempty"`
+}
+
+// Pause holds provider changes in one direction.
+type Pause struct {
+	Direction events.Direction `json:"direction"`
+	Source    string           `json:"source"`
+	Reason    string           `json:"reason,omitempty"`
+	Since     time.Time        `json:"since"`
+	Until     time.Time        `json:"until,omitzero"`
+}
+
+// Epoch is one generation of machines. The last is the current one.
+type Epoch struct {
+	Number       int               `json:"number"`
+	Machine      string            `json:"machine"`
+	Revision     string            `json:"revision,omitempty"`
+	InstanceType string            `json:"instanceType,omitempty"`
+	Details      map[string]string `json:"details,omitempty"`
+}
+
+// Cloud is what the provider last told about the group as a whole.
+type Cloud struct {
+	Bounds *providers.Bounds `json:"bounds,omitempty"`
+	// Templates is keyed by spec id.
+	Templates map[string]providers.Template `json:"templates,omitempty"`
+}
+
+// Tries is the state of a backoff.
+type Tries struct {
+	Failures int       `json:"failures,omitempty"`
+	FailedAt time.Time `json:"failedAt,omitzero"`
+	NextTry  time.Time `json:"nextTry,omitzero"`
+}
+
+// Outgoing is a result that is not known to be stored yet. Its Request is left out: the worker
+// fetches that from the stream.
+type Outgoing struct {
+	Key         events.Key    `json:"key"`
+	Result      events.Result `json:"result"`
+	Time        time.Time     `json:"time"`
+	TraceParent string        `json:"traceParent,omitempty"`
+}
+
+// Encode is the record as stored.
+func (r *Record) Encode() ([]byte, error) { return json.Marshal(r) }
+
+// DecodeRecord reads a stored record.
+func DecodeRecord(data []byte) (*Record, error) {
+	record := &Record{}
+	err := json.Unmarshal(data, record)
+	// A newer record need not fit this release's types, but its format is still read.
+	if record.Format > Format {
+		return nil, fmt.Errorf("%w: it is format %d and this release reads up to %d", ErrNewerFormat, record.Format, Format)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read group record: %w", err)
+	}
+	return record, nil
+}
+
+// Target is how many nodes the group should have.
+func (r *Record) Target() int {
+	target := r.Base
+	for _, claim := range r.Claims {
+		target += claim.Granted
+	}
+	return target
+}
+
+// Ready counts the nodes that serve.
+func (r *Record) Ready() int {
+	return count(r.Nodes, func(n *Node) bool { return n.ready() && n.Use != Leaving })
+}
+
+// Engaged reports whether the group may have calls under way, and so needs an owner.
+func (r *Record) Engaged() bool {
+	return slices.ContainsFunc(r.Steps, func(s *Step) bool { return !s.Answered })
+}
+
+// clone copies all that deciding a request can change.
+func (r *Record) clone() *Record {
+	c := *r
+	c.Claims, c.Nodes, c.Epochs = cloneEach(r.Claims), cloneEach(r.Nodes), cloneEach(r.Epochs)
+	c.Parked, c.Open, c.Steps = cloneEach(r.Parked), cloneEach(r.Open), cloneEach(r.Steps)
+	c.Pauses, c.Gone, c.SoldOut, c.Outbox = slices.Clone(r.Pauses), slices.Clone(r.Gone), maps.Clone(r.SoldOut), nil
+	for _, node := range c.Nodes {
+		node.Watchers = slices.Clone(node.Watchers)
+	}
+	return &c
+}
+
+func cloneEach[T any](items []*T) []*T {
+	copies := make([]*T, len(items))
+	for i, item := range items {
+		copies[i] = new(*item)
+	}
+	return copies
+}
+
+func count[T any](items []T, match func(T) bool) int {
+	n := 0
+	for _, item := range items {
+		if match(item) {
+			n++
+		}
+	}
+	return n
+}
+
+func filter[T any](items []T, match func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if match(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// find returns the first match, or nil.
+func find[T any](items []*T, match func(*T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i]
+	}
+	return nil
+}

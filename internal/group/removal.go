@@ -1,0 +1,217 @@
+package group
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Removed nodes are remembered for tombLife, up to maxTombs of them, and always for settleTime.
+const (
+	tombLife = time.Hour
+	maxTombs = events.MaxNamedNodes
+)
+
+func (d *decision) nodesOf(step *Step) []*Node {
+	nodes := make([]*Node, 0, len(step.IDs))
+	for _, id := range step.IDs {
+		if node := d.byID[id]; node != nil {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// removalSteps maps each node in an unanswered step to that step.
+func (r *Record) removalSteps() map[string]*Step {
+	steps := map[string]*Step{}
+	for _, step := range r.Steps {
+		for _, id := range step.IDs {
+			steps[id] = step
+		}
+	}
+	return steps
+}
+
+// remove starts a step for the leaving nodes that are not in one.
+func (d *decision) remove() {
+	if d.paused(events.Down) {
+		return
+	}
+	sent := d.removalSteps()
+	due := filter(d.Nodes, func(n *Node) bool {
+		return n.Use == Leaving && !n.going() && sent[n.ID] == nil && d.come(n.Removal.NextTry)
+	})
+	if len(due) == 0 || !d.listIsFresh() {
+		return
+	}
+	due = d.allowedToGo(due, len(sent))
+	if len(due) == 0 || !d.mayStart(RemoveStep) {
+		return
+	}
+	step := &Step{Kind: RemoveStep}
+	for _, node := range due {
+		step.IDs = append(step.IDs, node.ID)
+	}
+	d.start(step)
+}
+
+// allowedToGo keeps back the nodes that the cloud would refuse to remove.
+func (d *decision) allowedToGo(due []*Node, inSteps int) []*Node {
+	spare := len(due)
+	if bounds := d.Cloud.Bounds; bounds != nil {
+		spare = d.cloudCount() - inSteps - bounds.Min
+	}
+	return filter(due, func(node *Node) bool {
+		switch {
+		case node.Guarded:
+			d.passOver(node, Cause{events.Blocked, fmt.Sprintf("the cloud protects node %s against removal", node.ID)})
+		case spare > 0:
+			spare--
+			return true
+		case d.Target() < d.Cloud.Bounds.Min:
+			d.stay(node, Cause{events.Blocked, fmt.Sprintf("the cloud's own minimum of %s forbids the removal", plural(d.Cloud.Bounds.Min))})
+		}
+		// Otherwise it waits: its replacement will lift the cloud's count.
+		return false
+	})
+}
+
+// passOver keeps a node that may not go.
+func (d *decision) passOver(node *Node, cause Cause) { d.stay(node, cause) }
+
+func (d *decision) absorbRemove(step *Step, receipt providers.RemoveReceipt, failure *failure) {
+	d.wantList(d.now)
+	nodes := d.nodesOf(step)
+	if failure != nil && !failure.definite() {
+		d.resendLater(step, failure)
+		if !failure.passing() {
+			d.removalFailed(nodes, failure)
+		}
+		return
+	}
+	d.dropStep(step)
+	if failure != nil {
+		d.removalFailed(nodes, failure)
+		return
+	}
+	for _, node := range nodes {
+		if refusal := receipt.Refused[node.ID]; refusal != nil {
+			d.removalFailed([]*Node{node}, failureOf(refusal))
+		} else if node.Use == Leaving {
+			node.Accepted = d.now
+		}
+	}
+}
+
+// removalFailed counts a failed try for each node, and keeps those that have had enough.
+func (d *decision) removalFailed(nodes []*Node, failure *failure) {
+	d.noteFailure(failure)
+	var retried []*Open
+	var nextTry time.Time
+	for _, node := range nodes {
+		if node.Use != Leaving || node.State == providers.Removing {
+			continue
+		}
+		node.Accepted = time.Time{}
+		if failure.passing() {
+			node.Removal.NextTry = d.now.Add(max(d.Settings.PollInterval, failure.hint))
+			continue
+		}
+		d.backOff(&node.Removal, failure)
+		if failure.fatal() || node.Removal.Failures >= d.Settings.Retry.Attempts {
+			d.stay(node, Cause{failure.Reason, fmt.Sprintf("node %s stays: %s", node.ID, failure.Message)})
+			continue
+		}
+		nextTry = node.Removal.NextTry
+		if open := d.open(node.For); open != nil && !slices.Contains(retried, open) {
+			retried = append(retried, open)
+		}
+	}
+	if !nextTry.IsZero() {
+		d.tellRetry(retried, failure, nextTry)
+	}
+}
+
+// stay ends the removal of a node, and fails the requests that wait for it.
+func (d *decision) stay(node *Node, cause Cause) {
+	asked := node.For != 0 || len(node.Watchers) > 0 || node.Lowered
+	for _, serial := range append(slices.Clone(node.Watchers), node.For) {
+		if open := d.open(serial); open != nil {
+			open.condemn(cause)
+		}
+	}
+	if node.Lowered {
+		// They promised a size that the group will not have.
+		for _, open := range d.Open {
+			if open.Serial > node.For && open.Action == events.Set && open.Direction != events.Up {
+				open.condemn(cause)
+			}
+		}
+	}
+	if asked && !node.dud() {
+		d.restore(node)
+		return
+	}
+
+	// Nobody asked for this removal, so nobody would ask again: it is tried again by itself, after a while.
+	d.LastError = &events.ErrorStatus{Reason: cause.Reason, Message: cause.Message, At: d.now}
+	d.leaveStep(node)
+	use := Warm
+	if !node.ready() {
+		use = Leaving
+	}
+	node.become(use, node.Since)
+	node.Removal.NextTry = d.now.Add(max(d.Settings.Retry.Max, d.Settings.PollInterval))
+	d.wakeAt(node.Removal.NextTry)
+}
+
+// restore returns a node that was going to the holder that still lacks it, or else to the base.
+func (d *decision) restore(node *Node) {
+	d.leaveStep(node)
+	if open := d.open(node.For); open != nil && open.Atomic && open.Direction == events.Up {
+		// The request could not take its own nodes back, so its result must name them.
+		open.Added = append(open.Added, node.ID)
+	}
+	holder := node.Holder
+	if node.Lowered || d.unowned(holder) <= 0 {
+		holder = theBase
+		d.Base++
+	}
+	node.giveTo(holder, d.now)
+}
+
+// leaveStep drops the step that would remove a node that stays. Its other nodes get a new one.
+func (d *decision) leaveStep(node *Node) {
+	d.Steps = slices.DeleteFunc(d.Steps, func(s *Step) bool { return slices.Contains(s.IDs, node.ID) })
+}
+
+// bury records that nodes which were set going are gone.
+func (d *decision) bury(nodes []*Node) {
+	for _, node := range nodes {
+		tomb := Tomb{ID: node.ID, ProviderID: node.ProviderID, At: d.now}
+		if node.Name != node.ID {
+			tomb.Name = node.Name
+		}
+		d.Gone = append(d.Gone, tomb)
+		d.departed[node.For] = append(d.departed[node.For], node)
+		if open := d.open(node.For); open != nil {
+			if open.RemovedCount++; len(open.Removed) < events.MaxListedNodes {
+				open.Removed = append(open.Removed, node.Node)
+			}
+		}
+	}
+	d.forget(nodes)
+	d.Steps = slices.DeleteFunc(d.Steps, func(s *Step) bool { return s.Kind == RemoveStep && !d.flying(s) && len(d.nodesOf(s)) == 0 })
+
+	for len(d.Gone) > 0 {
+		age := d.now.Sub(d.Gone[0].At)
+		if age <= d.Settings.SettleTime || (age <= tombLife && len(d.Gone) <= maxTombs) {
+			break
+		}
+		d.Gone = d.Gone[1:]
+	}
+}

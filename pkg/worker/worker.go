@@ -1,0 +1,130 @@
+// Package worker runs a scaler worker inside your own program, with your own providers if you like.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/config"
+	"github.com/scaler/scaler/internal/engine"
+	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/telemetry"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/local"
+)
+
+const (
+	defaultLease = 10 * time.Second
+	minLease     = 2 * time.Second
+	minRetention = time.Second
+)
+
+// Options configure a worker. Conn and Config are required.
+type Options struct {
+	// Conn should reconnect for ever. The worker does not close it.
+	Conn *nats.Conn
+	// Namespace prefixes subjects and streams. The default is "scale".
+	Namespace events.Namespace
+	// Config is the YAML of docs/configuration.md. Its relative paths start from ConfigDir.
+	Config    []byte
+	ConfigDir string
+	// Drivers are the providers that Config may name, besides local.
+	Drivers []providers.Driver
+
+	// Lease is how long a silent worker keeps its groups: 10s by default, and at least 2s.
+	Lease time.Duration
+	// Retention is how long requests and results are kept: by default 7 days, or what the streams already keep.
+	// It never shortens a stream's.
+	Retention time.Duration
+	// Replicas is how many copies each stream has: by default 3 on a cluster, or what it already has.
+	// It never lowers a stream's.
+	Replicas int
+	// MaxCalls caps this worker's concurrent provider calls. Zero sets no cap.
+	MaxCalls int
+
+	// Logger's zero value logs nothing.
+	Logger zerolog.Logger
+	// Metrics, if set, gets the worker's metrics.
+	Metrics prometheus.Registerer
+}
+
+func (o Options) validate() error {
+	var faults []error
+	if o.Conn == nil {
+		faults = append(faults, errors.New("a NATS connection is required"))
+	}
+	if o.Lease < minLease {
+		faults = append(faults, fmt.Errorf("the lease must be at least %s, not %s", minLease, o.Lease))
+	}
+	if o.Retention != 0 && o.Retention < minRetention {
+		faults = append(faults, fmt.Errorf("the retention must be at least %s, not %s", minRetention, o.Retention))
+	}
+	if o.Replicas < 0 || o.Replicas > 5 {
+		faults = append(faults, fmt.Errorf("replicas must be from 1 to 5, not %d", o.Replicas))
+	}
+	if o.MaxCalls < 0 {
+		faults = append(faults, fmt.Errorf("the cap on calls cannot be %d", o.MaxCalls))
+	}
+	return errors.Join(append(faults, o.Namespace.Validate())...)
+}
+
+// Worker turns requests into provider calls and results. Run as many as you like on one NATS account.
+type Worker struct {
+	engine *engine.Engine
+}
+
+// New checks the options and the configuration, and contacts nothing. Its error lists every fault.
+func New(options Options) (*Worker, error) {
+	options.Namespace = cmp.Or(options.Namespace, events.DefaultNamespace)
+	options.Lease = cmp.Or(options.Lease, defaultLease)
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
+	drivers := options.Drivers
+	if builtIn := local.Driver(); !slices.ContainsFunc(drivers, func(d providers.Driver) bool { return d.Name == builtIn.Name }) {
+		drivers = append(slices.Clone(drivers), builtIn)
+	}
+	cfg, err := config.Parse(options.Config, options.ConfigDir, drivers)
+	if err != nil {
+		return nil, err
+	}
+	metrics, err := telemetry.New(options.Metrics)
+	if err != nil {
+		return nil, fmt.Errorf("register metrics: %w", err)
+	}
+	e, err := engine.New(cfg, engine.Options{
+		Store:   store.New(options.Conn, options.Namespace),
+		Streams: store.StreamOptions{Retention: options.Retention, Replicas: options.Replicas},
+		Lease:   options.Lease, MaxCalls: options.MaxCalls, Logger: options.Logger, Telemetry: metrics,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Worker{engine: e}, nil
+}
+
+// Run takes work until ctx ends, then hands its groups to the other workers and returns nil. It waits for a NATS
+// that is not up yet and sits out its restarts. It returns an error only if the connection is closed. Call it once.
+func (w *Worker) Run(ctx context.Context) error { return w.engine.Run(ctx) }
+
+// Ready reports whether the streams exist and the worker takes work.
+func (w *Worker) Ready() bool { return w.engine.Ready() }
+
+// WaitReady returns once Run has first become ready, or with ctx's error.
+func (w *Worker) WaitReady(ctx context.Context) error {
+	select {
+	case <-w.engine.FirstReady():
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("wait for the worker: %w", ctx.Err())
+	}
+}
