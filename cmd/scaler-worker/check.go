@@ -1,0 +1,48 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+func newCheckCommand(drivers []providers.Driver) *cobra.Command {
+	var (
+		path    string
+		online  bool
+		timeout time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "check --config FILE",
+		Short: "Check a configuration",
+		Long: `Check lists every fault of a configuration with its line, and exits 2 if there is one.
+It contacts nothing, unless --online has it list each group at its provider. That changes nothing.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if timeout <= 0 {
+				return usage(errors.New("--online-timeout must be positive"))
+			}
+			file, err := readConfig(path, drivers)
+			if err != nil {
+				return usage(err)
+			}
+			for _, warning := range file.Warnings {
+				fmt.Fprintln(cmd.ErrOrStderr(), file.describe(warning, "warning"))
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %s, %s\n", path, count(len(file.Accounts), "account"), count(len(file.Groups), "group"))
+			if !online {
+				return nil
+			}
+			return usage(checkOnline(cmd.Context(), file.Config, timeout, cmd.OutOrStdout()))
+		},
+	}
+	registerConfigFlag(cmd, &path, "YAML `file` to check")
+	cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	cmd.Flags().BoolVar(&online, "online", false, "also list each group at its provider")
+	cmd.Flags().DurationVar(&timeout, "online-timeout", 30*time.Second, "how long one group's list may take")
+	return cmd
+}

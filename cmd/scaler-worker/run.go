@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/cli"
+	"github.com/scaler/scaler/internal/embedded"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/worker"
+)
+
+// run serves until ctx ends. Its parts stop in the reverse of the order in which they start,
+// so the worker still has its NATS while it hands its groups over.
+func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stderr io.Writer) error {
+	log, logErr := flags.log.logger(stderr)
+	login, loginErr := flags.nats.Options()
+	file, configErr := loadConfig(flags, drivers)
+	if err := errors.Join(flags.check(), logErr, loginErr, configErr); err != nil {
+		return usage(err)
+	}
+	if err := checkChoiceOfNATS(flags, file, login); err != nil {
+		return usage(err)
+	}
+	log.Info().Str("version", cli.Version()).Str("config", file.name).Int("groups", len(file.Groups)).Msg("starting")
+	for _, warning := range file.Warnings {
+		log.Warn().Msg(file.describe(warning, ""))
+	}
+
+	pages := newPages()
+	if flags.listen != "" {
+		stop, err := pages.serve(flags.listen, log)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+
+	url := flags.nats.URL
+	if url == "" {
+		server, err := startEmbedded(flags, log)
+		if err != nil {
+			return err
+		}
+		defer server.Stop()
+		url = server.URL()
+	}
+	conn, err := connect(url, login, log)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	w, err := worker.New(worker.Options{
+		Conn:      conn,
+		Namespace: events.Namespace(flags.nats.Namespace),
+		Config:    file.data,
+		ConfigDir: file.dir,
+		Drivers:   drivers,
+		Lease:     flags.lease,
+		Retention: flags.retention,
+		Replicas:  flags.replicas,
+		MaxCalls:  flags.maxCalls,
+		Logger:    log,
+		Metrics:   pages.registry,
+	})
+	if err != nil {
+		return usage(err)
+	}
+	pages.worker.Store(w)
+	if err := w.Run(ctx); err != nil {
+		return err
+	}
+	log.Info().Msg("stopped")
+	return nil
+}
+
+func loadConfig(flags *runFlags, drivers []providers.Driver) (*configFile, error) {
+	if flags.config == "" {
+		return parseConfig("built-in", flags.dataDir, []byte(demoConfig), drivers)
+	}
+	return readConfig(flags.config, drivers)
+}
+
+// checkChoiceOfNATS refuses to fall back on the embedded server where --nats-url was probably forgotten.
+func checkChoiceOfNATS(flags *runFlags, file *configFile, login []nats.Option) error {
+	if flags.nats.URL != "" {
+		return nil
+	}
+	if accounts := file.cloudAccounts(); len(accounts) > 0 && !flags.embedded {
+		return fmt.Errorf("%s has a cloud account (%s), and two workers that each start their own NATS would both drive it:\n"+
+			"give --nats-url with the NATS that all workers share, or --embedded if this is the only worker",
+			file.name, strings.Join(accounts, ", "))
+	}
+	if len(login) > 0 {
+		return errors.New("the --nats-* login and TLS flags need --nats-url: the embedded NATS takes no credentials")
+	}
+	return nil
+}
+
+func startEmbedded(flags *runFlags, log zerolog.Logger) (*embedded.Server, error) {
+	server, err := embedded.Start(embedded.Options{Dir: flags.dataDir, Port: flags.embeddedPort, SyncAlways: true, Logger: log})
+	switch {
+	case errors.Is(err, embedded.ErrDirInUse):
+		return nil, fmt.Errorf("%w\nto add a worker to the one that holds it, give --nats-url %s; for a separate one, another --data-dir and --embedded-port",
+			err, embeddedURL(flags))
+	case errors.Is(err, embedded.ErrPortInUse):
+		return nil, fmt.Errorf("%w\nif a NATS server is there, use it with --nats-url %s; otherwise choose another --embedded-port",
+			err, embeddedURL(flags))
+	case err != nil:
+		return nil, err
+	}
+	log.Info().Str("url", server.URL()).Str("dataDir", flags.dataDir).Msg("embedded NATS is up")
+	return server, nil
+}
+
+func embeddedURL(flags *runFlags) string {
+	if flags.embeddedPort == 0 {
+		return "URL"
+	}
+	return fmt.Sprintf("nats://127.0.0.1:%d", flags.embeddedPort)
+}
