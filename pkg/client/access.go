@@ -14,7 +14,8 @@ import (
 
 const (
 	// denialCheckInterval is how often a call that has no answer yet looks for a refusal.
-	denialCheckInterval = 20 * time.Millisecond
+	denialCheckInterval   = 20 * time.Millisecond
+	checksBeforeInboxTest = 25
 	// denialMemory is how long optional reads are left out after NATS has refused one.
 	denialMemory = time.Hour
 )
@@ -25,26 +26,31 @@ func (c *Client) unlessDenied(ctx context.Context, mention string, call func(con
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	earlier := c.conn.LastError()
-	go func() {
-		ticker := time.NewTicker(denialCheckInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-			}
+	// Most calls are answered before the first check, and so cost no goroutine.
+	lookout := time.AfterFunc(denialCheckInterval, func() {
+		for checks := 1; ctx.Err() == nil; checks++ {
 			last := c.conn.LastError()
 			if denied(last) && (c.concernsInbox(last) || !errors.Is(last, earlier) && strings.Contains(last.Error(), mention)) {
 				cancel(last)
+			} else if denied(last) && checks == checksBeforeInboxTest {
+				c.testInbox()
 			}
+			time.Sleep(denialCheckInterval)
 		}
-	}()
+	})
+	defer lookout.Stop()
 	err := call(ctx)
 	if cause := context.Cause(ctx); err != nil && denied(cause) {
 		return cause
 	}
 	return err
+}
+
+// testInbox has NATS refuse the inbox again, if it does: a later refusal may have displaced that one.
+func (c *Client) testInbox() {
+	if subscription, err := c.conn.ChanSubscribe(c.conn.NewRespInbox(), make(chan *nats.Msg)); err == nil {
+		_ = subscription.Unsubscribe()
+	}
 }
 
 func (c *Client) concernsInbox(denial error) bool {
@@ -67,7 +73,7 @@ func (a *access) learn(err error) {
 	case denied(err):
 		a.deniedUntil.Store(new(time.Now().Add(denialMemory)))
 		a.granted.Store(false)
-	case err == nil, errors.Is(err, ErrNoResult):
+	case err == nil, errors.Is(err, ErrNoResult), errors.Is(err, ErrUnknownGroup):
 		a.granted.Store(true)
 	}
 }

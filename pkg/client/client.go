@@ -16,6 +16,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -28,6 +29,8 @@ var (
 	ErrConflict = errors.New("the id belongs to a request with other content")
 	// ErrNoResult means that a request is still open, was never sent, or is older than results are kept.
 	ErrNoResult = errors.New("no result")
+	// ErrUnknownGroup means that no worker has ever served the group.
+	ErrUnknownGroup = directory.ErrUnknownGroup
 )
 
 // Options configure a [Client].
@@ -41,7 +44,9 @@ type Client struct {
 	conn      *nats.Conn
 	namespace events.Namespace
 	store     *store.Store
+	directory *directory.Directory
 
+	stateAccess  access
 	resultAccess accessBySource
 }
 
@@ -56,7 +61,7 @@ func New(conn *nats.Conn, options Options) (*Client, error) {
 		return nil, err
 	}
 	streams := store.New(conn, namespace)
-	return &Client{conn: conn, namespace: namespace, store: streams}, nil
+	return &Client{conn: conn, namespace: namespace, store: streams, directory: directory.New(streams)}, nil
 }
 
 // Do publishes a request and waits for its result. A request that failed is a result, not an error.

@@ -5,6 +5,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/events"
 )
 
 const (
@@ -14,7 +17,7 @@ const (
 )
 
 // markRepeats looks for earlier requests with the receipts' ids, as far as it quickly can. Workers decide what
-// is a repeat; this only tells the sender sooner.
+// is a repeat; this only tells the sender sooner. It looks at open requests first because they turn into results.
 func (c *Client) markRepeats(ctx context.Context, receipts []*Receipt) {
 	if len(receipts) == 0 || c.connected() != nil {
 		return
@@ -25,6 +28,15 @@ func (c *Client) markRepeats(ctx context.Context, receipts []*Receipt) {
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()
 	}
+	byGroup := map[string][]*Receipt{}
+	for _, receipt := range receipts {
+		byGroup[receipt.Group] = append(byGroup[receipt.Group], receipt)
+	}
+	var groups [][]*Receipt
+	for _, members := range byGroup {
+		groups = append(groups, members)
+	}
+	lookUpEach(ctx, groups, c.markOpen)
 	lookUpEach(ctx, receipts, c.markAnswered)
 }
 
@@ -54,4 +66,32 @@ func (c *Client) markAnswered(ctx context.Context, receipt *Receipt) {
 		}
 		return err
 	})
+}
+
+// markOpen takes receipts of one group.
+func (c *Client) markOpen(ctx context.Context, receipts []*Receipt) {
+	fingerprints := map[events.Key]string{}
+	c.stateAccess.try(ctx, func() error {
+		record, err := readState(ctx, c, func(ctx context.Context) (*group.Record, error) {
+			return c.directory.Record(ctx, receipts[0].Group)
+		})
+		if record == nil {
+			return err
+		}
+		for _, open := range record.Open {
+			fingerprints[open.Key] = open.Fingerprint
+		}
+		for _, parked := range record.Parked {
+			fingerprints[parked.Key] = parked.Fingerprint
+		}
+		for _, outgoing := range record.Outbox {
+			fingerprints[outgoing.Key] = outgoing.Result.Fingerprint
+		}
+		return nil
+	})
+	for _, receipt := range receipts {
+		if fingerprint, open := fingerprints[receipt.key()]; open {
+			receipt.Repeat, receipt.Conflict = true, fingerprint != receipt.Fingerprint
+		}
+	}
 }

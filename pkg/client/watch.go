@@ -34,9 +34,9 @@ type Update struct {
 	Result *events.Result `json:"result,omitempty"`
 }
 
-// Watch reports events and results from now on, and closes the channel when ctx ends. Results arrive in the
-// order stored, those of an outage included; events may be lost. A user whom NATS confines to one source
-// has to name it in the filter, and gets its results only while connected.
+// Watch reports events and results from now on, and closes the channel when ctx or the connection ends. Results
+// arrive in the order stored, those of an outage included; events may be lost. A user whom NATS confines to one
+// source has to name it in the filter, and gets its results only while connected.
 func (c *Client) Watch(ctx context.Context, filter Filter) (<-chan Update, error) {
 	subject, err := c.resultSubjects(filter, "*")
 	if err != nil {
@@ -78,9 +78,12 @@ func (c *Client) Watch(ctx context.Context, filter Filter) (<-chan Update, error
 	go func() {
 		defer close(updates)
 		defer stop()
-		for ctx.Err() == nil {
+		closed := c.conn.StatusChanged(nats.CLOSED)
+		defer c.conn.RemoveStatusListener(closed)
+		for ctx.Err() == nil && !c.conn.IsClosed() {
 			select {
 			case <-ctx.Done():
+			case <-closed:
 			case update := <-arrivals:
 				select {
 				case updates <- update:

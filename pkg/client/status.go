@@ -1,0 +1,34 @@
+package client
+
+import (
+	"context"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// Groups lists the groups that are served now or were before.
+func (c *Client) Groups(ctx context.Context) ([]string, error) {
+	return readState(ctx, c, c.directory.Groups)
+}
+
+// Status says what size a group is, and why. It returns [ErrUnknownGroup] for one that was never served.
+func (c *Client) Status(ctx context.Context, group string) (events.Status, error) {
+	if err := checkGroup(group); err != nil {
+		return events.Status{}, err
+	}
+	return readState(ctx, c, func(ctx context.Context) (events.Status, error) { return c.directory.Status(ctx, group) })
+}
+
+// Statuses returns the status of every group.
+func (c *Client) Statuses(ctx context.Context) ([]events.Status, error) {
+	return readState(ctx, c, c.directory.Statuses)
+}
+
+func readState[T any](ctx context.Context, c *Client, read func(context.Context) (T, error)) (value T, err error) {
+	err = c.unlessDenied(ctx, c.store.StateStream(), func(ctx context.Context) (err error) {
+		value, err = read(ctx)
+		return err
+	})
+	c.stateAccess.learn(err)
+	return value, err
+}
