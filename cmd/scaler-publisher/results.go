@@ -1,0 +1,186 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/scaler/scaler/pkg/client"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+func newResultCommand(global *globalFlags) *cobra.Command {
+	var (
+		how    waitFlags
+		source string
+	)
+	cmd := &cobra.Command{
+		Use:               "result GROUP ID",
+		Short:             "Show a request's result",
+		Long:              "Show a request's result. The exit code is 0 if it completed, 1 if it failed and 3 if it has no result.",
+		Example:           "  scaler-publisher result gpu deploy-77\n  scaler-publisher result ci job-812 --source web --wait --json",
+		GroupID:           readCommands,
+		Args:              arguments(2, 2),
+		ValidArgsFunction: global.completeGroup,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return global.connected(cmd, func(ctx context.Context, s *session) error {
+				return s.showResult(ctx, args[0], source, args[1], how)
+			})
+		},
+	}
+	registerSource(cmd.Flags(), &source, "the request's source")
+	how.register(cmd.Flags())
+	return cmd
+}
+
+func (s *session) showResult(ctx context.Context, group, source, id string, how waitFlags) error {
+	reading, cancel := s.bounded(ctx)
+	defer cancel()
+	result, err := s.client.Result(reading, group, source, id)
+	if errors.Is(err, client.ErrNoResult) {
+		// Only now, because a request to an unknown group has a result too.
+		if err := s.requireGroup(ctx, group); err != nil {
+			return err
+		}
+		if !how.wait {
+			return exitf(exitUnknown, "%s", s.noResult(ctx, group, source, id))
+		}
+		progress := s.listen(group, events.Request{ID: id, Source: source})
+		defer progress.close()
+		result, err = progress.follow(ctx, client.Receipt{Group: group, Source: source, ID: id}, how)
+		err = how.explain(err)
+	}
+	if err != nil {
+		return exitFor(err)
+	}
+	s.result(result)
+	return exitForOutcome(result)
+}
+
+func (s *session) noResult(ctx context.Context, group, source, id string) string {
+	why := cmp.Or(s.holdUp(ctx, group, source, id), "it is not done yet, was sent with another --source or never, or is older than results are kept")
+	return fmt.Sprintf("%q of source %q has no result in %s: %s", id, source, group, why)
+}
+
+func newWatchCommand(global *globalFlags) *cobra.Command {
+	var filter client.Filter
+	cmd := &cobra.Command{
+		Use:               "watch [GROUP]",
+		Short:             "Follow events and results until interrupted",
+		Example:           "  scaler-publisher watch\n  scaler-publisher watch ci --source web --json",
+		GroupID:           readCommands,
+		Args:              arguments(0, 1),
+		ValidArgsFunction: global.completeGroup,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			filter.Group = optional(args)
+			return global.connected(cmd, func(ctx context.Context, s *session) error { return s.watch(ctx, filter) })
+		},
+	}
+	cmd.Flags().Var((*nonEmpty)(&filter.Source), "source", "only this source's requests")
+	return cmd
+}
+
+func (s *session) watch(ctx context.Context, filter client.Filter) error {
+	if err := s.requireGroup(ctx, filter.Group); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	updates, err := s.client.Watch(ctx, filter)
+	if err != nil {
+		return exitFor(err)
+	}
+	s.warnf("Watching %s; Ctrl-C stops.", cmp.Or(filter.Group, "every group"))
+	for update := range updates {
+		switch event := update.Event; {
+		case s.json:
+			printJSON(s.printer, update)
+		case event != nil:
+			about := event.Group
+			if event.ID != "" {
+				about += " " + requestName(event.Source, event.ID)
+			}
+			s.linef("%s %s %s", event.Time.Local().Format(time.TimeOnly), about, describeEvent(*event, time.Now()))
+		default:
+			s.linef("%s %s", update.Result.Time.Local().Format(time.TimeOnly), describeResult(*update.Result))
+		}
+		if s.fault != nil {
+			return nil
+		}
+	}
+	if ctx.Err() == nil {
+		return exitf(exitUnknown, "the connection to NATS has ended: %w", cmp.Or(s.conn.LastError(), nats.ErrConnectionClosed))
+	}
+	return nil
+}
+
+func newFailedCommand(global *globalFlags) *cobra.Command {
+	var (
+		filter client.Filter
+		limit  uint
+	)
+	cmd := &cobra.Command{
+		Use:               "failed [GROUP]",
+		Short:             "List failed requests, oldest first",
+		Example:           "  scaler-publisher failed gpu\n  scaler-publisher failed --limit 10 --json",
+		GroupID:           readCommands,
+		Args:              arguments(0, 1),
+		ValidArgsFunction: global.completeGroup,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			filter.Group = optional(args)
+			return global.connected(cmd, func(ctx context.Context, s *session) error { return s.listFailed(ctx, filter, limit) })
+		},
+	}
+	cmd.Flags().Var((*nonEmpty)(&filter.Source), "source", "only this source's requests")
+	cmd.Flags().UintVar(&limit, "limit", 0, "only the newest `N` (default: all)")
+	return cmd
+}
+
+func (s *session) listFailed(ctx context.Context, filter client.Filter, limit uint) error {
+	var failures []events.Result
+	total := 0
+	for result, err := range s.client.Failed(ctx, filter) {
+		if err != nil {
+			return exitFor(err)
+		}
+		total++
+		if s.json && limit == 0 {
+			printJSON(s.printer, result)
+		} else if failures = append(failures, result); limit > 0 && uint(len(failures)) > limit {
+			failures = failures[1:]
+		}
+	}
+	switch {
+	case total == 0:
+		if err := s.requireGroup(ctx, filter.Group); err != nil {
+			return err
+		}
+		s.linef("No failed requests.")
+	case s.json:
+		for _, result := range failures {
+			printJSON(s.printer, result)
+		}
+	default:
+		s.failures(failures, total-len(failures))
+	}
+	return nil
+}
+
+func (p *printer) failures(results []events.Result, older int) {
+	rows := [][]string{{"TIME", "GROUP", "SOURCE", "ID", "ACTION", "REASON", "MESSAGE"}}
+	for _, result := range results {
+		rows = append(rows, []string{
+			result.Time.Local().Format(time.DateTime), result.Group, result.Source, result.ID,
+			cmp.Or(string(result.Action), "-"), string(result.Reason), shorten(result.Message, longText),
+		})
+	}
+	p.table("", rows)
+	if older > 0 {
+		p.linef("... and %d older", older)
+	}
+}

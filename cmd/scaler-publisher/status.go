@@ -1,0 +1,241 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scaler/scaler/pkg/client"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+const (
+	// rowsInSection keeps a group's status to about one screen.
+	rowsInSection = 5
+	// longText is where a reason or a message is cut in a table.
+	longText = 100
+)
+
+func newStatusCommand(global *globalFlags) *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:               "status [GROUP]",
+		Short:             "List the groups, or say why one is the size that it is",
+		Example:           "  scaler-publisher status\n  scaler-publisher status gpu --all\n  scaler-publisher status gpu --json",
+		GroupID:           readCommands,
+		Args:              arguments(0, 1),
+		ValidArgsFunction: global.completeGroup,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return global.connected(cmd, func(ctx context.Context, s *session) error {
+				ctx, cancel := s.bounded(ctx)
+				defer cancel()
+				if len(args) == 0 {
+					return s.showGroups(ctx)
+				}
+				return s.showGroup(ctx, args[0], all)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "do not cut a group's long lists")
+	return cmd
+}
+
+func (s *session) showGroups(ctx context.Context) error {
+	statuses, err := s.client.Statuses(ctx)
+	switch {
+	case err != nil:
+		return exitFor(err)
+	case s.json:
+		printJSON(s.printer, append([]events.Status{}, statuses...))
+		return nil
+	case len(statuses) == 0:
+		s.linef("No worker has served a group yet.")
+		return nil
+	}
+	rows := [][]string{{"GROUP", "STATE", "READY", "TARGET", "BASE", "MIN", "MAX", "CLAIMS", "OPEN", "NOTE"}}
+	for _, status := range statuses {
+		row := []string{status.Group, string(status.State)}
+		for _, n := range []int{status.Ready, status.Target, status.Base, status.Min, status.Max, len(status.Claims), len(status.Open)} {
+			row = append(row, strconv.Itoa(n))
+		}
+		rows = append(rows, append(row, strings.Join(notes(status), ", ")))
+	}
+	s.table("", rows)
+	return nil
+}
+
+// notes are what is out of the ordinary about a group.
+func notes(status events.Status) []string {
+	var notes []string
+	if !status.Served {
+		notes = append(notes, "no worker serves it")
+	}
+	if len(status.Pauses) > 0 {
+		notes = append(notes, "paused")
+	}
+	if len(status.SoldOut) > 0 {
+		notes = append(notes, counted(len(status.SoldOut), "spec")+" sold out")
+	}
+	if status.State == events.StateFailing && status.LastError != nil {
+		notes = append(notes, string(status.LastError.Reason))
+	}
+	return notes
+}
+
+func (s *session) showGroup(ctx context.Context, group string, all bool) error {
+	status, err := s.client.Status(ctx, group)
+	switch {
+	case errors.Is(err, client.ErrUnknownGroup):
+		s.learnGroups(ctx)
+		return exitf(exitUsage, "%s", s.unknownGroup(group))
+	case err != nil:
+		return exitFor(err)
+	case s.json:
+		printJSON(s.printer, status)
+	default:
+		groupScreen{printer: s.printer, status: status, now: time.Now(), all: all}.print()
+	}
+	return nil
+}
+
+// groupScreen answers the question why a group is the size that it is.
+type groupScreen struct {
+	*printer
+	status events.Status
+	now    time.Time
+	all    bool
+}
+
+func (g groupScreen) print() {
+	status := g.status
+	claimed := 0
+	for _, claim := range status.Claims {
+		claimed += claim.Granted
+	}
+	g.linef("%s: %s", status.Group, strings.Join(append([]string{string(status.State)}, notes(status)...), ", "))
+	summary := [][]string{
+		{"Target", fmt.Sprintf("%d = base %d + %d claimed (min %d, max %d)", status.Target, status.Base, claimed, status.Min, status.Max)},
+		{"Nodes", fmt.Sprintf("%d, of which %d ready%s", status.Size, status.Ready, g.uses())},
+		{"Account", fmt.Sprintf("%s (%s)", status.Account, status.Provider)},
+	}
+	if fault := status.LastError; fault != nil {
+		summary = append(summary, []string{"Last error", fmt.Sprintf("%s, %s: %s", fault.Reason, relative(fault.At, g.now), fault.Message)})
+	}
+	if !status.NextTry.IsZero() {
+		summary = append(summary, []string{"Next try", relative(status.NextTry, g.now)})
+	}
+	g.table("  ", summary)
+
+	section(g, status.Pauses, g.pause, "PAUSED", "SOURCE", "SINCE", "ENDS", "REASON")
+	section(g, status.Claims, g.claim, "CLAIM", "SOURCE", "GRANTED", "HOLDS", "EXPIRES", "REASON")
+	section(g, status.Open, g.request, "OPEN REQUEST", "SOURCE", "ACTION", "ATTEMPTS", "DEADLINE", "WAITING FOR")
+	section(g, status.SoldOut, g.soldOut, "SOLD OUT", "TRIED AGAIN")
+	section(g, status.Epochs, g.epoch, "EPOCH", "STATE", "READY", "TYPE")
+	section(g, unusualFirst(status.Nodes), g.node, "NODE", "STATE", "EPOCH", "USE", "ADDRESSES")
+}
+
+func section[T any](g groupScreen, items []T, row func(T) []string, header ...string) {
+	if len(items) == 0 {
+		return
+	}
+	shown := items
+	if !g.all && len(items) > rowsInSection+1 {
+		shown = items[:rowsInSection]
+	}
+	rows := [][]string{header}
+	for _, item := range shown {
+		rows = append(rows, row(item))
+	}
+	g.linef("")
+	g.table("  ", rows)
+	if more := len(items) - len(shown); more > 0 {
+		g.linef("  ... and %d more (--all lists them)", more)
+	}
+}
+
+// uses counts the nodes by what they are there for, which explains a size that is not the target.
+func (g groupScreen) uses() string {
+	counts := map[string]int{}
+	for _, node := range g.status.Nodes {
+		counts[node.Use]++
+	}
+	var parts []string
+	for _, use := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s %d", use, counts[use]))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+// unusualFirst puts the nodes worth a look where a cut list still shows them.
+func unusualFirst(nodes []events.NodeStatus) []events.NodeStatus {
+	var unusual, usual []events.NodeStatus
+	for _, node := range nodes {
+		if node.State != "ready" || node.Protected {
+			unusual = append(unusual, node)
+		} else {
+			usual = append(usual, node)
+		}
+	}
+	return append(unusual, usual...)
+}
+
+func (g groupScreen) when(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return relative(t, g.now)
+}
+
+func (g groupScreen) text(text string) string {
+	if g.all {
+		return text
+	}
+	return shorten(text, longText)
+}
+
+func (g groupScreen) pause(pause events.PauseStatus) []string {
+	return []string{cmp.Or(string(pause.Direction), "up and down"), pause.Source, g.when(pause.Since), g.when(pause.Until), g.text(pause.Reason)}
+}
+
+func (g groupScreen) claim(claim events.ClaimStatus) []string {
+	granted := fmt.Sprintf("%d of %d", claim.Granted, claim.Count)
+	return []string{claim.Name, claim.Source, granted, strconv.Itoa(len(claim.Nodes)), g.when(claim.ExpiresAt), g.text(claim.Reason)}
+}
+
+func (g groupScreen) request(open events.RequestStatus) []string {
+	return []string{open.ID, open.Source, string(open.Action), strconv.Itoa(open.Attempts), g.when(open.Deadline), g.text(open.WaitingFor)}
+}
+
+func (g groupScreen) soldOut(spec events.SoldOutStatus) []string {
+	return []string{g.text(spec.Spec), g.when(spec.Until)}
+}
+
+func (g groupScreen) epoch(epoch events.EpochStatus) []string {
+	name := strconv.Itoa(epoch.Epoch)
+	if epoch.Epoch == g.status.Epoch {
+		name += " (current)"
+	}
+	return []string{name, string(epoch.State), fmt.Sprintf("%d of %d", epoch.Ready, epoch.Count), epoch.InstanceType}
+}
+
+func (g groupScreen) node(node events.NodeStatus) []string {
+	use := node.Use
+	if node.Claim != "" {
+		use += " " + requestName(node.Source, node.Claim)
+	}
+	if node.Protected {
+		use += ", protected"
+	}
+	return []string{cmp.Or(node.Name, node.ID), node.State, strconv.Itoa(node.Epoch), use, strings.Join(node.Addresses, ",")}
+}
