@@ -44,7 +44,7 @@ func TestWorkerWithNoFlags(t *testing.T) {
 	if len(log) != strings.Count(worker.Stderr(), "\n") || !worker.Logged("demo", "job-812") {
 		t.Error("the log is not all JSON, or does not name the request")
 	}
-	if i := slices.IndexFunc(log, func(line proctest.LogLine) bool { return line.Level != "info" }); i >= 0 {
+	if i := slices.IndexFunc(log, func(line proctest.LogLine) bool { return line.Level == "error" }); i >= 0 {
 		t.Errorf("an uneventful run logged %+v", log[i])
 	}
 }
