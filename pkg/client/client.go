@@ -45,6 +45,8 @@ type Client struct {
 	namespace events.Namespace
 	store     *store.Store
 	directory *directory.Directory
+	// reads holds a token for each read of a result that is under way.
+	reads chan struct{}
 
 	stateAccess  access
 	resultAccess accessBySource
@@ -61,7 +63,10 @@ func New(conn *nats.Conn, options Options) (*Client, error) {
 		return nil, err
 	}
 	streams := store.New(conn, namespace)
-	return &Client{conn: conn, namespace: namespace, store: streams, directory: directory.New(streams)}, nil
+	return &Client{
+		conn: conn, namespace: namespace, store: streams, directory: directory.New(streams),
+		reads: make(chan struct{}, concurrentReads),
+	}, nil
 }
 
 // Do publishes a request and waits for its result. A request that failed is a result, not an error.

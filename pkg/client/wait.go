@@ -21,6 +21,8 @@ const (
 	slowestReread  = 10 * time.Second
 	rereadGrowth   = 3
 
+	// concurrentReads keeps thousands of waits from queueing at the server ahead of the connection's other calls.
+	concurrentReads = 64
 	// missRereads is how often Result reads again before it believes a miss.
 	missRereads = 3
 )
@@ -118,6 +120,12 @@ var errUnreadable = errors.New("the stored result cannot be read")
 // readResult asks any replica, once. The result's subject is part of the API subject, so that NATS permissions can
 // confine a user to one source's results.
 func (c *Client) readResult(ctx context.Context, key events.Key) (events.Result, error) {
+	select {
+	case c.reads <- struct{}{}:
+		defer func() { <-c.reads }()
+	case <-ctx.Done():
+		return events.Result{}, ctx.Err()
+	}
 	if err := c.connected(); err != nil {
 		return events.Result{}, err
 	}
