@@ -47,7 +47,9 @@ func describeEvent(event events.Event, now time.Time) string {
 		details = append(details, fmt.Sprintf("%d of %d done", event.Done, event.Total))
 	}
 	text := strings.ReplaceAll(string(event.Kind), "_", " ")
-	if subject := cmp.Or(joinSome(nodeNames(event.Nodes), listedItems), event.Message); subject != "" {
+	if subject := cmp.Or(event.Message, joinSome(nodeNames(event.Nodes), listedItems)); strings.HasPrefix(subject, text) {
+		text = subject
+	} else if subject != "" {
 		text += ": " + subject
 	}
 	if len(details) > 0 {

@@ -102,7 +102,9 @@ func (f *waitFlags) explain(err error) error {
 	case errors.Is(err, context.Canceled):
 		return errors.New("the wait was interrupted")
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("no result within %s (%w)", f.limit, err)
+		// Only the cause that the client gives after the context's own error is news.
+		_, cause, _ := strings.Cut(err.Error(), context.DeadlineExceeded.Error())
+		return fmt.Errorf("no result within %s%s", f.limit, cause)
 	}
 	return err
 }

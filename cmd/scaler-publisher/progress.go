@@ -104,7 +104,7 @@ func (p *progress) hear(message *nats.Msg) bool {
 	p.nextTry = event.NextTry
 	switch event.Kind {
 	case events.Retrying:
-		p.activity = "retrying after " + string(event.Reason)
+		p.activity = "waiting; last error: " + string(event.Reason)
 	case events.Waiting:
 		p.activity = event.Message
 	default:
