@@ -125,12 +125,15 @@ func (l *loop) refill(t *tenure) (horizon time.Time, err error) {
 		if requests, err = l.s.Store.Requests(l.ctx, l.spelled, t.readTo, room); err != nil {
 			return time.Time{}, err
 		}
+		// On a stream that was made again, neither these requests nor their absence would mean anything.
+		if len(requests) > 0 || timerDue {
+			if err := l.s.feed.Verify(l.ctx); err != nil {
+				return time.Time{}, err
+			}
+		}
 		if len(requests) == 0 {
 			t.readTo = max(t.readTo, gapTo)
 			return now, nil
-		}
-		if err := l.s.feed.Verify(l.ctx); err != nil {
-			return time.Time{}, err
 		}
 	}
 

@@ -198,7 +198,10 @@ func (l *loop) recoverFrom(err error) {
 	case errors.Is(err, group.ErrNewerFormat):
 		level, wait = zerolog.ErrorLevel, newerFormatRecheck
 	}
-	if time.Since(l.complained) > complainEvery {
+	if level == zerolog.DebugLevel {
+		// This is routine, and must not hush a real complaint.
+		l.log(level).Err(err).Msg("the group waits")
+	} else if time.Since(l.complained) > complainEvery {
 		l.complained = time.Now()
 		l.log(level).Err(err).Msg("the group waits")
 	}

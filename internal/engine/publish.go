@@ -18,6 +18,8 @@ import (
 const (
 	// maxEchoBytes is the largest open request that is kept in memory.
 	maxEchoBytes = 1 << 10
+	// echoesPerRound keeps a round of the largest messages below the 64 MB at which the server drops a client.
+	echoesPerRound = 32
 	// A few stored results leave the outbox after clearDelay, or with whatever is saved before then.
 	clearDelay = 100 * time.Millisecond
 	clearAt    = maxBatch
@@ -186,7 +188,7 @@ func (l *loop) fetchEchoes(t *tenure, batch []group.Outgoing) error {
 			lacking = append(lacking, &batch[i].Result)
 		}
 	}
-	for results := range slices.Chunk(lacking, 64) {
+	for results := range slices.Chunk(lacking, echoesPerRound) {
 		sequences := make([]uint64, len(results))
 		for i, result := range results {
 			sequences[i] = result.Sequence

@@ -41,6 +41,8 @@ type session struct {
 	tasks sync.WaitGroup
 
 	started time.Time
+	// stateCreated is when the stream that has this session's records and catalog was made.
+	stateCreated time.Time
 	// strayTTL is how long the record of a group that was never served is kept: as long as its requests.
 	strayTTL time.Duration
 	ready    atomic.Bool
@@ -87,7 +89,8 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 
 	s := &session{
 		Engine: e, id: id, lease: lease, feed: feed.New(e.Store, streams.Requests), started: e.clock.Now(),
-		strayTTL: streams.Requests.Config.MaxAge, regroup: make(chan struct{}, 1), loops: map[string]*loop{},
+		stateCreated: streams.State.Created,
+		strayTTL:     streams.Requests.Config.MaxAge, regroup: make(chan struct{}, 1), loops: map[string]*loop{},
 	}
 	s.fed = s.feed.Start
 	s.view.Store(&membership.View{})
@@ -182,8 +185,19 @@ func (s *session) keepStreams() error {
 			return s.ctx.Err()
 		case <-ticker.C:
 		}
-		if _, err := s.ensureStreams(s.ctx); err != nil && !errors.Is(err, context.Canceled) {
-			s.Logger.Warn().Err(err).Msg("cannot check the streams")
-		}
+		s.checkStreams()
+	}
+}
+
+var errNewState = errors.New("the stream of records was deleted or replaced")
+
+func (s *session) checkStreams() {
+	switch streams, err := s.ensureStreams(s.ctx); {
+	case errors.Is(err, context.Canceled):
+	case err != nil:
+		s.Logger.Warn().Err(err).Msg("cannot check the streams")
+	case !streams.State.Created.Equal(s.stateCreated):
+		// Until this worker's catalog is written again, no other could join.
+		s.fail(errNewState)
 	}
 }

@@ -47,7 +47,12 @@ func (l *loop) turn() error {
 		l.observe(t, link, effects.Observe)
 	}
 
-	if err := l.save(t, t.record.Engaged()); err != nil {
+	if len(effects.Calls) > 0 {
+		// A resend may change nothing in the record, but only a swap shows that the record is still this worker's.
+		t.saved = 0
+	}
+	// A worker that cannot call the provider owns nothing: its loop may end without letting go.
+	if err := l.save(t, t.record.Engaged() && (input.Setup.Served || t.calls > 0)); err != nil {
 		l.endTenure()
 		return err
 	}
@@ -74,8 +79,8 @@ func (l *loop) load() error {
 			return err
 		}
 	}
-	if owner := record.Owner; owner != "" && owner != l.s.id && l.s.view.Load().Live(owner) {
-		return errOwned
+	if err := l.checkFree(record.Owner); err != nil {
+		return err
 	}
 	if cursor := record.Cursor; cursor.Sequence > 0 {
 		witness, err := l.s.Store.RequestsAt(l.ctx, cursor.Sequence)
@@ -99,6 +104,22 @@ func (l *loop) load() error {
 	t.ctx, t.cancel = context.WithCancel(l.ctx)
 	l.tenure = t
 	return nil
+}
+
+// checkFree returns errOwned if a record's owner is another worker that lives.
+func (l *loop) checkFree(owner string) error {
+	if owner == "" || owner == l.s.id {
+		return nil
+	}
+	if l.s.view.Load().Live(owner) {
+		return errOwned
+	}
+	// The view may not have heard yet of a worker that has just joined.
+	alive, err := l.s.lease.Alive(l.ctx, owner)
+	if alive {
+		return errOwned
+	}
+	return err
 }
 
 // basis is what a group's setup depends on.

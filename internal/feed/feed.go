@@ -153,7 +153,9 @@ func (f *Feed) handle(message *nats.Msg, delivered *uint64, deliver func(store.R
 	}
 	if metadata.Sequence.Stream > f.last {
 		f.last, f.lastTime = metadata.Sequence.Stream, metadata.Timestamp.UTC()
-		deliver(store.Request{Sequence: f.last, Time: f.lastTime, Subject: message.Subject, Header: message.Header, Body: message.Data})
+		deliver(store.Request{
+			Sequence: f.last, Time: f.lastTime, Subject: store.AsRead(message.Subject), Header: message.Header, Body: message.Data,
+		})
 	}
 	return nil
 }

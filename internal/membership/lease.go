@@ -69,6 +69,17 @@ func (l *Lease) left() time.Duration {
 	return time.Until(l.until)
 }
 
+// Alive asks the stream's leader whether another worker's heartbeat is current.
+func (l *Lease) Alive(ctx context.Context, id string) (bool, error) {
+	asked := time.Now()
+	record, err := l.Store.Load(ctx, store.Workers, id)
+	var beat heartbeat
+	if err != nil || json.Unmarshal(record.Data, &beat) != nil {
+		return false, err
+	}
+	return !beat.Left && l.localTime(record.Time).Add(beat.Lease).After(asked), nil
+}
+
 // Announce tells the other workers that the catalog has changed.
 func (l *Lease) Announce() {
 	select {

@@ -127,8 +127,11 @@ func (s *Store) Swap(ctx context.Context, kind Kind, name string, expected Revis
 		head.Data = s2.Encode(nil, data)
 		head.Header.Set(encodingHeader, "s2")
 	}
+	// Each try has parts of its own, so those of failed tries would fill the stream.
+	dropOwnParts := func() { s.purge(ctx, s.partSubject(kind, name, writer+".*"), 0) }
 	firstPart, err := s.writeParts(ctx, kind, name, head, ttl)
 	if err != nil {
+		dropOwnParts()
 		return Revision{}, err
 	}
 
@@ -148,6 +151,9 @@ func (s *Store) Swap(ctx context.Context, kind Kind, name string, expected Revis
 		return sequence, err
 	}, backoff.WithContext(jsapi.Backoff(), ctx))
 	if err != nil {
+		if firstPart > 0 && !unanswered {
+			dropOwnParts()
+		}
 		return Revision{}, fmt.Errorf("save %s record %s: %w", kind, name, err)
 	}
 
@@ -199,8 +205,13 @@ func (s *Store) writeParts(ctx context.Context, kind Kind, name string, head *na
 // dropParts deletes the parts written before a sequence. Whoever wrote them can no longer win a swap.
 // Any that a failure leaves behind go with the next call.
 func (s *Store) dropParts(ctx context.Context, kind Kind, name string, before uint64) {
+	s.purge(ctx, s.partSubject(kind, name, ">"), before)
+}
+
+// purge deletes what matches a filter: all of it if before is zero.
+func (s *Store) purge(ctx context.Context, filter string, before uint64) {
 	if stream, err := s.js.Stream(ctx, s.StateStream()); err == nil {
-		_ = stream.Purge(ctx, jetstream.WithPurgeSubject(s.partSubject(kind, name, ">")), jetstream.WithPurgeSequence(before))
+		_ = stream.Purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(before))
 	}
 }
 

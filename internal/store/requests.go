@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 
@@ -62,7 +63,7 @@ func (s *Store) RequestsAt(ctx context.Context, sequences ...uint64) ([]Request,
 // It uses single gets, because a batched get holds a lock that stalls every publisher.
 func (s *Store) Requests(ctx context.Context, group string, after uint64, limit int) ([]Request, error) {
 	stream := s.Namespace.RequestsStream()
-	subject := string(s.Namespace) + ".request." + group
+	subject := string(s.Namespace) + ".request." + searchable(group)
 	filters := []string{subject}
 	if !strings.Contains(group, ".") && group != ">" {
 		filters = append(filters, subject+".*")
@@ -101,6 +102,26 @@ func (s *Store) Requests(ctx context.Context, group string, after uint64, limit 
 		}
 	}
 	return requests, nil
+}
+
+// AsRead is a subject as a read from the stream returns it: JetStream's API speaks JSON, which replaces each byte
+// that is not UTF-8. A request must have one subject, and so one identity, however it reaches a worker.
+func AsRead(subject string) string {
+	if utf8.ValidString(subject) {
+		return subject
+	}
+	return string([]rune(subject))
+}
+
+// searchable puts a wildcard for each token whose bytes may have been replaced.
+func searchable(group string) string {
+	tokens := strings.Split(group, ".")
+	for i, token := range tokens {
+		if strings.ContainsRune(token, utf8.RuneError) {
+			tokens[i] = "*"
+		}
+	}
+	return strings.Join(tokens, ".")
 }
 
 func earliest(heads []*jsapi.Message) int {
