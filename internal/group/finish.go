@@ -89,7 +89,7 @@ func (d *decision) abort(open *Open, cause Cause) {
 			node.For, node.Watchers = node.Watchers[0], node.Watchers[1:]
 		case heir != nil && node.Lowered:
 			node.For = heir.Serial
-		case node.going() || (step != nil && d.flying(step)) || open.Direction == events.Up:
+		case node.going() || (step != nil && (d.flying(step) || step.Doubt)) || open.Direction == events.Up:
 			// It is too late to call this off, or it was never wanted.
 		default:
 			d.restore(node)

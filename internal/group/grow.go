@@ -21,7 +21,7 @@ func (d *decision) demand(lane uint64) int {
 		}
 		return 0
 	}
-	demand := d.Target() - count(d.Nodes, func(n *Node) bool { return n.Use == Held })
+	demand := d.Target() - d.held()
 	for _, open := range d.Open {
 		if open.Atomic {
 			demand -= open.Want
@@ -98,7 +98,7 @@ func (d *decision) lanes() []uint64 {
 
 // grow starts a step for the first lane that lacks nodes.
 func (d *decision) grow() {
-	if d.Target() <= count(d.Nodes, func(n *Node) bool { return n.Use == Held }) {
+	if d.Target() <= d.held() {
 		d.Growth = Tries{}
 		return
 	}

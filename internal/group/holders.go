@@ -22,6 +22,9 @@ func (r *Record) size(holder Holder) int {
 	return 0
 }
 
+// held counts the nodes of all holders.
+func (r *Record) held() int { return count(r.Nodes, func(n *Node) bool { return n.Use == Held }) }
+
 // shortage is how many nodes a holder lacks.
 func (r *Record) shortage(holder Holder) int {
 	return r.size(holder) - count(r.Nodes, func(n *Node) bool { return n.heldBy(holder) })

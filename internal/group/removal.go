@@ -176,12 +176,21 @@ func (d *decision) restore(node *Node) {
 		// The request could not take its own nodes back, so its result must name them.
 		open.Added = append(open.Added, node.ID)
 	}
-	holder := node.Holder
-	if node.Lowered || d.unowned(holder) <= 0 {
-		holder = theBase
+	switch {
+	case !node.Lowered && d.unowned(node.Holder) > 0:
+		node.giveTo(node.Holder, d.now)
+	case d.Target() >= d.ceiling() && d.Target() > d.held():
+		// Its room has been promised to somebody who still waits, so it stands in for the node that would have come.
+		use := Incoming
+		if node.ready() {
+			use = Warm
+		}
+		node.become(use, d.now)
+		d.wakeAt(d.now)
+	default:
 		d.Base++
+		node.giveTo(theBase, d.now)
 	}
-	node.giveTo(holder, d.now)
 }
 
 // leaveStep drops the step that would remove a node that stays. Its other nodes get a new one.

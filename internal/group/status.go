@@ -45,7 +45,7 @@ func (r *Record) State() events.GroupState {
 }
 
 func (r *Record) scaling(epoch *Epoch) bool {
-	if epoch == r.epoch() && (len(r.Steps) > 0 || r.Target() > count(r.Nodes, func(n *Node) bool { return n.Use == Held })) {
+	if epoch == r.epoch() && (len(r.Steps) > 0 || r.Target() > r.held()) {
 		return true
 	}
 	return slices.ContainsFunc(r.Nodes, func(n *Node) bool {
