@@ -1,0 +1,226 @@
+package group_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+func TestSetAddAndRemoveMoveTheBase(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.begin(1)
+		w.equal("added by set", w.await(w.set(3), "").AddedCount, 2)
+		w.equal("target after add", w.await(w.add(1), "").TargetAfter, 4)
+		w.expect(w.await(w.remove(1), "").Removed[0].ID == "n4", "the newest node to go")
+		w.expect(!w.await(w.set(3), "").Changed, "no change")
+		w.settleAt(3, 4)
+	})
+}
+
+func TestBoundsRefuseOrClamp(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.settings.Min, w.settings.Max = 1, 3
+		w.begin(2)
+		w.await(w.set(4), events.OutOfBounds)
+		w.await(w.add(2), events.OutOfBounds)
+		w.await(w.remove(2), events.OutOfBounds)
+		w.await(w.send(events.Request{Action: events.Add, Count: 9, Clamp: true}), "")
+		w.settleAt(3, 3)
+	})
+}
+
+func TestFirstSightRemovesNothingAboveMax(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.settings.Max = 1
+		for range 3 {
+			w.cloud.addOutside()
+		}
+		w.begin(0)
+		w.settleAt(3, 3)
+	})
+}
+
+func TestARepeatTakesEffectOnce(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.begin(0)
+		request := events.Request{ID: "job", Action: events.Add, Count: 2}
+		w.send(request)
+		w.await(w.send(request), "")
+		w.run(time.Second)
+		w.send(request)
+		request.Count = 5
+		w.send(request)
+		w.settleAt(2, 2)
+		w.equal("conflicts", w.eventsOf(events.Conflict), 1)
+	})
+}
+
+func TestADryRunCallsNobody(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.begin(2)
+		w.equal("would add", w.await(w.send(events.Request{Action: events.Set, Size: 5, DryRun: true}), "").AddedCount, 3)
+		w.equal("would remove", w.await(w.send(events.Request{Action: events.Set, DryRun: true}), "").RemovedCount, 2)
+		w.settleAt(2, 2)
+	})
+}
+
+func TestNamedNodesGoAtOnceAndLowerTheBaseOnce(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.settings.ScaleDownDelay = time.Hour
+		w.begin(3)
+		first, second := w.removeNodes("n1"), w.removeNodes("host-n1")
+		w.expect(w.await(first, "").Changed, "the first to change the group")
+		w.expect(!w.await(second, "").Changed, "the second to change nothing")
+		w.expect(!w.await(w.removeNodes("n1"), "").Changed, "a late one to change nothing")
+		w.await(w.removeNodes("n2", "nobody"), events.UnknownNode)
+		w.settleAt(2, 3)
+	})
+}
+
+func TestANamedNodeThatMinNeedsIsReplaced(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.settings.Min, w.settings.Max = 2, 2
+		w.begin(2)
+		w.await(w.removeNodes("n1"), "")
+		w.settleAt(2, 3)
+	})
+}
+
+func TestUnreadyNodesGoFirstAndGuardedOnesNever(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.begin(3)
+		w.cloud.machine("n1").stopped, w.cloud.machine("n3").guarded = true, true
+		w.expect(w.await(w.remove(1), "").Removed[0].ID == "n1", "the stopped node to go")
+		w.equal("removed", w.await(w.set(0), events.Blocked).RemovedCount, 1)
+		w.settleAt(1, 3)
+	})
+}
+
+func TestWarmNodesServeTheNextRequest(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.settings.ScaleDownDelay = 10 * time.Minute
+		w.begin(2)
+		removal := w.remove(2)
+		w.run(time.Minute)
+		w.await(w.add(1), "")
+		w.await(removal, events.Superseded)
+		w.equal("machines during the delay", len(w.cloud.live()), 2)
+		w.settleAt(1, 2)
+	})
+}
+
+func TestFailedGrowthLeavesTheTarget(t *testing.T) {
+	t.Parallel()
+	for atomic, kept := range map[bool]int{false: 2, true: 0} {
+		w := newWorld(t, false)
+		w.cloud.stock = 2
+		w.begin(0)
+		result := w.await(w.send(events.Request{Action: events.Add, Count: 3, Atomic: atomic}), events.OutOfStock)
+		w.equal("added", result.AddedCount, kept)
+		w.equal("tries", w.cloud.calls[group.GrowStep], w.settings.Retry.Attempts)
+		w.equal("machines at the result", len(w.cloud.live()), kept)
+		w.cloud.stock = 10
+		w.settleAt(kept, 2)
+	}
+}
+
+func TestUndeliveredCapacityIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, true)
+	w.cloud.stock = 2
+	w.begin(0)
+	w.equal("added", w.await(w.send(events.Request{Action: events.Add, Count: 3, Timeout: time.Minute}), events.Timeout).AddedCount, 2)
+	w.run(5 * time.Second)
+	w.cloud.stock = 10
+	w.cloud.fill()
+	w.settleAt(2, 2)
+}
+
+func TestANodeThatFailsToBootIsReplaced(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.cloud.duds = 1
+		w.begin(0)
+		w.await(w.add(2), "")
+		w.settleAt(2, 3)
+	})
+}
+
+func TestAFailedRemovalReturnsToTheBase(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.begin(2)
+		w.cloud.fail(group.RemoveStep, 1, fault{kind: providers.Auth})
+		w.equal("target", w.await(w.remove(1), events.Auth).TargetAfter, 2)
+		w.settleAt(2, 2)
+	})
+}
+
+func TestALaterRequestSupersedesAndCancelWithdraws(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.begin(0)
+		first := w.add(3)
+		w.run(5 * time.Second)
+		w.await(w.set(1), "")
+		w.await(first, events.Superseded)
+		second := w.add(2)
+		w.run(5 * time.Second)
+		w.await(w.cancel(second), "")
+		w.await(second, events.Cancelled)
+		w.settleAt(1, 5)
+	})
+}
+
+func TestTimeoutStandsStillWhilePaused(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.begin(0)
+		w.send(events.Request{Action: events.Pause, TTL: 10 * time.Minute})
+		patient := w.send(events.Request{Action: events.Add, Count: 1, Timeout: time.Minute})
+		w.await(w.send(events.Request{Action: events.Add, Count: 1, Deadline: w.now.Add(time.Minute)}), events.Timeout)
+		w.await(patient, "")
+		w.settleAt(1, 1)
+	})
+}
+
+func TestARequestNotBegunInTimeExpires(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.begin(0)
+		w.crash()
+		id := w.add(1)
+		w.run(time.Hour)
+		w.restart()
+		w.await(id, events.Expired)
+		w.settleAt(0, 0)
+	})
+}
+
+func TestAParkedRequestSurvivesACrash(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.cloud.fail(listCall, 10, fault{kind: providers.Throttled})
+		w.begin(0)
+		id := w.send(events.Request{Action: events.Add, Count: 2, Atomic: true, Reason: "für \"x\"", Timeout: 90500 * time.Millisecond})
+		w.run(3 * time.Second)
+		w.equal("parked", len(w.record.Parked), 1)
+		w.crash()
+		w.restart()
+		w.await(id, "")
+		w.settleAt(2, 2)
+	})
+}
+
+func TestOutsideChangesMoveTheBaseOnceSettled(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.settings.Min, w.settings.ResyncInterval = 2, 5*time.Minute
+		w.begin(2)
+		w.cloud.addOutside()
+		w.runUntil(time.Hour, func() bool { return w.node("n3") != nil })
+		w.run(w.settings.SettleTime - time.Second)
+		w.equal("base before settleTime", w.record.Base, 2)
+		w.settleAt(3, 3)
+		w.cloud.deleteOutside(w.cloud.machine("n1"))
+		w.cloud.deleteOutside(w.cloud.machine("n2"))
+		w.settleAt(2, 4)
+		w.equal("drift events", w.eventsOf(events.Drift), 2)
+	})
+}
