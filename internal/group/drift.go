@@ -48,7 +48,7 @@ func (d *decision) lose(lost []*Node) {
 			// One went and one came: that is a replacement, and moves nothing.
 			strangers[0].giveTo(node.Holder, d.now)
 			strangers = strangers[1:]
-		case node.Holder == theBase && (!d.Settings.Heal || d.heir(theBase, 0) != nil):
+		case node.Holder == theBase && (!d.Settings.Heal || d.heir(theBase, 0) != nil || d.Target() > d.ceiling()):
 			d.forfeit(theBase, 1, 0)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 // Nodes that arrive against it are scaler's own, and never raise the base.
 type Owed struct {
 	Count int `json:"count,omitempty"`
+	// Since is when the cloud was last known to be working on it.
+	Since time.Time `json:"since,omitzero"`
 	// Withdrawn is when the cloud agreed to stop.
 	Withdrawn time.Time `json:"withdrawn,omitzero"`
 	Tries     Tries     `json:"tries,omitzero"`
@@ -19,9 +21,18 @@ type Owed struct {
 // writeOff stops counting on some of a step's nodes.
 func (d *decision) writeOff(step *Step, n int) {
 	step.Expect -= n
+	d.owe(n)
+}
+
+// retract stops counting on a step that is known not to have moved the cloud's count.
+func (d *decision) retract(step *Step) {
+	d.owe(min(step.Absorbed, step.outstanding()))
+	step.Expect = step.Got
+}
+
+func (d *decision) owe(n int) {
 	if d.in.Setup.Counted && n > 0 {
-		d.Owed.Count += n
-		d.Owed.Withdrawn = time.Time{}
+		d.Owed = Owed{Count: d.Owed.Count + n, Since: d.now, Tries: d.Owed.Tries}
 	}
 }
 
@@ -50,6 +61,10 @@ func (d *decision) shedExcess() {
 				node.For, node.Lowered = open.Serial, open.Holder == theBase
 			}
 		}
+	}
+
+	for _, node := range filter(d.Nodes, func(n *Node) bool { return n.Use == Warm && n.protected() && (n.For != 0 || n.Lowered) }) {
+		d.passOver(node, protectedCause(node))
 	}
 
 	// Warm nodes that a waiting lane cannot use must not keep it from growing.
@@ -108,10 +123,12 @@ func (d *decision) settleOwed(undelivered int) {
 	switch {
 	case d.Owed.Count == 0:
 		d.Owed = Owed{}
-	case d.Owed.Withdrawn.IsZero() || !d.settled(d.Owed.Withdrawn):
 	case undelivered > d.outstanding():
-		d.Owed.Withdrawn = time.Time{}
-	default:
+		d.refresh(&d.Owed.Since)
+		if !d.Owed.Withdrawn.IsZero() && d.settled(d.Owed.Withdrawn) {
+			d.Owed.Withdrawn = time.Time{}
+		}
+	case d.settled(latest(d.Owed.Since, d.Owed.Withdrawn)):
 		d.Owed = Owed{}
 	}
 }

@@ -5,16 +5,19 @@ import (
 	"slices"
 
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 // progress is what open requests wait on, counted in one pass over the nodes.
 type progress struct {
 	going     map[uint64]int
 	unsettled map[Holder]int
+	// failed has one node of each holder that has any that will never serve.
+	failed map[Holder]*Node
 }
 
 func (r *Record) progress() progress {
-	p := progress{going: map[uint64]int{}, unsettled: map[Holder]int{}}
+	p := progress{going: map[uint64]int{}, unsettled: map[Holder]int{}, failed: map[Holder]*Node{}}
 	for _, node := range r.Nodes {
 		switch {
 		case node.Use == Warm || node.Use == Leaving:
@@ -24,6 +27,8 @@ func (r *Record) progress() progress {
 			}
 		case node.Use == Held && node.unsettled():
 			p.unsettled[node.Holder]++
+		case node.Use == Held && node.State == providers.Failed:
+			p.failed[node.Holder] = node
 		}
 	}
 	return p
@@ -32,7 +37,7 @@ func (r *Record) progress() progress {
 // settledAt reports whether a holder has all its nodes and no request is changing it.
 func (d *decision) settledAt(holder Holder) bool {
 	return d.shortage(holder) == 0 && !slices.ContainsFunc(d.Nodes, func(n *Node) bool {
-		return (n.heldBy(holder) && n.unsettled()) || (holder == theBase && n.Lowered)
+		return (n.heldBy(holder) && (n.unsettled() || n.State == providers.Failed)) || (holder == theBase && n.Lowered)
 	}) && !slices.ContainsFunc(d.Open, func(o *Open) bool { return o.Holder == holder && o.Shed > 0 })
 }
 
@@ -66,9 +71,13 @@ func (d *decision) conclude() {
 		growing[open.Holder] = growing[open.Holder] || grows
 		shrinking[open.Holder] = shrinking[open.Holder] || shrinks
 		// Completed means that the provider shows it so, and not by a list from before the request.
-		if !grows && !shrinks && !behind && (open.doomed() || !d.mem.listed.Before(open.Stored)) {
-			d.finish(open)
+		if grows || shrinks || behind || (!open.doomed() && d.mem.listed.Before(open.Stored)) {
+			continue
 		}
+		if node := p.failed[open.Holder]; node != nil && open.absolute() {
+			open.condemn(Cause{events.ProviderError, fmt.Sprintf("node %s has failed; remove or replace it by name", node.ID)})
+		}
+		d.finish(open)
 	}
 }
 
@@ -89,7 +98,7 @@ func (d *decision) abort(open *Open, cause Cause) {
 			node.For, node.Watchers = node.Watchers[0], node.Watchers[1:]
 		case heir != nil && node.Lowered:
 			node.For = heir.Serial
-		case node.going() || (step != nil && (d.flying(step) || step.Doubt)) || open.Direction == events.Up:
+		case node.going() || (step != nil && (d.flying(step) || step.Doubt)) || open.Direction == events.Up || (node.Use == Warm && !node.Lowered):
 			// It is too late to call this off, or it was never wanted.
 		default:
 			d.restore(node)

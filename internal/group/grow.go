@@ -124,8 +124,11 @@ func (d *decision) grow() {
 		if !d.mayStart(GrowStep) {
 			return
 		}
-		d.Owed.Count = max(d.Owed.Count-n, 0)
-		d.start(&Step{Kind: GrowStep, Count: n, Expect: n, Total: d.cloudCount() + n, Spec: spec, Epoch: d.epoch().Number, For: lane})
+		// A node that the list has lost may have left the cloud's count too. If not, the total is only too low.
+		total := d.cloudCount() - count(d.Nodes, func(n *Node) bool { return n.vanished() && !n.going() }) + n
+		absorbed := min(d.Owed.Count, n)
+		d.Owed.Count -= absorbed
+		d.start(&Step{Kind: GrowStep, Count: n, Expect: n, Total: total, Absorbed: absorbed, Spec: spec, Epoch: d.epoch().Number, For: lane})
 	}
 }
 
@@ -175,7 +178,9 @@ func (d *decision) absorbGrow(step *Step, receipt providers.GrowReceipt, failure
 	default:
 		step.Answered, step.Failed = true, true
 		// A refusal at the door says nothing of an earlier send, whose nodes get settleTime to appear.
-		if !step.Doubt || failure.kind == providers.OutOfStock || failure.kind == providers.Quota {
+		if !step.Doubt {
+			d.retract(step)
+		} else if failure.kind == providers.OutOfStock || failure.kind == providers.Quota {
 			d.writeOff(step, step.outstanding())
 		}
 		d.growthFailed(step, failure)

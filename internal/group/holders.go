@@ -107,15 +107,38 @@ func (d *decision) free(node *Node, open *Open) {
 	}
 }
 
+// joinBase gives the base a node that it did not ask for. The base grows by one, unless it is short and
+// either a set has fixed its size or max leaves no room: the node then stands in for one that was to come.
+func (d *decision) joinBase(node *Node) {
+	fixed := d.heir(theBase, 0) != nil || d.Target() >= d.ceiling()
+	waiting := find(d.Open, func(o *Open) bool { return o.Holder == theBase && o.Want > 0 && !o.Atomic })
+	switch {
+	case fixed && waiting != nil && (node.ready() || waiting.absolute()):
+		waiting.Want--
+		waiting.Added = append(waiting.Added, node.ID)
+	case fixed && d.unowned(theBase) > 0:
+	default:
+		d.Base++
+	}
+	d.refill(node, theBase)
+}
+
+// refill gives a holder a node outside the usual order.
+func (d *decision) refill(node *Node, holder Holder) {
+	node.giveTo(holder, d.now)
+	if d.Orphaned > 0 {
+		d.Orphaned = min(d.Orphaned, max(d.unowned(theBase), 0))
+	}
+}
+
 // adopt makes strangers part of the base.
 func (d *decision) adopt(strangers []*Node) {
 	if len(strangers) == 0 {
 		return
 	}
 	for _, node := range strangers {
-		node.giveTo(theBase, d.now)
+		d.joinBase(node)
 	}
-	d.Base += len(strangers)
 	d.emit(nil, events.Event{
 		Kind: events.Drift, Nodes: shown(strangers), Message: fmt.Sprintf("%s appeared from outside and joined the base", plural(len(strangers))),
 	})

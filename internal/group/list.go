@@ -170,9 +170,15 @@ func (d *decision) followSteps(observation *providers.Observation) {
 		return
 	}
 	for _, step := range d.Steps {
-		// Moving the time in strides spares a save for every poll.
-		if step.Answered && !step.Failed && d.now.Sub(step.Quiet) >= d.Settings.SettleTime/4 {
-			step.Quiet = d.now
+		if step.Answered && !step.Failed {
+			d.refresh(&step.Quiet)
 		}
+	}
+}
+
+// refresh keeps a time from falling behind now. It runs ahead in strides, which spares a save for every poll.
+func (d *decision) refresh(at *time.Time) {
+	if at.Before(d.now) {
+		*at = d.now.Add(d.Settings.SettleTime / 4)
 	}
 }

@@ -65,7 +65,7 @@ func (d *decision) removeNamed(open *Open, names []string) *Cause {
 func (d *decision) withoutGuarded(open *Open, nodes []*Node) ([]*Node, *Cause) {
 	guarded := func(n *Node) bool { return n.Guarded && !n.going() }
 	if node := find(nodes, guarded); node != nil {
-		cause := Cause{events.Blocked, fmt.Sprintf("the cloud protects node %s against removal", node.ID)}
+		cause := protectedCause(node)
 		if open.Atomic {
 			return nil, &cause
 		}
@@ -85,5 +85,5 @@ func (d *decision) evict(node *Node, open *Open) {
 	default:
 		node.Watchers = append(node.Watchers, open.Serial)
 	}
-	node.Use = Leaving
+	node.Use, node.Named = Leaving, true
 }

@@ -45,6 +45,8 @@ type Node struct {
 	Watchers []uint64 `json:"watchers,omitempty"`
 	// Lowered is set if the base was lowered for it to go.
 	Lowered bool `json:"lowered,omitempty"`
+	// Named is set if a request named it to go, so that no other node will do.
+	Named bool `json:"named,omitempty"`
 
 	// Unlisted is when a receipt named the node, until a list shows it.
 	Unlisted time.Time `json:"unlisted,omitzero"`
@@ -68,10 +70,10 @@ type Tomb struct {
 	At         time.Time `json:"at"`
 }
 
-func (n *Node) ready() bool {
-	// A node that a receipt showed ready is not doubted because lists lag behind it.
-	return n.State == providers.Ready && (n.Missing.IsZero() || !n.Unlisted.IsZero())
-}
+func (n *Node) ready() bool { return n.State == providers.Ready && !n.vanished() }
+
+// vanished reports whether lists have stopped showing the node. One that they have yet to show is not doubted.
+func (n *Node) vanished() bool { return !n.Missing.IsZero() && n.Unlisted.IsZero() }
 
 // unsettled reports whether the node is about to prove either ready or lost.
 func (n *Node) unsettled() bool {
@@ -99,7 +101,7 @@ func (n *Node) update(seen providers.Node) {
 // become gives the node a use and forgets whoever waited on its last one.
 func (n *Node) become(use Use, at time.Time) {
 	n.Use, n.Since = use, at
-	n.For, n.Watchers, n.Lowered = 0, nil, false
+	n.For, n.Watchers, n.Lowered, n.Named = 0, nil, false, false
 	n.Accepted, n.Removal = time.Time{}, Tries{}
 }
 

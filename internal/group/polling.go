@@ -72,8 +72,13 @@ func (d *decision) failOnBrokenLists() {
 	if d.mem.listFailure == nil {
 		return
 	}
+	// These have no use for a list yet.
+	delayed := map[uint64]bool{}
+	for _, node := range d.Nodes {
+		delayed[node.For] = delayed[node.For] || (node.Use == Warm && d.coldAt(node).After(d.now))
+	}
 	for _, open := range slices.Clone(d.Open) {
-		if d.listsBrokenFor(open.Stored) && (open.Attempts == 0 || d.mem.listFailure.fatal()) {
+		if !delayed[open.Serial] && !d.paused(open.Direction) && d.listsBrokenFor(open.Stored) && (open.Attempts == 0 || d.mem.listFailure.fatal()) {
 			d.abort(open, d.mem.listFailure.Cause)
 		}
 	}

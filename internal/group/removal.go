@@ -68,7 +68,7 @@ func (d *decision) allowedToGo(due []*Node, inSteps int) []*Node {
 	return filter(due, func(node *Node) bool {
 		switch {
 		case node.Guarded:
-			d.passOver(node, Cause{events.Blocked, fmt.Sprintf("the cloud protects node %s against removal", node.ID)})
+			d.passOver(node, protectedCause(node))
 		case spare > 0:
 			spare--
 			return true
@@ -80,8 +80,26 @@ func (d *decision) allowedToGo(due []*Node, inSteps int) []*Node {
 	})
 }
 
-// passOver keeps a node that may not go.
-func (d *decision) passOver(node *Node, cause Cause) { d.stay(node, cause) }
+func protectedCause(node *Node) Cause {
+	return Cause{events.Blocked, fmt.Sprintf("the cloud protects node %s against removal", node.ID)}
+}
+
+// passOver keeps a node that may not go. If it was not asked for by name, another goes in its place.
+func (d *decision) passOver(node *Node, cause Cause) {
+	others := d.victims(theBase)
+	if node.Named || !node.Lowered || len(others) == 0 {
+		d.stay(node, cause)
+		return
+	}
+	other, waiter, watchers := others[0], node.For, node.Watchers
+	other.become(Warm, node.Since)
+	other.For, other.Lowered = waiter, true
+	node.giveTo(theBase, d.now)
+	for _, serial := range watchers {
+		d.open(serial).condemn(cause)
+	}
+	d.wakeAt(d.now)
+}
 
 func (d *decision) absorbRemove(step *Step, receipt providers.RemoveReceipt, failure *failure) {
 	d.wantList(d.now)
@@ -178,7 +196,7 @@ func (d *decision) restore(node *Node) {
 	}
 	switch {
 	case !node.Lowered && d.unowned(node.Holder) > 0:
-		node.giveTo(node.Holder, d.now)
+		d.refill(node, node.Holder)
 	case d.Target() >= d.ceiling() && d.Target() > d.held():
 		// Its room has been promised to somebody who still waits, so it stands in for the node that would have come.
 		use := Incoming
@@ -188,8 +206,7 @@ func (d *decision) restore(node *Node) {
 		node.become(use, d.now)
 		d.wakeAt(d.now)
 	default:
-		d.Base++
-		node.giveTo(theBase, d.now)
+		d.joinBase(node)
 	}
 }
 

@@ -100,11 +100,12 @@ func (d *decision) takeOnLeftovers(open *Open) {
 		return
 	}
 	d.Orphaned = 0
-	if open.Direction == events.Up {
-		return
-	}
 	for _, node := range d.Nodes {
-		if node.Lowered && node.For == 0 {
+		switch {
+		case open.Direction == events.Up && node.Use == Warm:
+			// The new size stands, whatever becomes of the request that freed this node.
+			node.Lowered = false
+		case open.Direction != events.Up && node.Lowered && node.For == 0:
 			node.For = open.Serial
 		}
 	}

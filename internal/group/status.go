@@ -86,7 +86,7 @@ func (r *Record) nodeStatus() []events.NodeStatus {
 		switch {
 		case node.going():
 			status.State = string(providers.Removing)
-		case !node.Missing.IsZero() && node.Unlisted.IsZero():
+		case node.vanished():
 			status.State = "missing"
 		}
 		if claim := claims[node.Holder]; node.Use == Held && claim != nil {

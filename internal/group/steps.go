@@ -50,6 +50,8 @@ type Step struct {
 	// Expect is how many nodes are counted on from it, and Got how many have appeared.
 	Expect int `json:"expect,omitempty"`
 	Got    int `json:"got,omitempty"`
+	// Absorbed is the owed capacity that its total takes up again.
+	Absorbed int `json:"absorbed,omitempty"`
 }
 
 // Grow is the step as a provider takes it.
@@ -161,6 +163,7 @@ func (d *decision) closeSteps() {
 			d.dropStep(step)
 		case !step.Answered && d.wanted(step):
 		case !step.Answered && !step.Doubt:
+			d.retract(step)
 			d.dropStep(step)
 		case d.settled(step.Quiet):
 			lost := step.outstanding()
