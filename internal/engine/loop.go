@@ -43,6 +43,8 @@ type loop struct {
 	tenure     *tenure
 	retry      backoff.BackOff
 	complained time.Time
+	// claimed is set once the loop has tried to save itself as the owner.
+	claimed bool
 }
 
 // tenure is what a loop knows from one load of the record until it loses a swap or lets go.

@@ -166,7 +166,7 @@ func (l *loop) setUp(t *tenure, input *group.Input) fleet.Link {
 func (l *loop) save(t *tenure, own bool) error {
 	t.record.Owner = ""
 	if own {
-		t.record.Owner = l.s.id
+		t.record.Owner, l.claimed = l.s.id, true
 	}
 	data, err := t.record.Encode()
 	if err != nil {
@@ -237,6 +237,13 @@ func (l *loop) planNextTurn(t *tenure, input group.Input, effects group.Effects)
 
 // letGo gives the group up: it waits for the answers to its calls, saves them, and clears the record's owner.
 func (l *loop) letGo(by time.Time) {
+	// A save that seemed lost may have landed, and nobody takes a group whose record names a live worker.
+	if l.tenure == nil && l.claimed {
+		if err := l.load(); err != nil && !errors.Is(err, errOwned) && !errors.Is(err, group.ErrNewerFormat) {
+			l.recoverFrom(err)
+			return
+		}
+	}
 	if t := l.tenure; t != nil && (t.calls > 0 || t.record.Owner == l.s.id) {
 		l.mu.Lock()
 		unanswered := t.calls - len(t.mail.Answers)

@@ -57,7 +57,7 @@ func TestAWorkerThatLostItsLeaseStopsCallingAndRejoins(t *testing.T) {
 	lapsed := w.session.Load()
 
 	link.Sent.Hold()
-	eventually(t, "the lease to lapse", func() bool { return lapsed.ctx.Err() != nil })
+	eventually(t, "the lease to lapse", func() bool { return lapsed.ctx.Err() != nil && !lapsed.lease.Valid() })
 	if err := w.fence(t.Context()); providers.KindOf(err) != providers.Busy || w.Ready() {
 		t.Errorf("without a lease, the fence says %v and ready is %t", err, w.Ready())
 	}
@@ -113,6 +113,25 @@ func TestAWorkerThatDoesNotServeAGroupDoesNotKeepIt(t *testing.T) {
 	r.send("g", add("one", 1))
 	r.expect("one", "")
 	r.expectSize("g", 2)
+}
+
+func TestAGroupIsLetGoBetweenALostSwapAndTheNextLoad(t *testing.T) {
+	r := newRig(t)
+	r.cloud.stallGrows()
+	w := r.start(oneGroup)
+	r.send("g", add("one", 1))
+	r.awaitGrows(1)
+	owned := r.load("g").Data
+	_, err := r.store.Put(t.Context(), store.Groups, "g", []byte("{"), 0)
+	must(t, err)
+	r.send("g", add("two", 1))
+	r.awaitLog("read group record")
+
+	s := w.session.Load()
+	s.setView(membership.View{{ID: "another"}})
+	_, err = r.store.Put(t.Context(), store.Groups, "g", owned, 0)
+	must(t, err)
+	eventually(t, "the owner to be cleared", func() bool { return r.record("g").Owner == "" })
 }
 
 func TestAnOwnerThatTheViewLacksIsLookedUp(t *testing.T) {
