@@ -106,7 +106,7 @@ func (d *decision) grow() {
 		return
 	}
 	// A failed node is replaced only once it is gone, or a broken clean-up would pile them up.
-	duds := count(d.Nodes, (*Node).dud)
+	duds := count(d.Nodes, func(n *Node) bool { return n.Dud })
 	for _, lane := range d.lanes() {
 		lacking := d.demand(lane) - d.supply(lane, nil)
 		if lacking <= 0 {
@@ -119,6 +119,7 @@ func (d *decision) grow() {
 		lacking = d.demand(lane) - d.supply(lane, nil)
 		n := min(lacking-duds, d.room())
 		if n <= 0 || (lane != sharedLane && n < lacking) {
+			d.failIfCrowdedOut(lane)
 			continue
 		}
 		if !d.mayStart(GrowStep) {
@@ -130,6 +131,17 @@ func (d *decision) grow() {
 		d.Owed.Count -= absorbed
 		d.start(&Step{Kind: GrowStep, Count: n, Expect: n, Total: total, Absorbed: absorbed, Spec: spec, Epoch: d.epoch().Number, For: lane})
 	}
+}
+
+// failIfCrowdedOut gives up on growth that will never fit, because max was lowered or outside nodes took the room.
+func (d *decision) failIfCrowdedOut(lane uint64) {
+	if d.Target() <= d.ceiling() || slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.Use != Held && n.Use != Incoming }) {
+		return
+	}
+	d.eachUncovered(lane, nil, func(open *Open, missing int) {
+		d.giveUp(open, missing, Cause{events.OutOfBounds, fmt.Sprintf("no room is left under the max of %d", d.ceiling())})
+		d.wakeAt(d.now)
+	})
 }
 
 func (r *Record) epoch() *Epoch { return r.Epochs[len(r.Epochs)-1] }
@@ -240,6 +252,7 @@ func (d *decision) discard(nodes []*Node, failure *failure) {
 			tries = append(tries, &Step{For: node.For, Spec: &Spec{ID: node.Spec}, UpTo: d.Serial, Answered: true})
 		}
 		node.become(Leaving, d.now)
+		node.Dud = true
 	}
 	for _, try := range tries {
 		d.growthFailed(try, failure)

@@ -48,7 +48,7 @@ func (d *decision) removeNamed(open *Open, names []string) *Cause {
 	}
 	for _, node := range nodes {
 		use := node.Use
-		lowers := d.Base > d.Settings.Min && !node.dud() && (node.heldBy(theBase) || (use == Incoming && d.shortage(theBase) > 0))
+		lowers := d.Base > d.Settings.Min && !node.Dud && (node.heldBy(theBase) || (use == Incoming && d.shortage(theBase) > 0))
 		if lowers && use == Incoming {
 			open.Shed -= d.takeBack(open, theBase, 1)
 		}

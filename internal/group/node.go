@@ -54,6 +54,8 @@ type Node struct {
 	Missing time.Time `json:"missing,omitzero"`
 	// NeverReady is set on a node of scaler's until it has been ready once.
 	NeverReady bool `json:"neverReady,omitempty"`
+	// Dud is set on a node that was given up before it was put to use.
+	Dud bool `json:"dud,omitempty"`
 	// Guarded is the cloud's own protection against removal.
 	Guarded bool `json:"guarded,omitempty"`
 
@@ -86,9 +88,6 @@ func (n *Node) going() bool { return !n.Accepted.IsZero() || n.State == provider
 func (n *Node) heldBy(holder Holder) bool { return n.Use == Held && n.Holder == holder }
 
 func (n *Node) protected() bool { return n.Guarded }
-
-// dud reports whether the node failed before it ever served.
-func (n *Node) dud() bool { return n.NeverReady && n.State == providers.Failed }
 
 func (n *Node) update(seen providers.Node) {
 	n.Node = events.Node{

@@ -170,7 +170,7 @@ func (d *decision) stay(node *Node, cause Cause) {
 			}
 		}
 	}
-	if asked && !node.dud() {
+	if asked && !node.Dud {
 		d.restore(node)
 		return
 	}
@@ -179,7 +179,7 @@ func (d *decision) stay(node *Node, cause Cause) {
 	d.LastError = &events.ErrorStatus{Reason: cause.Reason, Message: cause.Message, At: d.now}
 	d.leaveStep(node)
 	use := Warm
-	if !node.ready() {
+	if !node.ready() || node.Dud {
 		use = Leaving
 	}
 	node.become(use, node.Since)
