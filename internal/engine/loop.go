@@ -147,6 +147,7 @@ func (l *loop) release(grace time.Duration) {
 
 func (l *loop) close() {
 	l.cancel()
+	l.unmeasure()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.timer != nil {

@@ -63,6 +63,7 @@ func (l *loop) turn() error {
 	l.announce(effects.Events)
 	l.handOutResults(t, input, effects.Consumed)
 	l.fetchTemplates(t, link, input.Setup)
+	l.measure(t, input, effects)
 	l.planNextTurn(t, input, effects)
 	return nil
 }
