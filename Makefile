@@ -18,6 +18,10 @@ CGO       := CGO_ENABLED=$(if $(RACE_FLAG),1,0)
 export GO
 
 .DEFAULT_GOAL := build
+
+# Each file adds the targets and INTEGRATION_TOOLS of one topic.
+include $(wildcard mk/*.mk)
+
 .PHONY: build demo test test-integration lint fuzz clean help
 
 build: ## Build scaler-worker and scaler-publisher into bin/ (VERSION=v1.2.3 stamps them)
@@ -51,4 +55,4 @@ clean: ## Delete what was built and the installed tools
 	rm -rf bin dist .tools
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
