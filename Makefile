@@ -10,10 +10,11 @@ GOLANGCI_LINT_VERSION := 2.12.2
 #   NAME=go:PACKAGE@VERSION    NAME=conda:PACKAGE=VERSION    NAME=apt:PACKAGE
 INTEGRATION_TOOLS += nats=go:github.com/nats-io/natscli/nats@v0.5.0
 
-RACE_FLAG := $(if $(filter 1,$(RACE)),-race)
-LDFLAGS   := $(if $(VERSION),-X github.com/scaler/scaler/internal/cli.version=$(VERSION))
-# Release binaries are static.
-CGO       := CGO_ENABLED=$(if $(RACE_FLAG),1,0)
+RACE_FLAG  := $(if $(filter 1,$(RACE)),-race)
+LDFLAGS     = $(if $(VERSION),-X github.com/scaler/scaler/internal/cli.version=$(VERSION))
+# Without the race detector every build is made as a release is: static, free of local paths, and from one build cache.
+CGO        := CGO_ENABLED=$(if $(RACE_FLAG),1,0)
+BUILD_FLAG := $(or $(RACE_FLAG),-trimpath)
 
 export GO
 
@@ -22,19 +23,21 @@ export GO
 # Each file adds the targets and INTEGRATION_TOOLS of one topic.
 include $(wildcard mk/*.mk)
 
-.PHONY: build demo test test-integration lint fuzz clean help
+.PHONY: build demo test tools test-integration lint fuzz clean help
 
 build: ## Build scaler-worker and scaler-publisher into bin/ (VERSION=v1.2.3 stamps them)
-	$(CGO) $(GO) build $(RACE_FLAG) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	$(CGO) $(GO) build $(BUILD_FLAG) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 demo: build ## Watch two workers scale a group through a resend, a retry and a crash
-	$(CGO) $(GO) run $(RACE_FLAG) ./internal/demo bin
+	$(CGO) $(GO) run $(BUILD_FLAG) ./internal/demo bin
 
 test: ## Run the tests that need only Go
 	$(GO) test $(RACE_FLAG) ./...
 
-test-integration: ## Install outside programs into .tools/ and run the tests that use them
+tools: ## Install the outside programs that the integration tests run into .tools/
 	@for tool in $(INTEGRATION_TOOLS); do sh .ci/install-tool "$${tool%%=*}" "$${tool#*=}" || exit; done
+
+test-integration: tools ## Run the tests that use outside programs
 	$(GO) test $(RACE_FLAG) -tags integration -count=1 -timeout 30m ./test/integration/...
 
 lint: ## Run go vet and golangci-lint, and check that go.mod is tidy
