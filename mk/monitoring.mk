@@ -1,0 +1,1 @@
+INTEGRATION_TOOLS += promtool=apt:prometheus
