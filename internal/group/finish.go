@@ -135,7 +135,7 @@ func (d *decision) finish(open *Open) *events.Result {
 	} else {
 		result.Message = summary(&result)
 	}
-	d.Outbox = append(d.Outbox, Outgoing{Key: open.Key, Result: result, Time: d.now, TraceParent: open.TraceParent})
+	d.Outbox = append(d.Outbox, Outgoing{Key: open.Key, Result: result, Stored: open.Stored, Time: d.now, TraceParent: open.TraceParent})
 	return &d.Outbox[len(d.Outbox)-1].Result
 }
 

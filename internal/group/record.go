@@ -115,10 +115,12 @@ type Tries struct {
 // Outgoing is a result that is not known to be stored yet. Its Request is left out: the worker
 // fetches that from the stream.
 type Outgoing struct {
-	Key         events.Key    `json:"key"`
-	Result      events.Result `json:"result"`
-	Time        time.Time     `json:"time"`
-	TraceParent string        `json:"traceParent,omitempty"`
+	Key    events.Key    `json:"key"`
+	Result events.Result `json:"result"`
+	// Stored is the request's time, and Time the result's.
+	Stored      time.Time `json:"stored"`
+	Time        time.Time `json:"time"`
+	TraceParent string    `json:"traceParent,omitempty"`
 }
 
 // Encode is the record as stored.
