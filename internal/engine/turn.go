@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -47,7 +48,7 @@ func (l *loop) turn() error {
 		l.observe(t, link, effects.Observe)
 	}
 
-	if len(effects.Calls) > 0 {
+	if len(effects.Calls) > 0 || slices.ContainsFunc(effects.Asks, func(a group.Ask) bool { return a.Action == events.Undrain }) {
 		// A resend may change nothing in the record, but only a swap shows that the record is still this worker's.
 		t.saved = 0
 	}
@@ -59,6 +60,12 @@ func (l *loop) turn() error {
 
 	for _, step := range effects.Calls {
 		l.call(t, link, step)
+	}
+	for _, ask := range effects.Asks {
+		l.ask(t, ask)
+	}
+	if effects.Book != nil {
+		l.book(t, *effects.Book)
 	}
 	l.announce(effects.Events)
 	l.handOutResults(t, input, effects.Consumed)
@@ -158,7 +165,13 @@ func (l *loop) setUp(t *tenure, input *group.Input) fleet.Link {
 	}
 	link, served := f.Link(l.token, settings)
 	_, counted := link.Provider.(providers.Withdrawer)
-	input.Setup = group.Setup{Settings: settings, Agreed: current.agreed, Served: served, Counted: counted, Started: l.s.started}
+	_, templated := link.Provider.(providers.Templater)
+	if settings != t.record.Settings {
+		t.nextTemplate = time.Time{}
+	}
+	input.Setup = group.Setup{
+		Settings: settings, Agreed: current.agreed, Served: served, Counted: counted, Templated: templated, Started: l.s.started,
+	}
 	return link
 }
 

@@ -8,20 +8,27 @@ import (
 
 	"github.com/scaler/scaler/internal/config"
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/ledger"
 	"github.com/scaler/scaler/internal/membership"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
 // Fleet is what a worker serves. It is never changed.
 type Fleet struct {
-	Config    *config.Config
-	Catalog   membership.Catalog
+	Config  *config.Config
+	Catalog membership.Catalog
+	// Ledger takes the bookings against the accounts' limits.
+	Ledger    *ledger.Ledger
 	providers map[string]providers.Provider
+	groupsOf  map[string][]string
 }
 
 // Open opens every account. Gate is asked before each request to an account's cloud.
 func Open(cfg *config.Config, gate func(context.Context, *config.Account) error) (*Fleet, error) {
-	f := &Fleet{Config: cfg, Catalog: membership.Catalog{}, providers: map[string]providers.Provider{}}
+	f := &Fleet{
+		Config: cfg, Catalog: membership.Catalog{}, Ledger: ledger.New(),
+		providers: map[string]providers.Provider{}, groupsOf: map[string][]string{},
+	}
 	for name, account := range cfg.Accounts {
 		provider, err := account.Driver.Open(providers.Account{
 			Name: name, Values: account.Values, Endpoint: account.Endpoint, SettleTime: account.SettleTime,
@@ -34,9 +41,13 @@ func Open(cfg *config.Config, gate func(context.Context, *config.Account) error)
 	}
 	for name, g := range cfg.Groups {
 		f.Catalog[name] = g.Digest
+		f.groupsOf[g.Settings.Account] = append(f.groupsOf[g.Settings.Account], name)
 	}
 	return f, nil
 }
+
+// GroupsOf lists an account's groups.
+func (f *Fleet) GroupsOf(account string) []string { return f.groupsOf[account] }
 
 // Link is the way to one group's machines.
 type Link struct {

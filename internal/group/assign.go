@@ -3,6 +3,8 @@ package group
 import (
 	"cmp"
 	"slices"
+
+	"github.com/scaler/scaler/pkg/events"
 )
 
 // assign gives the ready nodes that nobody holds to whoever lacks them: the oldest open request first,
@@ -11,6 +13,8 @@ func (d *decision) assign() {
 	if !d.Seen {
 		return
 	}
+	d.grant()
+	d.reclaimDraining()
 	pool := d.spareNodes()
 	for _, open := range filter(d.Open, func(o *Open) bool { return o.Want > 0 }) {
 		// Taking a warm node can end another request.
@@ -31,15 +35,19 @@ func (d *decision) assign() {
 		}
 	}
 	if len(pool) > 0 {
-		d.fillUnowned(pool)
+		d.succeed(d.fillUnowned(pool))
 	}
 }
 
 // spareNodes lists the nodes to give out, best first: new ones, then warm ones that no request waits to see gone.
 func (d *decision) spareNodes() []*Node {
-	pool := filter(d.Nodes, func(n *Node) bool { return n.ready() && (n.Use == Warm || (n.Use == Incoming && n.For == 0)) })
+	pool := filter(d.Nodes, func(n *Node) bool {
+		return n.ready() && ((n.Use == Warm && !d.outdated(n)) || (n.Use == Incoming && n.For == 0))
+	})
 	slices.SortStableFunc(pool, func(a, b *Node) int {
-		return cmp.Or(falseFirst(a.Use == Warm, b.Use == Warm), falseFirst(a.For != 0, b.For != 0), cmp.Compare(b.Epoch, a.Epoch))
+		return cmp.Or(
+			falseFirst(a.Use == Warm, b.Use == Warm), falseFirst(a.For != 0, b.For != 0), cmp.Compare(b.Epoch, a.Epoch), a.Refused.Compare(b.Refused),
+		)
 	})
 	return pool
 }
@@ -65,7 +73,7 @@ func (d *decision) fillUnowned(pool []*Node) []*Node {
 	lacking := map[Holder]int{theBase: d.Base}
 	holders := make([]Holder, 0, len(d.Claims)+1)
 	for _, claim := range d.Claims {
-		lacking[Holder(claim.Serial)], holders = claim.Granted, append(holders, Holder(claim.Serial))
+		lacking[claim.holder()], holders = claim.Granted, append(holders, claim.holder())
 	}
 	for _, node := range d.Nodes {
 		if node.Use == Held {
@@ -77,7 +85,14 @@ func (d *decision) fillUnowned(pool []*Node) []*Node {
 	}
 	for _, holder := range append(holders, theBase) {
 		for ; lacking[holder] > 0 && len(pool) > 0; lacking[holder]-- {
-			d.hand(pool[0], holder, nil)
+			var roll *Open
+			if holder == theBase {
+				roll = find(d.Open, func(o *Open) bool { return o.Vacated > 0 })
+			}
+			if roll != nil {
+				roll.Vacated, roll.Added, roll.Failures = roll.Vacated-1, append(roll.Added, pool[0].ID), 0
+			}
+			d.hand(pool[0], holder, roll)
 			pool = pool[1:]
 		}
 	}
@@ -97,7 +112,7 @@ func (d *decision) hand(node *Node, holder Holder, taker *Open) {
 	}
 	node.giveTo(holder, d.now)
 	switch {
-	case waiter == nil || waiter == taker:
+	case waiter == nil || waiter == taker || waiter.Action == events.Replace:
 	case taker != nil && taker.Serial > waiter.Serial:
 		d.Orphaned += waiter.Want
 		waiter.Want = 0

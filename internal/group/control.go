@@ -64,6 +64,7 @@ func (d *decision) lift(match func(Pause) bool) bool {
 	if len(d.Pauses) == before {
 		return false
 	}
+	d.mem.resumed = d.now
 	d.holdCountdowns()
 	return true
 }

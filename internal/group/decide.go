@@ -30,6 +30,8 @@ type decision struct {
 	at     time.Time
 	random *rand.Rand
 	byID   map[string]*Node
+	// roll is nil until it is needed, and again once it may have changed.
+	roll *rolling
 
 	// firstNew is the first serial given out in this run.
 	firstNew uint64
@@ -46,8 +48,14 @@ func Decide(record *Record, memory *Memory, input Input) Effects {
 	for _, answer := range input.Answers {
 		d.absorbAnswer(answer)
 	}
+	for _, reply := range input.Replies {
+		d.absorbReply(reply)
+	}
+	if input.Booked != nil {
+		d.absorbBooked(input.Booked)
+	}
 	if input.Templates != nil {
-		d.Cloud.Templates = input.Templates
+		d.absorbTemplates(input.Templates)
 	}
 	if input.List != nil {
 		d.absorbList(input.List)
@@ -58,10 +66,13 @@ func Decide(record *Record, memory *Memory, input Input) Effects {
 
 	d.unpark()
 	d.readRequests()
-	d.assign()
+	d.keepSchedules()
 	d.failOnBrokenLists()
+	d.assign()
 	d.act()
 	d.conclude()
+	d.forgetEpochs()
+	d.keepLedger()
 
 	d.report()
 	d.planList()
@@ -110,10 +121,14 @@ func (d *decision) configure() {
 	if d.Settings != nil && d.Settings.Home != settings.Home {
 		d.moveHome()
 	}
+	if d.Settings != nil && d.Settings.Account != settings.Account {
+		d.mem.ledger = ledger{}
+	}
 	d.Settings = settings
 	if d.Seen {
 		d.Base = max(d.Base, settings.Min)
 	}
+	d.followSpec()
 }
 
 // moveHome forgets the machines of the old account or cloud group, and deletes none of them.
@@ -137,10 +152,13 @@ func (d *decision) act() {
 	}
 	d.closeSteps()
 	d.resendSteps()
+	defer d.undrain()
 	// An overdue timer means that a backlog is being read: what is wanted now may have lapsed long ago.
 	if len(d.Outbox) >= maxOutbox+len(d.in.Stored) || reached(d.nextTimer(), d.now) {
 		return
 	}
+	d.spareProtected()
+	d.advanceRoll()
 	d.shedExcess()
 	d.withdraw()
 	d.remove()

@@ -54,17 +54,14 @@ func (d *decision) shedExcess() {
 		d.Steps = slices.DeleteFunc(d.Steps, func(s *Step) bool { return s.Kind == GrowStep && s.Answered && s.outstanding() == 0 })
 	}
 	if excess := len(incoming) - demand; excess > 0 {
-		for _, node := range inVictimOrder(incoming)[:excess] {
+		slices.SortStableFunc(inVictimOrder(incoming), func(a, b *Node) int { return falseFirst(a.protected(), b.protected()) })
+		for _, node := range incoming[:excess] {
 			node.become(Leaving, d.now)
 			if open := find(d.Open, func(o *Open) bool { return o.Shed > 0 }); open != nil {
 				open.Shed--
-				node.For, node.Lowered = open.Serial, open.Holder == theBase
+				node.For, node.Lowered = open.Serial, open.Holder == theBase && open.Action != events.Replace
 			}
 		}
-	}
-
-	for _, node := range filter(d.Nodes, func(n *Node) bool { return n.Use == Warm && n.protected() && (n.For != 0 || n.Lowered) }) {
-		d.passOver(node, protectedCause(node))
 	}
 
 	// Warm nodes that a waiting lane cannot use must not keep it from growing.
@@ -79,7 +76,7 @@ func (d *decision) shedExcess() {
 	}
 	crowding = min(crowding+lacking, lacking)
 	for i, node := range inVictimOrder(warm) {
-		if (i < crowding || !d.coldAt(node).After(d.mem.horizon)) && d.come(node.Removal.NextTry) && d.listIsFresh() {
+		if (i < crowding || d.outdated(node) || !d.coldAt(node).After(d.mem.horizon)) && d.come(node.Removal.NextTry) && d.listIsFresh() {
 			node.Use = Leaving
 		}
 	}

@@ -10,18 +10,26 @@ import (
 
 // progress is what open requests wait on, counted in one pass over the nodes.
 type progress struct {
-	going     map[uint64]int
-	unsettled map[Holder]int
+	// going counts nodes by request; warm and draining are parts of it.
+	going, warm, draining map[uint64]int
+	unsettled             map[Holder]int
 	// failed has one node of each holder that has any that will never serve.
 	failed map[Holder]*Node
 }
 
 func (r *Record) progress() progress {
-	p := progress{going: map[uint64]int{}, unsettled: map[Holder]int{}, failed: map[Holder]*Node{}}
+	p := progress{
+		going: map[uint64]int{}, warm: map[uint64]int{}, draining: map[uint64]int{}, unsettled: map[Holder]int{}, failed: map[Holder]*Node{},
+	}
 	for _, node := range r.Nodes {
 		switch {
 		case node.Use == Warm || node.Use == Leaving:
 			p.going[node.For]++
+			if node.Use == Warm {
+				p.warm[node.For]++
+			} else if node.draining() {
+				p.draining[node.For]++
+			}
 			for _, watcher := range node.Watchers {
 				p.going[watcher]++
 			}
@@ -44,14 +52,21 @@ func (d *decision) settledAt(holder Holder) bool {
 // waits reports whether a request that was just applied has anything to wait for.
 func (d *decision) waits(open *Open, request events.Request) bool {
 	switch {
-	case open.Want > 0 || open.Shed > 0:
+	case open.Action == events.Claim && len(d.Open) >= 2*MaxWaiting:
+		// Renewals are never refused, so past this they are answered with what the claim holds now.
+		return false
+	case open.Want > 0 || open.Shed > 0 || open.Queued || open.Before != 0:
 		return true
+	case open.Action == events.Protect || open.Action == events.Unprotect || (open.Action == events.Release && len(request.Nodes) == 0):
+		return false
 	case open.absolute() && !open.doomed() && (!d.settledAt(open.Holder) || (d.mem.listed.Before(open.Stored) && len(d.Open) < MaxWaiting)):
 		return true
 	case !open.Changed && len(request.Nodes) == 0:
 		return false
 	}
-	return slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.For == open.Serial || slices.Contains(n.Watchers, open.Serial) })
+	return slices.ContainsFunc(d.Nodes, func(n *Node) bool {
+		return n.For == open.Serial || slices.Contains(n.Watchers, open.Serial) || slices.Contains(n.Retire, open.Serial)
+	})
 }
 
 // conclude ends the open requests that have nothing left to wait for.
@@ -71,7 +86,10 @@ func (d *decision) conclude() {
 		growing[open.Holder] = growing[open.Holder] || grows
 		shrinking[open.Holder] = shrinking[open.Holder] || shrinks
 		// Completed means that the provider shows it so, and not by a list from before the request.
-		if grows || shrinks || behind || (!open.doomed() && d.mem.listed.Before(open.Stored)) {
+		if open.Action == events.Replace && !d.rollIsOver(open) {
+			continue
+		}
+		if grows || shrinks || behind || open.Queued || (!open.doomed() && d.mem.listed.Before(open.Stored)) {
 			continue
 		}
 		if node := p.failed[open.Holder]; node != nil && open.absolute() {
@@ -88,6 +106,10 @@ func (d *decision) abort(open *Open, cause Cause) {
 		open.Want = 0
 		d.forfeit(open.Holder, want, open.Serial)
 	}
+	if claim := d.claimOf(open.Holder); claim != nil && open.Queued {
+		open.Queued = false
+		d.settleClaim(claim)
+	}
 	heir := d.heir(theBase, open.Serial)
 	steps := d.removalSteps()
 	for _, node := range d.Nodes {
@@ -98,7 +120,7 @@ func (d *decision) abort(open *Open, cause Cause) {
 			node.For, node.Watchers = node.Watchers[0], node.Watchers[1:]
 		case heir != nil && node.Lowered:
 			node.For = heir.Serial
-		case node.going() || (step != nil && (d.flying(step) || step.Doubt)) || open.Direction == events.Up || (node.Use == Warm && !node.Lowered):
+		case node.Dud || node.going() || (step != nil && (d.flying(step) || step.Doubt)) || open.Direction == events.Up || (node.Use == Warm && !node.Lowered):
 			// It is too late to call this off, or it was never wanted.
 		default:
 			d.restore(node)
@@ -135,6 +157,9 @@ func (d *decision) finish(open *Open) *events.Result {
 	} else {
 		result.Message = summary(&result)
 	}
+	if open.Action == events.Claim {
+		d.describeClaim(open, &result)
+	}
 	d.Outbox = append(d.Outbox, Outgoing{Key: open.Key, Result: result, Stored: open.Stored, Time: d.now, TraceParent: open.TraceParent})
 	return &d.Outbox[len(d.Outbox)-1].Result
 }
@@ -143,6 +168,11 @@ func (d *decision) finish(open *Open) *events.Result {
 func (d *decision) detach(open *Open) {
 	if open.Atomic {
 		d.unreserve(open.Serial)
+	}
+	if open.Action == events.Replace {
+		d.releaseRetirees(open)
+		// Its successors are no longer needed.
+		d.wakeAt(d.now)
 	}
 	for _, node := range d.Nodes {
 		if len(node.Watchers) > 0 {

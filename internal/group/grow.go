@@ -21,13 +21,13 @@ func (d *decision) demand(lane uint64) int {
 		}
 		return 0
 	}
-	demand := d.Target() - d.held()
+	demand := d.Target() - d.held() + d.surge()
 	for _, open := range d.Open {
 		if open.Atomic {
 			demand -= open.Want
 		}
 	}
-	return demand
+	return max(demand, 0)
 }
 
 // supply is how many nodes are on their way in a lane, leaving out those that one step still owes.
@@ -98,7 +98,7 @@ func (d *decision) lanes() []uint64 {
 
 // grow starts a step for the first lane that lacks nodes.
 func (d *decision) grow() {
-	if d.Target() <= d.held() {
+	if d.Target() <= d.held() && len(d.retirees()) == 0 {
 		d.Growth = Tries{}
 		return
 	}
@@ -125,6 +125,9 @@ func (d *decision) grow() {
 		if !d.mayStart(GrowStep) {
 			return
 		}
+		if n = d.affordable(lane, spec, n); n == 0 {
+			return
+		}
 		// A node that the list has lost may have left the cloud's count too. If not, the total is only too low.
 		total := d.cloudCount() - count(d.Nodes, func(n *Node) bool { return n.vanished() && !n.going() }) + n
 		absorbed := min(d.Owed.Count, n)
@@ -143,11 +146,6 @@ func (d *decision) failIfCrowdedOut(lane uint64) {
 		d.wakeAt(d.now)
 	})
 }
-
-func (r *Record) epoch() *Epoch { return r.Epochs[len(r.Epochs)-1] }
-
-// specFor picks the spec of a lane's next step.
-func (d *decision) specFor(uint64) *Spec { return new(d.Settings.Specs[0]) }
 
 // unreserve moves a lane's nodes and steps to the shared one, where they go unless somebody needs them.
 func (d *decision) unreserve(lane uint64) {
@@ -211,7 +209,7 @@ func (d *decision) enter(seen providers.Node) *Node {
 // credit marks a node as scaler's own, made by a step that is open or, if nil, closed.
 func (d *decision) credit(node *Node, step *Step) {
 	node.become(Incoming, d.now)
-	node.NeverReady = true
+	node.NeverReady, node.Spec = true, d.Settings.Specs[0].ID
 	if step != nil {
 		step.Got++
 		node.For, node.Spec, node.Epoch = step.For, step.Spec.ID, step.Epoch
@@ -224,6 +222,9 @@ func (d *decision) noteReady(node *Node) {
 		node.NeverReady = false
 		if node.Since.After(d.Growth.FailedAt) {
 			d.Growth = Tries{}
+		}
+		if node.Since.After(d.SoldOut[node.Spec].Add(-d.Settings.SoldOutTime)) {
+			delete(d.SoldOut, node.Spec)
 		}
 	}
 }
@@ -263,6 +264,10 @@ func (d *decision) discard(nodes []*Node, failure *failure) {
 // have had enough.
 func (d *decision) growthFailed(step *Step, failure *failure) {
 	d.noteFailure(failure)
+	if failure.kind == providers.OutOfStock && d.markSoldOut(step.Spec.ID) {
+		d.tellRetry(d.servedBy(&Step{Kind: GrowStep, For: step.For}), failure, d.now)
+		return
+	}
 	d.backOff(&d.Growth, failure)
 	nextTry := d.Growth.NextTry
 	if !step.Answered {
@@ -285,6 +290,9 @@ func (d *decision) growthFailed(step *Step, failure *failure) {
 		d.Orphaned -= dropped
 		d.forfeit(theBase, dropped, d.Serial)
 	}
+	if step.For == sharedLane {
+		retried = append(retried, d.rollFailed(failure)...)
+	}
 	if len(retried) > 0 || d.demand(step.For) > d.supply(step.For, step) {
 		d.tellRetry(retried, failure, nextTry)
 	}
@@ -298,7 +306,7 @@ func (d *decision) giveUp(open *Open, missing int, cause Cause) {
 		d.unreserve(open.Serial)
 	}
 	open.condemn(cause)
-	open.Want -= missing
+	open.Want, open.Queued = open.Want-missing, false
 	if heir := d.forfeit(open.Holder, missing, open.Serial); heir != nil {
 		// The heir has waited through the same failures; this last one is counted when its turn comes.
 		heir.Failures, heir.Attempts = max(heir.Failures, open.Failures-1), max(heir.Attempts, open.Attempts)
@@ -308,14 +316,16 @@ func (d *decision) giveUp(open *Open, missing int, cause Cause) {
 // bootLimit is how long a node that no request waits for may take to become ready.
 const bootLimit = 30 * time.Minute
 
-// discardStuck gives up on nodes that never boot. While a request waits for them, its own timeout decides.
+// discardStuck gives up on nodes that never boot. While a request that they may have been made for waits,
+// its own timeout decides.
 func (d *decision) discardStuck() {
-	if slices.ContainsFunc(d.Open, func(o *Open) bool { return o.Want > 0 }) {
-		return
+	limit := d.Settings.Rollout.ReadyTimeout
+	if len(d.retirees()) == 0 && !slices.ContainsFunc(d.Open, (*Open).rolls) {
+		limit = max(limit, bootLimit)
 	}
-	limit := max(bootLimit, d.Settings.Rollout.ReadyTimeout)
+	oldest := find(d.Open, func(o *Open) bool { return o.Want > 0 })
 	stuck := filter(d.Nodes, func(n *Node) bool {
-		return n.Use == Incoming && !n.ready() && reached(n.Since.Add(limit), d.mem.listed)
+		return n.Use == Incoming && !n.ready() && reached(n.Since.Add(limit), d.mem.listed) && (oldest == nil || oldest.Stored.After(n.Since.Add(limit/2)))
 	})
 	if len(stuck) > 0 {
 		d.discard(stuck, &failure{kind: providers.Transient, Cause: Cause{events.Timeout, fmt.Sprintf("node %s was not ready after %s", stuck[0].ID, limit)}})

@@ -7,7 +7,10 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
-func (r *Record) claim(holder Holder) *Claim {
+func (r *Record) claimOf(holder Holder) *Claim {
+	if holder == theBase {
+		return nil
+	}
 	return find(r.Claims, func(c *Claim) bool { return Holder(c.Serial) == holder })
 }
 
@@ -16,7 +19,7 @@ func (r *Record) size(holder Holder) int {
 	if holder == theBase {
 		return r.Base
 	}
-	if claim := r.claim(holder); claim != nil {
+	if claim := r.claimOf(holder); claim != nil {
 		return claim.Granted
 	}
 	return 0
@@ -59,7 +62,12 @@ func (d *decision) forfeit(holder Holder, n int, after uint64) *Open {
 	}
 	if holder == theBase {
 		d.Base = max(d.Base-n, min(d.Base, d.Settings.Min))
+	} else if claim := d.claimOf(holder); claim != nil {
+		claim.Granted -= n
+		d.settleClaim(claim)
 	}
+	// A waiting claim may fit now.
+	d.wakeAt(d.now)
 	return nil
 }
 
@@ -89,14 +97,19 @@ func (d *decision) takeBack(taker *Open, holder Holder, n int) int {
 	return n
 }
 
+// supersededBy leaves out who sent the later request: a source sees only its own results.
+func supersededBy(later *Open) Cause {
+	return Cause{events.Superseded, fmt.Sprintf("superseded by the %s at sequence %d", later.Action, later.Sequence)}
+}
+
 func (d *decision) supersede(open, by *Open) {
-	open.condemn(Cause{events.Superseded, fmt.Sprintf("superseded by %s %q of source %q", by.Action, by.id(), by.source())})
+	open.condemn(supersededBy(by))
 	d.finish(open)
 }
 
-// victims lists the nodes of a holder that may go, in the order that they would.
-func (r *Record) victims(holder Holder) []*Node {
-	return inVictimOrder(filter(r.Nodes, func(n *Node) bool { return n.heldBy(holder) && !n.protected() }))
+// victims lists the base's nodes that may go, in the order that they would.
+func (r *Record) victims() []*Node {
+	return inVictimOrder(filter(r.Nodes, func(n *Node) bool { return n.heldBy(theBase) && !n.protected() }))
 }
 
 // free takes a node from its holder. It stays warm until scaleDownDelay has passed.

@@ -59,7 +59,7 @@ func (d *decision) read(message *Request, pending map[events.Key]string) bool {
 	switch {
 	case message.Err != nil:
 		d.refuse(request, Cause{events.Invalid, message.Err.Error()})
-	case d.Settings != nil && overtakes(message.Request.Action):
+	case d.Settings != nil && (overtakes(message.Request.Action) || d.permit(ticket.source(), ticket.Action) != nil):
 		d.admit(request)
 	case len(d.Parked) > 0 || !d.decidable(request):
 		if !d.lapse(request) && !d.park(request) {
@@ -211,6 +211,8 @@ func (d *decision) carryOut(request *Parked) *Open {
 	}
 	open.TargetAfter = d.Target()
 	open.Changed = open.Changed || open.TargetAfter != open.TargetBefore
+	// Room that it frees goes to the claims that wait, before the next request can take it.
+	defer d.grant()
 	if !d.waits(open, request.Request) {
 		d.finish(open)
 		return open
@@ -220,7 +222,7 @@ func (d *decision) carryOut(request *Parked) *Open {
 		// The default timeout would otherwise end every removal that scaleDownDelay outlasts.
 		open.extend(d.Settings.ScaleDownDelay)
 	}
-	d.Open = append(d.Open, open)
+	d.Open, d.roll = append(d.Open, open), nil
 	d.wantList(open.Stored)
 	return open
 }
@@ -243,7 +245,20 @@ func (d *decision) newOpen(request *Parked) *Open {
 
 // apply changes what is wanted. If it returns a cause, it has changed nothing.
 func (d *decision) apply(open *Open, request events.Request) *Cause {
+	if cause := d.permit(open.source(), request.Action); cause != nil {
+		return cause
+	}
 	switch request.Action {
+	case events.Claim:
+		return d.claim(open, request)
+	case events.Release:
+		return d.release(open, request)
+	case events.Protect:
+		return d.protect(open, request)
+	case events.Unprotect:
+		return d.unprotect(open, request)
+	case events.Replace:
+		return d.replace(open, request)
 	case events.Set, events.Add, events.Remove:
 		if len(request.Nodes) > 0 {
 			return d.removeNamed(open, request.Nodes)
@@ -255,8 +270,6 @@ func (d *decision) apply(open *Open, request events.Request) *Cause {
 		d.pause(open, request)
 	case events.Resume:
 		d.resume(open, request)
-	default:
-		return &Cause{events.Invalid, fmt.Sprintf("this release cannot %s", request.Action)}
 	}
 	return nil
 }
@@ -294,14 +307,19 @@ func (d *decision) rehearse(request *Parked) {
 	if trial.open(open.Serial) != nil {
 		trial.assign()
 		going := filter(trial.Nodes, func(n *Node) bool { return n.For == open.Serial && n.Use != Incoming })
+		rolled := filter(trial.retirees(), func(n *Node) bool { return n.Epoch < open.Before || slices.Contains(n.Retire, open.Serial) })
+		going = append(going, rolled...)
 		open.Removed, open.RemovedCount = shown(going), len(going)
-		trial.finish(open).AddedCount += open.Want
+		trial.finish(open).AddedCount += open.Want + len(rolled)
 	}
 	outgoing := trial.Outbox[slices.IndexFunc(trial.Outbox, func(o Outgoing) bool { return o.Key == open.Key })]
 	result := &outgoing.Result
 	result.DryRun = true
 	if result.Outcome == events.Completed {
 		result.Message = fmt.Sprintf("would add %s and remove %s", plural(result.AddedCount), plural(result.RemovedCount))
+	}
+	if open.Queued {
+		result.Message = "would wait for room under max"
 	}
 	result.Message = "dry run: " + result.Message
 	d.Outbox = append(d.Outbox, outgoing)

@@ -25,6 +25,8 @@ type Input struct {
 	Answers []Answer
 	// Templates is what the provider tells of the group's specs, by spec id.
 	Templates map[string]providers.Template
+	Replies   []Reply
+	Booked    *Booked
 	// Stored are results of the outbox that the results stream now has.
 	Stored []events.Key
 }
@@ -39,6 +41,8 @@ type Setup struct {
 	Served bool
 	// Counted is set when that provider is a providers.Withdrawer.
 	Counted bool
+	// Templated is set when it is a providers.Templater.
+	Templated bool
 	// Started is when this worker began to take work.
 	Started time.Time
 }
@@ -76,7 +80,10 @@ type Effects struct {
 	// Observe asks for a list. It changes nothing, so it need not wait for the save.
 	Observe *Observe
 	// Calls are to be sent once each, and each must be answered.
-	Calls  []Step
+	Calls []Step
+	// Asks and Book must each be answered, too.
+	Asks   []Ask
+	Book   *Booking
 	Events []events.Event
 
 	// Due is the next timer that a request could still call off. It fires only once a Horizon has passed it.
@@ -105,6 +112,18 @@ type Memory struct {
 	listWanted  time.Time // a list that begins at this time or later is needed
 	listTries   Tries
 	listFailure *failure
+
+	asked   map[string]asked
+	asking  int
+	resumed time.Time
+
+	scheduled    bool
+	schedules    []Schedule
+	nextSchedule time.Time
+
+	ledger ledger
+	// templated is set once the provider has been asked for templates.
+	templated bool
 }
 
 // patience is how long a request is held back for a fresh list before it is decided on what the record knows.

@@ -28,6 +28,7 @@ func (d *decision) absorbList(list *List) {
 	if !d.Seen {
 		d.firstSight(observation)
 	}
+	d.followRevision(observation.Revision)
 	d.epoch().Details = observation.Details
 	d.noticeRestore(observation.Nodes)
 	listed := d.absorbNodes(observation.Nodes)
@@ -41,12 +42,7 @@ func (d *decision) absorbList(list *List) {
 
 // firstSight takes what the provider shows as the base.
 func (d *decision) firstSight(observation *providers.Observation) {
-	number := 1
-	if len(d.Epochs) > 0 {
-		number = d.epoch().Number + 1
-	}
-	spec := d.Settings.Specs[0]
-	d.Epochs = []*Epoch{{Number: number, Machine: spec.Machine, Revision: observation.Revision, InstanceType: spec.InstanceType}}
+	d.openEpoch(observation.Revision, "the group moved")
 	d.Seen = true
 	for _, seen := range observation.Nodes {
 		if d.byID[seen.ID] != nil {

@@ -1,14 +1,19 @@
 package group
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// resolve finds the nodes that a request names. Names of nodes that were lately removed are passed over.
-func (d *decision) resolve(names []string) ([]*Node, *Cause) {
+// resolve finds the nodes that a request names. With goneIsFine, those that were lately removed are passed over.
+func (d *decision) resolve(names []string, goneIsFine bool) ([]*Node, *Cause) {
+	if len(names) == 0 {
+		return nil, nil
+	}
 	aliases := make(map[string][]*Node, 2*len(d.Nodes))
 	for _, node := range d.Nodes {
 		aliases[node.Name] = append(aliases[node.Name], node)
@@ -19,7 +24,8 @@ func (d *decision) resolve(names []string) ([]*Node, *Cause) {
 	var nodes []*Node
 	for _, name := range names {
 		matches := aliases[name]
-		if node := d.byID[name]; node != nil {
+		id := idIn(name)
+		if node := cmp.Or(d.byID[name], d.byID[id]); node != nil && (len(matches) == 0 || node.ID == name) {
 			matches = []*Node{node}
 		}
 		switch {
@@ -27,16 +33,35 @@ func (d *decision) resolve(names []string) ([]*Node, *Cause) {
 			return nil, &Cause{events.Invalid, fmt.Sprintf("%d nodes are named %q; name one by its id", len(matches), clip(name))}
 		case len(matches) == 1 && !slices.Contains(nodes, matches[0]):
 			nodes = append(nodes, matches[0])
-		case len(matches) == 0 && !slices.ContainsFunc(d.Gone, func(t Tomb) bool { return t.ID == name || t.Name == name || t.ProviderID == name }):
+		case len(matches) == 0 && (!goneIsFine || !slices.ContainsFunc(d.Gone, func(t Tomb) bool { return t.ID == id || t.Name == name || t.ProviderID == name })):
 			return nil, &Cause{events.UnknownNode, fmt.Sprintf("the group has no node %q", clip(name))}
 		}
 	}
 	return nodes, nil
 }
 
+// idIn returns the id that ends a provider id, since a cloud may have had more than one scheme for those.
+func idIn(name string) string {
+	if !strings.Contains(name, "://") {
+		return name
+	}
+	return name[strings.LastIndexByte(name, '/')+1:]
+}
+
+// resolveFor is resolve for a request that would remove the nodes, which it may not if they are another source's.
+func (d *decision) resolveFor(open *Open, names []string) ([]*Node, *Cause) {
+	nodes, cause := d.resolve(names, true)
+	for _, node := range nodes {
+		if cause := cmp.Or(d.claimedByOther(open, node), protectedByOther(open, node)); cause != nil {
+			return nil, cause
+		}
+	}
+	return nodes, cause
+}
+
 // removeNamed decides remove with nodes.
 func (d *decision) removeNamed(open *Open, names []string) *Cause {
-	nodes, cause := d.resolve(names)
+	nodes, cause := d.resolveFor(open, names)
 	if cause != nil || len(nodes) == 0 {
 		return cause
 	}
@@ -85,5 +110,6 @@ func (d *decision) evict(node *Node, open *Open) {
 	default:
 		node.Watchers = append(node.Watchers, open.Serial)
 	}
-	node.Use, node.Named = Leaving, true
+	// A roll that names it too waits for it to go.
+	node.Use, node.Named, node.Watchers, node.Retire = Leaving, true, append(node.Watchers, node.Retire...), nil
 }

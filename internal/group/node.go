@@ -59,6 +59,16 @@ type Node struct {
 	// Guarded is the cloud's own protection against removal.
 	Guarded bool `json:"guarded,omitempty"`
 
+	Protections []Protection `json:"protections,omitempty"`
+	// Retire lists the open requests that name it to be replaced. Replaced is set once a roll has set it going.
+	Retire   []uint64 `json:"retire,omitempty"`
+	Replaced bool     `json:"replaced,omitempty"`
+
+	Drain Draining `json:"drain,omitzero"`
+	// Refused is when it last refused to drain.
+	Refused time.Time `json:"refused,omitzero"`
+	// Undrain is when its drain was called off, until that has been told.
+	Undrain time.Time `json:"undrain,omitzero"`
 	// Accepted is when the provider took on its removal.
 	Accepted time.Time `json:"accepted,omitzero"`
 	Removal  Tries     `json:"removal,omitzero"`
@@ -87,7 +97,13 @@ func (n *Node) going() bool { return !n.Accepted.IsZero() || n.State == provider
 
 func (n *Node) heldBy(holder Holder) bool { return n.Use == Held && n.Holder == holder }
 
-func (n *Node) protected() bool { return n.Guarded }
+func (n *Node) protected() bool { return n.Guarded || len(n.Protections) > 0 }
+
+// mustStay is protected, except that naming a node overrides the namer's own protection.
+func (n *Node) mustStay() bool { return n.Guarded || (len(n.Protections) > 0 && !n.Named && !n.Dud) }
+
+// awaited reports whether a request asked for the node to go, whether or not that request is still open.
+func (n *Node) awaited() bool { return n.For != 0 || len(n.Watchers) > 0 || n.Lowered }
 
 func (n *Node) update(seen providers.Node) {
 	n.Node = events.Node{
@@ -101,7 +117,10 @@ func (n *Node) update(seen providers.Node) {
 func (n *Node) become(use Use, at time.Time) {
 	n.Use, n.Since = use, at
 	n.For, n.Watchers, n.Lowered, n.Named = 0, nil, false, false
-	n.Accepted, n.Removal = time.Time{}, Tries{}
+	if !n.Drain.Since.IsZero() {
+		n.Undrain = latest(at, n.Drain.Since)
+	}
+	n.Accepted, n.Removal, n.Drain, n.Replaced = time.Time{}, Tries{}, Draining{}, false
 }
 
 func (n *Node) giveTo(holder Holder, at time.Time) {

@@ -74,6 +74,13 @@ type Open struct {
 	// Want is how many ready nodes it has yet to receive, of Asked. A holder's wants never exceed its shortage.
 	Want  int `json:"want,omitempty"`
 	Asked int `json:"asked,omitempty"`
+	// Count is the size that a claim asks for. Queued is set while that waits for room under max.
+	Count  int  `json:"count,omitempty"`
+	Queued bool `json:"queued,omitempty"`
+	// Before is the epoch before which a replace rolls every node. Vacated counts the nodes that it set going
+	// ahead of their successors.
+	Before  int `json:"before,omitempty"`
+	Vacated int `json:"vacated,omitempty"`
 	// Shed is capacity that it took back while that was still on its way. It waits until none of it is left.
 	Shed int `json:"shed,omitempty"`
 

@@ -56,7 +56,9 @@ type Record struct {
 	Growth    Tries                `json:"growth,omitzero"`
 	Owed      Owed                 `json:"owed,omitzero"`
 	SoldOut   map[string]time.Time `json:"soldOut,omitempty"`
-	LastError *events.ErrorStatus  `json:"lastError,omitempty"`
+	// Bookings counts the group's messages to its account's ledger.
+	Bookings  uint64              `json:"bookings,omitempty"`
+	LastError *events.ErrorStatus `json:"lastError,omitempty"`
 	// NextList is when a failed list is tried again. It is zero while lists succeed.
 	NextList time.Time `json:"nextList,omitzero"`
 }
@@ -78,6 +80,9 @@ type Claim struct {
 	Granted   int       `json:"granted"`
 	ExpiresAt time.Time `json:"expiresAt"`
 	Reason    string    `json:"reason,omitempty"`
+	// Waiting is its place in the queue for room under max, while Granted is less than Count.
+	Waiting   uint64 `json:"waiting,omitempty"`
+	Scheduled bool   `json:"scheduled,omitempty"`
 }
 
 // Pause holds provider changes in one direction.
@@ -96,6 +101,9 @@ type Epoch struct {
 	Revision     string            `json:"revision,omitempty"`
 	InstanceType string            `json:"instanceType,omitempty"`
 	Details      map[string]string `json:"details,omitempty"`
+	// Failures counts rollout.auto's failed tries in a row. Halted stops it until the next replace or epoch.
+	Failures int  `json:"failures,omitempty"`
+	Halted   bool `json:"halted,omitempty"`
 }
 
 // Cloud is what the provider last told about the group as a whole.
@@ -156,7 +164,8 @@ func (r *Record) Ready() int {
 
 // Engaged reports whether the group may have calls under way, and so needs an owner.
 func (r *Record) Engaged() bool {
-	return slices.ContainsFunc(r.Steps, func(s *Step) bool { return !s.Answered })
+	return slices.ContainsFunc(r.Steps, func(s *Step) bool { return !s.Answered }) ||
+		slices.ContainsFunc(r.Nodes, func(n *Node) bool { return n.draining() || !n.Undrain.IsZero() })
 }
 
 // clone copies all that deciding a request can change.
@@ -166,7 +175,7 @@ func (r *Record) clone() *Record {
 	c.Parked, c.Open, c.Steps = cloneEach(r.Parked), cloneEach(r.Open), cloneEach(r.Steps)
 	c.Pauses, c.Gone, c.SoldOut, c.Outbox = slices.Clone(r.Pauses), slices.Clone(r.Gone), maps.Clone(r.SoldOut), nil
 	for _, node := range c.Nodes {
-		node.Watchers = slices.Clone(node.Watchers)
+		node.Watchers, node.Retire, node.Protections = slices.Clone(node.Watchers), slices.Clone(node.Retire), slices.Clone(node.Protections)
 	}
 	return &c
 }

@@ -45,10 +45,12 @@ func (d *decision) remove() {
 	due := filter(d.Nodes, func(n *Node) bool {
 		return n.Use == Leaving && !n.going() && sent[n.ID] == nil && d.come(n.Removal.NextTry)
 	})
-	if len(due) == 0 || !d.listIsFresh() {
-		return
+	// A drain is begun only on a fresh list, so that the cloud's own refusals come first.
+	if slices.ContainsFunc(due, func(n *Node) bool { return !n.draining() }) && !d.listIsFresh() {
+		due = filter(due, (*Node).draining)
 	}
-	due = d.allowedToGo(due, len(sent))
+	slices.SortStableFunc(due, func(a, b *Node) int { return falseFirst(a.Drain.Since.IsZero(), b.Drain.Since.IsZero()) })
+	due = filter(d.allowedToGo(due, len(sent)), d.drained)
 	if len(due) == 0 || !d.mayStart(RemoveStep) {
 		return
 	}
@@ -67,7 +69,7 @@ func (d *decision) allowedToGo(due []*Node, inSteps int) []*Node {
 	}
 	return filter(due, func(node *Node) bool {
 		switch {
-		case node.Guarded:
+		case node.mustStay():
 			d.passOver(node, protectedCause(node))
 		case spare > 0:
 			spare--
@@ -80,25 +82,33 @@ func (d *decision) allowedToGo(due []*Node, inSteps int) []*Node {
 	})
 }
 
-func protectedCause(node *Node) Cause {
-	return Cause{events.Blocked, fmt.Sprintf("the cloud protects node %s against removal", node.ID)}
-}
-
-// passOver keeps a node that may not go. If it was not asked for by name, another goes in its place.
+// passOver keeps a node that may not go. Unless that very node was meant, one of the base's goes in its place.
 func (d *decision) passOver(node *Node, cause Cause) {
-	others := d.victims(theBase)
-	if node.Named || !node.Lowered || len(others) == 0 {
+	// Those that have refused this request, or lately if there is none, are not asked again.
+	since := d.now.Add(-d.coolDown())
+	if open := d.open(node.For); open != nil {
+		since = open.Stored
+	}
+	others := filter(d.victims(), func(n *Node) bool { return n.Refused.Before(since) })
+	// A node that a claim gave back is swapped only for being busy: the base is not made to pay for its protection.
+	anyWillDo := node.Lowered || (node.ready() && !node.Replaced && !node.Dud && !node.protected() && !d.outdated(node))
+	if node.Named || !anyWillDo || len(others) == 0 {
 		d.stay(node, cause)
 		return
 	}
-	other, waiter, watchers := others[0], node.For, node.Watchers
-	other.become(Warm, node.Since)
-	other.For, other.Lowered = waiter, true
-	node.giveTo(theBase, d.now)
-	for _, serial := range watchers {
+	for _, serial := range node.Watchers {
 		d.open(serial).condemn(cause)
 	}
+	other := others[0]
+	other.become(Warm, node.Since)
+	other.For, other.Lowered = node.For, node.Lowered
+	node.giveTo(theBase, d.now)
 	d.wakeAt(d.now)
+}
+
+// coolDown is how long a node that would not go is left alone, when no request waits for it.
+func (d *decision) coolDown() time.Duration {
+	return max(d.Settings.Retry.Max, d.Settings.PollInterval)
 }
 
 func (d *decision) absorbRemove(step *Step, receipt providers.RemoveReceipt, failure *failure) {
@@ -156,7 +166,8 @@ func (d *decision) removalFailed(nodes []*Node, failure *failure) {
 
 // stay ends the removal of a node, and fails the requests that wait for it.
 func (d *decision) stay(node *Node, cause Cause) {
-	asked := node.For != 0 || len(node.Watchers) > 0 || node.Lowered
+	asked, replaced := node.awaited(), node.Replaced
+	d.roll = nil
 	for _, serial := range append(slices.Clone(node.Watchers), node.For) {
 		if open := d.open(serial); open != nil {
 			open.condemn(cause)
@@ -183,7 +194,7 @@ func (d *decision) stay(node *Node, cause Cause) {
 		use = Leaving
 	}
 	node.become(use, node.Since)
-	node.Removal.NextTry = d.now.Add(max(d.Settings.Retry.Max, d.Settings.PollInterval))
+	node.Replaced, node.Removal.NextTry = replaced, d.now.Add(d.coolDown())
 	d.wakeAt(node.Removal.NextTry)
 }
 
@@ -197,6 +208,8 @@ func (d *decision) restore(node *Node) {
 	switch {
 	case !node.Lowered && d.unowned(node.Holder) > 0:
 		d.refill(node, node.Holder)
+	case node.Replaced && d.unswap(node):
+		d.wakeAt(d.now)
 	case d.Target() >= d.ceiling() && d.Target() > d.held():
 		// Its room has been promised to somebody who still waits, so it stands in for the node that would have come.
 		use := Incoming

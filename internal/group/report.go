@@ -1,6 +1,7 @@
 package group
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -38,7 +39,7 @@ func (d *decision) report() {
 			if open.Serial >= d.firstNew {
 				d.emit(&open.Ticket, events.Event{Kind: events.Accepted, Total: open.Asked + open.Shed + p.going[open.Serial]})
 			}
-			holdUp := d.holdUp(open)
+			holdUp := d.holdUp(open, p)
 			if holdUp != "" && holdUp != open.Told {
 				d.emit(&open.Ticket, events.Event{Kind: events.Waiting, Message: "waiting for " + holdUp})
 			}
@@ -76,9 +77,16 @@ func (d *decision) reportNodes(kind events.Kind, byRequest map[uint64][]*Node, t
 }
 
 // holdUp names what keeps a request from the provider, if anything does.
-func (r *Record) holdUp(open *Open) string {
-	if r.paused(open.Direction) {
+func (r *Record) holdUp(open *Open, p progress) string {
+	switch {
+	case open.Queued:
+		return fmt.Sprintf("room for %s under the max of %d", plural(open.Count), r.ceiling())
+	case r.paused(open.Direction):
 		return "the group to be resumed"
+	case p.draining[open.Serial] > 0:
+		return "nodes to drain"
+	case p.warm[open.Serial] > 0 && r.Settings.ScaleDownDelay > 0:
+		return "scaleDownDelay to pass"
 	}
 	return ""
 }
@@ -87,11 +95,14 @@ func (r *Record) holdUp(open *Open) string {
 func (r *Record) waitingFor(open *Open) string { return r.waitingForGiven(open, r.progress()) }
 
 func (r *Record) waitingForGiven(open *Open, p progress) string {
-	switch holdUp := r.holdUp(open); {
+	switch holdUp := r.holdUp(open, p); {
 	case holdUp != "":
 		return holdUp
 	case open.Want > 0:
 		return plural(open.Want) + " to become ready"
+	case open.rolls() && p.going[open.Serial] == 0:
+		left, _ := r.rollLeft(open)
+		return "successors for " + plural(left+open.Vacated)
 	case p.going[open.Serial] > 0:
 		return plural(p.going[open.Serial]) + " to be removed"
 	case open.Shed > 0:

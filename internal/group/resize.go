@@ -76,7 +76,7 @@ func (d *decision) lowerBase(open *Open, n int) *Cause {
 	toFree := max(n-d.shortage(theBase), 0)
 	var victims []*Node
 	if toFree > 0 {
-		victims = d.victims(theBase)
+		victims = d.victims()
 		victims = victims[:min(toFree, len(victims))]
 	}
 	if kept := toFree - len(victims); kept > 0 {

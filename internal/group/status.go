@@ -78,7 +78,7 @@ func (r *Record) epochStatus() []events.EpochStatus {
 func (r *Record) nodeStatus() []events.NodeStatus {
 	claims := make(map[Holder]*Claim, len(r.Claims))
 	for _, claim := range r.Claims {
-		claims[Holder(claim.Serial)] = claim
+		claims[claim.holder()] = claim
 	}
 	nodes := make([]events.NodeStatus, len(r.Nodes))
 	for i, node := range r.Nodes {
@@ -86,6 +86,8 @@ func (r *Record) nodeStatus() []events.NodeStatus {
 		switch {
 		case node.going():
 			status.State = string(providers.Removing)
+		case !node.Drain.Since.IsZero():
+			status.State = string(events.Draining)
 		case node.vanished():
 			status.State = "missing"
 		}
@@ -110,7 +112,7 @@ func (r *Record) claimStatus() []events.ClaimStatus {
 	for i, claim := range r.Claims {
 		claims[i] = events.ClaimStatus{
 			Name: claim.Name, Source: claim.Source, Count: claim.Count, Granted: claim.Granted, ExpiresAt: claim.ExpiresAt,
-			Reason: claim.Reason, Nodes: append([]string{}, held[Holder(claim.Serial)]...),
+			Reason: claim.Reason, Nodes: append([]string{}, held[claim.holder()]...),
 		}
 	}
 	return claims

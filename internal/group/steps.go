@@ -113,6 +113,9 @@ func (d *decision) servedBy(step *Step) []*Open {
 	switch step.Kind {
 	case GrowStep:
 		d.eachUncovered(step.For, step, func(open *Open, _ int) { served = append(served, open) })
+		if step.For == sharedLane {
+			served = append(served, filter(d.Open, (*Open).rolls)...)
+		}
 	case RemoveStep:
 		waiting := map[uint64]bool{}
 		for _, node := range d.nodesOf(step) {

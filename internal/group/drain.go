@@ -1,0 +1,134 @@
+package group
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// maxAsks is how many of a group's nodes are asked about at once.
+const maxAsks = 256
+
+// Draining is how far the drain of a leaving node has come.
+type Draining struct {
+	Since time.Time `json:"since"`
+	// Done is set once the node may be deleted.
+	Done bool `json:"done,omitempty"`
+	// Said is the last answer that was no consent.
+	Said string `json:"said,omitempty"`
+}
+
+// Ask is one question to whoever knows a node's work. It is saved before it is asked, so that a successor
+// carries on with the same node.
+type Ask struct {
+	Action events.DrainAction
+	Node   events.Node
+	// Since tells this drain of the node from an earlier one.
+	Since time.Time
+}
+
+// Reply answers an Ask.
+type Reply struct {
+	Ask
+	events.DrainReply
+	Err error
+}
+
+// asked is the last ask about a node.
+type asked struct {
+	at       time.Time
+	action   events.DrainAction
+	answered bool
+}
+
+func (n *Node) draining() bool { return !n.Drain.Since.IsZero() && !n.Drain.Done }
+
+// drained reports whether a leaving node may be deleted, and works towards that if not.
+// A node that was never ready has had no work.
+func (d *decision) drained(node *Node) bool {
+	if d.Settings.Drain.Via == "" || node.NeverReady || node.Drain.Done {
+		return true
+	}
+	if node.Drain.Since.IsZero() {
+		node.Drain.Since, node.Undrain = d.now, time.Time{}
+	}
+	// Time in which nobody was asking does not count.
+	if d.come(latest(node.Drain.Since, latest(d.mem.since, d.mem.resumed)).Add(d.Settings.Drain.Timeout)) {
+		d.ask(node, events.Drain)
+		return false
+	}
+	d.stay(node, Cause{events.Blocked, fmt.Sprintf("node %s was not drained after %s: %s", node.ID, d.Settings.Drain.Timeout, cmp.Or(node.Drain.Said, "no answer"))})
+	return false
+}
+
+// ask sends one question about a node at a time, and the same one once each pollInterval.
+func (d *decision) ask(node *Node, action events.DrainAction) {
+	last, before := d.mem.asked[node.ID]
+	if (before && !last.answered) || (last.action == action && !d.come(last.at.Add(d.Settings.PollInterval))) || d.mem.asking >= maxAsks {
+		return
+	}
+	if d.mem.asked == nil {
+		d.mem.asked = map[string]asked{}
+	}
+	d.mem.asked[node.ID] = asked{at: d.now, action: action}
+	d.mem.asking++
+	d.out.Asks = append(d.out.Asks, Ask{Action: action, Node: node.Node, Since: node.Drain.Since})
+}
+
+// undrain tells of the nodes that were asked to drain and stay, until somebody hears or drain.timeout has passed.
+func (d *decision) undrain() {
+	for _, node := range d.Nodes {
+		switch {
+		case node.Undrain.IsZero():
+		case d.Settings.Drain.Via == "" || d.now.After(latest(node.Undrain, d.mem.since).Add(max(d.Settings.Drain.Timeout, time.Minute))):
+			node.Undrain = time.Time{}
+		default:
+			d.ask(node, events.Undrain)
+		}
+	}
+}
+
+func (d *decision) absorbReply(reply Reply) {
+	last, known := d.mem.asked[reply.Node.ID]
+	if !known || last.answered {
+		return
+	}
+	d.mem.asking--
+	delete(d.mem.asked, reply.Node.ID)
+	again := func() { d.mem.asked[reply.Node.ID] = asked{at: last.at, action: last.action, answered: true} }
+
+	node := d.byID[reply.Node.ID]
+	switch {
+	case node == nil:
+	case reply.Action == events.Undrain && reply.Err == nil:
+		node.Undrain = time.Time{}
+	case reply.Action == events.Undrain:
+		again()
+	case !node.draining() || !node.Drain.Since.Equal(reply.Since):
+	case reply.Err != nil:
+		node.Drain.Said = clip(reply.Err.Error())
+		again()
+	case reply.Status == events.Drained:
+		node.Drain.Done, node.Drain.Said = true, ""
+	case reply.Status == events.Refused:
+		node.Refused = d.now
+		d.passOver(node, Cause{events.Blocked, fmt.Sprintf("node %s refused to drain: %s", node.ID, cmp.Or(clip(reply.Message), "no reason given"))})
+	default:
+		node.Drain.Said = cmp.Or(clip(reply.Message), "still draining")
+		again()
+	}
+}
+
+// reclaimDraining takes back nodes whose drain keeps the group from growing under max.
+func (d *decision) reclaimDraining() {
+	draining := filter(d.Nodes, func(n *Node) bool { return n.draining() && n.ready() && !n.Named && !n.Replaced && !d.outdated(n) })
+	if len(draining) == 0 {
+		return
+	}
+	lacking := d.demand(sharedLane) - d.surge() - d.supply(sharedLane, nil) - count(d.Nodes, func(n *Node) bool { return n.Use == Warm })
+	for _, node := range draining[:min(max(lacking-max(d.room(), 0), 0), len(draining))] {
+		node.Use, node.Drain, node.Undrain = Warm, Draining{}, d.now
+	}
+}
