@@ -43,6 +43,8 @@ type session struct {
 	started time.Time
 	// stateCreated is when the stream that has this session's records and catalog was made.
 	stateCreated time.Time
+	// unreplicated is the streams that the last warning named.
+	unreplicated []string
 	// strayTTL is how long the record of a group that was never served is kept: as long as its requests.
 	strayTTL time.Duration
 	ready    atomic.Bool
@@ -92,6 +94,7 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 		stateCreated: streams.State.Created,
 		strayTTL:     streams.Requests.Config.MaxAge, regroup: make(chan struct{}, 1), loops: map[string]*loop{},
 	}
+	s.reportStreams(streams)
 	s.fed = s.feed.Start
 	s.view.Store(&membership.View{})
 	// The session outlives stop by the time that it takes to hand over.
@@ -199,5 +202,17 @@ func (s *session) checkStreams() {
 	case !streams.State.Created.Equal(s.stateCreated):
 		// Until this worker's catalog is written again, no other could join.
 		s.fail(errNewState)
+	default:
+		s.reportStreams(streams)
 	}
+}
+
+func (s *session) reportStreams(streams store.Streams) {
+	s.Telemetry.Streams(streams)
+	unreplicated := streams.Unreplicated()
+	if len(unreplicated) > 0 && !slices.Equal(unreplicated, s.unreplicated) {
+		s.Logger.Warn().Strs("streams", unreplicated).
+			Msg("streams have one replica on a cluster, and are lost with their server; start a worker with --replicas 3")
+	}
+	s.unreplicated = unreplicated
 }

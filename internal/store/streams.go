@@ -19,6 +19,10 @@ const (
 	// JetStream drops a repeated Nats-Msg-Id whatever its subject or body, so the window is the least allowed.
 	duplicateWindow = 100 * time.Millisecond
 
+	// The oldest server has a lifetime for each message, which heartbeats need, and can guard a write by a wildcard,
+	// which gives a request one result. Older ones ignore both without a word.
+	oldestMajor, oldestMinor = 2, 11
+
 	codeNotClustered jetstream.ErrorCode = 10074
 )
 
@@ -38,9 +42,32 @@ func (s Streams) All() []*jetstream.StreamInfo {
 	return []*jetstream.StreamInfo{s.Requests, s.Results, s.Events, s.State}
 }
 
+// Unreplicated names the streams that are on a cluster and yet have one replica.
+func (s Streams) Unreplicated() (names []string) {
+	for _, stream := range s.All() {
+		if stream.Config.Replicas <= 1 && stream.Cluster != nil && stream.Cluster.Name != "" {
+			names = append(names, stream.Config.Name)
+		}
+	}
+	return names
+}
+
+// checkServer passes a version that it cannot read, such as the empty one of a connection that is down.
+func checkServer(version string) error {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	if err == nil && cmp.Or(cmp.Compare(major, oldestMajor), cmp.Compare(minor, oldestMinor)) < 0 {
+		return fmt.Errorf("nats-server %s is too old: scaler needs %d.%d.0 or later", version, oldestMajor, oldestMinor)
+	}
+	return nil
+}
+
 // EnsureStreams creates the streams that are missing. It may lengthen a stream's retention or add replicas;
-// it never shrinks or replaces one.
+// it never shrinks or replaces one. It touches nothing on a server that is too old.
 func (s *Store) EnsureStreams(ctx context.Context, options StreamOptions) (streams Streams, err error) {
+	if err := checkServer(s.Conn.ConnectedServerVersion()); err != nil {
+		return streams, err
+	}
 	retention := cmp.Or(options.Retention, DefaultRetention)
 	prefix := string(s.Namespace)
 
