@@ -18,8 +18,7 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-// listsPerAccount bounds the lists under way at one account, so that a group's timeout is not spent
-// behind hundreds of others in the account's rate limit.
+// listsPerAccount bounds the lists under way at one account.
 const listsPerAccount = 8
 
 // checkOnline lists every group once, and prints a line for each.
@@ -73,10 +72,59 @@ type onlineAccount struct {
 func openAccount(account *config.Account) *onlineAccount {
 	settings := providers.Account{Name: account.Name, Values: account.Values, Endpoint: account.Endpoint, SettleTime: account.SettleTime}
 	if limit := account.RateLimit; limit.PerSecond > 0 {
-		settings.Gate = rate.NewLimiter(rate.Limit(limit.PerSecond), max(limit.Burst, 1)).Wait
+		settings.Gate = pace(limit)
 	}
 	provider, err := account.Driver.Open(settings)
 	return &onlineAccount{provider: provider, err: err, turns: make(chan struct{}, listsPerAccount)}
+}
+
+// pace keeps to an account's rate within this process, as there is no NATS to share it through.
+func pace(limit providers.RateLimit) func(context.Context) error {
+	limiter := rate.NewLimiter(rate.Limit(limit.PerSecond), max(limit.Burst, 1))
+	return func(ctx context.Context) error {
+		if watch, ok := ctx.Value(stopwatchKey{}).(*stopwatch); ok {
+			defer watch.hold()()
+		}
+		if err := limiter.Wait(ctx); err != nil {
+			return providers.Errorf(providers.Busy, "waiting for the account's rateLimit: %w", err)
+		}
+		return nil
+	}
+}
+
+// stopwatch is a timeout that stands still while any request waits for the rate limit, so that a tight one
+// does not make a healthy group look silent.
+type stopwatch struct {
+	mu    sync.Mutex
+	timer *time.Timer
+	left  time.Duration
+	since time.Time
+	holds int
+}
+
+type stopwatchKey struct{}
+
+func withStopwatch(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	watch := &stopwatch{left: timeout, since: time.Now(), timer: time.AfterFunc(timeout, func() { cancel(context.DeadlineExceeded) })}
+	return context.WithValue(ctx, stopwatchKey{}, watch), func() { watch.timer.Stop(); cancel(nil) }
+}
+
+func (w *stopwatch) hold() (release func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.holds++; w.holds == 1 {
+		w.timer.Stop()
+		w.left -= time.Since(w.since)
+	}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.holds--; w.holds == 0 {
+			w.since = time.Now()
+			w.timer.Reset(w.left)
+		}
+	}
 }
 
 func (a *onlineAccount) observe(ctx context.Context, group *config.Group, timeout time.Duration) (providers.Observation, error) {
@@ -85,11 +133,11 @@ func (a *onlineAccount) observe(ctx context.Context, group *config.Group, timeou
 	}
 	a.turns <- struct{}{}
 	defer func() { <-a.turns }()
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := withStopwatch(ctx, timeout)
 	defer cancel()
 	list, err := a.provider.Observe(ctx, providers.Group{Name: group.Name, Spec: group.Specs[0]}, nil)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer within %s: %w", timeout, err)
+	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		err = fmt.Errorf("no answer within %s", timeout)
 	}
 	return list, err
 }

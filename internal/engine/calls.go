@@ -9,6 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/scaler/scaler/internal/budget"
 	"github.com/scaler/scaler/internal/fleet"
 	"github.com/scaler/scaler/internal/group"
 	"github.com/scaler/scaler/internal/telemetry"
@@ -20,6 +21,13 @@ const templateRetry = 30 * time.Second
 
 // invoke makes one provider call, within the worker's cap on calls and only while its lease holds.
 func (l *loop) invoke(ctx context.Context, link fleet.Link, timeout time.Duration, call telemetry.Call, do func(context.Context) error) (err error) {
+	// A paused account waits here, where it holds none of the slots that other accounts need.
+	patience, giveUp := context.WithTimeout(ctx, timeout)
+	err = l.s.budgets.AwaitResume(patience, link.Account.Name)
+	giveUp()
+	if err != nil {
+		return err
+	}
 	if slots := l.s.callSlots; slots != nil {
 		select {
 		case slots <- struct{}{}:
@@ -47,7 +55,21 @@ func (l *loop) invoke(ctx context.Context, link fleet.Link, timeout time.Duratio
 			l.log(zerolog.WarnLevel).Str("call", call.Name).Str("kind", string(providers.KindOf(err))).Err(err).Msg("provider call failed")
 		}
 	}()
-	return do(bounded)
+	metered, meter := budget.WithCall(bounded, l.token)
+	err = do(metered)
+	// However the provider wrapped the gate's error, a call that got no budget has sent nothing.
+	if providers.KindOf(err) == providers.Unknown && meter.OnlyWaited() {
+		err = &providers.Error{Kind: providers.Busy, Err: err}
+	}
+	l.report(ctx, link, err)
+	return err
+}
+
+// report tells the account's budget how a call ended, so that throttling slows every group and worker.
+func (l *loop) report(ctx context.Context, link fleet.Link, outcome error) {
+	if err := l.s.budgets.Report(ctx, link.Account.Name, outcome); err != nil {
+		l.log(zerolog.WarnLevel).Err(err).Msg("cannot tell the other workers that the account is throttled")
+	}
 }
 
 // observe lists the group in the background. No goroutine that calls a provider is waited for,
@@ -86,6 +108,9 @@ func (l *loop) call(t *tenure, link fleet.Link, step group.Step) {
 				answer.Grown, err = link.Provider.Grow(ctx, target, step.Grow())
 			case step.Kind == group.RemoveStep:
 				answer.Removed, err = link.Provider.Remove(ctx, target, providers.RemoveStep{Key: step.Key, IDs: slices.Clone(step.IDs)})
+				for _, refusal := range answer.Removed.Refused {
+					l.report(ctx, link, refusal)
+				}
 			case counted:
 				err = withdrawer.Withdraw(ctx, target, providers.WithdrawStep{Key: step.Key, Total: step.Total})
 			}

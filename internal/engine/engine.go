@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/scaler/scaler/internal/budget"
 	"github.com/scaler/scaler/internal/clock"
 	"github.com/scaler/scaler/internal/config"
 	"github.com/scaler/scaler/internal/fleet"
@@ -42,6 +44,7 @@ type Engine struct {
 	Options
 	clock   clock.Clock
 	results *idempotency.Store
+	budgets *budget.Budgets
 	// callSlots is nil when calls are unlimited.
 	callSlots chan struct{}
 
@@ -60,6 +63,7 @@ func New(cfg *config.Config, options Options) (*Engine, error) {
 		Options: options, firstReady: make(chan struct{}),
 		results: idempotency.NewStore(options.Store.Conn, options.Store.Namespace),
 	}
+	e.budgets = budget.New(options.Store, e.clock.Now)
 	if options.MaxCalls > 0 {
 		e.callSlots = make(chan struct{}, options.MaxCalls)
 	}
@@ -71,6 +75,7 @@ func New(cfg *config.Config, options Options) (*Engine, error) {
 // Run takes work until ctx ends, and then hands its groups over. It sits out any outage of NATS,
 // and fails only if the connection is closed.
 func (e *Engine) Run(ctx context.Context) error {
+	defer e.budgets.Close()
 	policy := jsapi.Backoff()
 	var complained time.Time
 	err := backoff.RetryNotify(func() error {
@@ -110,6 +115,16 @@ func (e *Engine) fence(ctx context.Context) error {
 }
 
 // admit is the gate that providers pass before each request to their cloud.
-func (e *Engine) admit(ctx context.Context, _ *config.Account) error {
+func (e *Engine) admit(ctx context.Context, account *config.Account) error {
+	if err := e.fence(ctx); err != nil {
+		return err
+	}
+	err := e.budgets.Admit(ctx, account.Name, func() providers.RateLimit {
+		// The provider may have been opened under an earlier configuration.
+		return cmp.Or(e.fleet.Load().Config.Accounts[account.Name], account).RateLimit
+	})
+	if err != nil {
+		return err
+	}
 	return e.fence(ctx)
 }
