@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rs/zerolog"
+
 	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/internal/config"
 	"github.com/scaler/scaler/pkg/providers"
@@ -74,6 +76,12 @@ func parseConfig(name, dir string, data []byte, drivers []providers.Driver) (*co
 func (f *configFile) describe(fault config.Fault, label string) string {
 	parts := []string{fmt.Sprintf("%s:%d", f.name, max(fault.Line, 1)), label, fault.Path, fault.Message}
 	return cli.Printable(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "))
+}
+
+func (f *configFile) logWarnings(log zerolog.Logger) {
+	for _, warning := range f.Warnings {
+		log.Warn().Msg(f.describe(warning, ""))
+	}
 }
 
 // cloudAccounts names the accounts whose machines cost money.

@@ -5,13 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/internal/embedded"
+	"github.com/scaler/scaler/internal/telemetry"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/worker"
@@ -20,18 +25,32 @@ import (
 // run serves until ctx ends. Its parts stop in the reverse of the order in which they start,
 // so the worker still has its NATS while it hands its groups over.
 func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stderr io.Writer) error {
+	// From here on a SIGHUP waits for the worker, rather than end the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
 	log, logErr := flags.log.logger(stderr)
 	login, loginErr := flags.nats.Options()
 	file, configErr := loadConfig(flags, drivers)
-	if err := errors.Join(flags.check(), logErr, loginErr, configErr); err != nil {
+	traced, traceErr := tracingWanted(os.Getenv)
+	if err := errors.Join(flags.check(), logErr, loginErr, configErr, traceErr); err != nil {
 		return usage(err)
 	}
 	if err := checkChoiceOfNATS(flags, file, login); err != nil {
 		return usage(err)
 	}
 	log.Info().Str("version", cli.Version()).Str("config", file.name).Int("groups", len(file.Groups)).Msg("starting")
-	for _, warning := range file.Warnings {
-		log.Warn().Msg(file.describe(warning, ""))
+	file.logWarnings(log)
+
+	var tracers trace.TracerProvider
+	if traced {
+		provider, stop, err := startTracing(ctx, log)
+		if err != nil {
+			return usage(err)
+		}
+		defer stop()
+		tracers = provider
 	}
 
 	pages := newPages()
@@ -70,10 +89,20 @@ func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stder
 		MaxCalls:  flags.maxCalls,
 		Logger:    log,
 		Metrics:   pages.registry,
+
+		TracerProvider: tracers,
 	})
 	if err != nil {
 		return usage(err)
 	}
+	reloads, err := telemetry.NewReloads(pages.registry)
+	if err != nil {
+		return err
+	}
+	reloading, stopReloading := context.WithCancel(ctx)
+	defer stopReloading()
+	go (&reloader{flags: flags, drivers: drivers, worker: w, log: log, metrics: reloads}).serve(reloading, hangups)
+
 	pages.worker.Store(w)
 	if err := w.Run(ctx); err != nil {
 		return err

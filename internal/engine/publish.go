@@ -85,7 +85,7 @@ func (l *loop) handOutResults(t *tenure, input group.Input, consumed int) {
 			result.Request = justRead[origin{outgoing.Key, result.Sequence}]
 		}
 		delete(t.echoes, outgoing.Key)
-		result.Time, result.TraceParent = outgoing.Time, outgoing.TraceParent
+		result.Time, result.TraceParent = outgoing.Time, l.s.Telemetry.TraceResult(&outgoing)
 		batch = append(batch, outgoing)
 	}
 	if len(batch) == 0 {

@@ -1,26 +1,52 @@
-// Package telemetry turns what a worker does into metrics.
+// Package telemetry turns what a worker does into metrics and traces.
+//
+// No label takes a value that a sender chose, so the number of series depends only on the configuration.
 package telemetry
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-// Telemetry is one worker's metrics.
+var (
+	reasons = []events.Reason{
+		events.Invalid, events.UnknownGroup, events.UnknownNode, events.Forbidden, events.OutOfBounds, events.Limit,
+		events.Expired, events.Timeout, events.Cancelled, events.Superseded, events.Blocked, events.OutOfStock,
+		events.Quota, events.Auth, events.ProviderError,
+	}
+	errorKinds = []providers.Kind{
+		providers.Throttled, providers.Busy, providers.Transient, providers.OutOfStock, providers.Quota, providers.Auth,
+		providers.Permanent,
+	}
+)
+
+// Telemetry is one worker's metrics and traces.
 type Telemetry struct {
 	results   *prometheus.CounterVec
 	calls     *prometheus.CounterVec
 	saves     prometheus.Counter
 	lookups   prometheus.Counter
 	takeovers prometheus.Counter
-	duration  prometheus.Histogram
+
+	callTime   *prometheus.HistogramVec
+	decideTime prometheus.Histogram
+	resultTime *prometheus.HistogramVec
+
+	groups  groups
+	streams streams
+	ready   atomic.Pointer[func() bool]
+	// tracer is nil while tracing is off.
+	tracer trace.Tracer
 }
 
 // New registers the metrics, unless registry is nil.
@@ -41,18 +67,64 @@ func New(registry prometheus.Registerer) (*Telemetry, error) {
 		takeovers: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "scaler_takeovers_total", Help: "Groups taken from a worker that stopped with calls under way.",
 		}),
-		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "scaler_provider_call_seconds", Help: "How long provider calls take.",
+		callTime: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "scaler_provider_call_seconds", Help: "How long provider calls take, with any wait for the account's rate limit.",
+			Buckets: []float64{.01, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60},
+		}, []string{"account", "call"}),
+		decideTime: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "scaler_request_decide_seconds", Help: "Time from when a request was stored until its decision was saved.",
+			Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 1800},
 		}),
+		resultTime: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "scaler_request_result_seconds", Help: "Time from when a request was stored until it ended.",
+			Buckets: []float64{.01, .1, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600},
+		}, []string{"outcome"}),
+		groups: groups{byName: map[string]*groupState{}},
 	}
-	if registry == nil {
-		return t, nil
+	// Prometheus sees no increase in a series whose first sample is already 1.
+	t.results.WithLabelValues(string(events.Completed), "")
+	for _, reason := range reasons {
+		t.results.WithLabelValues(string(events.Failed), string(reason))
 	}
-	return t, errors.Join(
-		registry.Register(t.results), registry.Register(t.calls), registry.Register(t.saves),
-		registry.Register(t.lookups), registry.Register(t.takeovers), registry.Register(t.duration),
-	)
+	t.resultTime.WithLabelValues(string(events.Completed))
+	t.resultTime.WithLabelValues(string(events.Failed))
+
+	ready := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "scaler_worker_ready", Help: "1 while the streams exist and the worker takes work.",
+	}, func() float64 {
+		ask := t.ready.Load()
+		return oneIf(ask != nil && (*ask)())
+	})
+
+	return t, register(registry, ready, t.results, t.calls, t.saves, t.lookups, t.takeovers,
+		t.callTime, t.decideTime, t.resultTime, &t.groups, &t.streams)
 }
+
+func register(registry prometheus.Registerer, collectors ...prometheus.Collector) error {
+	if registry == nil {
+		return nil
+	}
+	for i, collector := range collectors {
+		if err := registry.Register(collector); err != nil {
+			for _, registered := range collectors[:i] {
+				registry.Unregister(registered)
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+func gauge(desc *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
+// ReadyWhen says how a scrape finds out whether the worker is ready.
+func (t *Telemetry) ReadyWhen(ready func() bool) { t.ready.Store(&ready) }
 
 // Call is one provider call.
 type Call struct {
@@ -66,15 +138,37 @@ type Call struct {
 // StartCall notes that a call begins. The function that it returns takes the call's error.
 func (t *Telemetry) StartCall(ctx context.Context, call Call) (context.Context, func(error)) {
 	began := time.Now()
+	ctx, span := t.startCallSpan(ctx, call)
 	return ctx, func(err error) {
-		t.duration.Observe(time.Since(began).Seconds())
-		t.calls.WithLabelValues(call.Account, call.Name, cmp.Or(string(providers.KindOf(err)), "ok")).Inc()
+		result := callResult(ctx, err)
+		t.callTime.WithLabelValues(call.Account, call.Name).Observe(time.Since(began).Seconds())
+		t.calls.WithLabelValues(call.Account, call.Name, result).Inc()
+		endCallSpan(span, result)
 	}
+}
+
+const callOK = "ok"
+
+func callResult(ctx context.Context, err error) string {
+	switch kind := providers.KindOf(err); {
+	case err == nil:
+		return callOK
+	case errors.Is(ctx.Err(), context.Canceled):
+		// The worker let the group go, which says nothing about the provider.
+		return "cancelled"
+	case slices.Contains(errorKinds, kind):
+		return string(kind)
+	}
+	return string(providers.Unknown)
 }
 
 // Answered notes that a result is stored.
 func (t *Telemetry) Answered(outgoing *group.Outgoing) {
-	t.results.WithLabelValues(string(outgoing.Result.Outcome), string(outgoing.Result.Reason)).Inc()
+	outcome := string(outgoing.Result.Outcome)
+	t.results.WithLabelValues(outcome, string(outgoing.Result.Reason)).Inc()
+	if !storedAt(outgoing).IsZero() {
+		t.resultTime.WithLabelValues(outcome).Observe(max(outgoing.Time.Sub(storedAt(outgoing)).Seconds(), 0))
+	}
 }
 
 // Saved notes that a group's record was written.
@@ -85,3 +179,5 @@ func (t *Telemetry) LookedUp() { t.lookups.Inc() }
 
 // TookOver notes that a group was taken from a worker that did not let go.
 func (t *Telemetry) TookOver() { t.takeovers.Inc() }
+
+func storedAt(*group.Outgoing) time.Time { return time.Time{} }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/pkg/events"
@@ -55,7 +56,7 @@ type Submission struct {
 
 // Publish stores a request, making up an id if it has none. While NATS or the stream is away it sends the same
 // id again, until ctx ends. After any error but [ErrInvalid] the request may be stored all the same: the
-// receipt holds its id, and sending that again is safe.
+// receipt holds its id, and sending that again is safe. If ctx has an OpenTelemetry span, the request continues its trace.
 func (c *Client) Publish(ctx context.Context, group string, request events.Request) (Receipt, error) {
 	receipts, err := c.PublishAll(ctx, []Submission{{Group: group, Request: request}})
 	if len(receipts) == 0 {
@@ -69,6 +70,7 @@ func (c *Client) Publish(ctx context.Context, group string, request events.Reque
 func (c *Client) PublishAll(ctx context.Context, submissions []Submission) ([]Receipt, error) {
 	receipts := make([]Receipt, len(submissions))
 	messages := make([]*nats.Msg, len(submissions))
+	header := traceHeader(ctx)
 	var named []*Receipt
 	for i, submission := range submissions {
 		var err error
@@ -78,6 +80,7 @@ func (c *Client) PublishAll(ctx context.Context, submissions []Submission) ([]Re
 			}
 			return nil, err
 		}
+		messages[i].Header = header
 		if submission.Request.ID != "" {
 			named = append(named, &receipts[i])
 		}
@@ -90,6 +93,15 @@ func (c *Client) PublishAll(ctx context.Context, submissions []Submission) ([]Re
 		}
 	}
 	return receipts, nil
+}
+
+// traceHeader is nil unless ctx has an OpenTelemetry span.
+func traceHeader(ctx context.Context) nats.Header {
+	span := trace.SpanContextFromContext(ctx)
+	if !span.IsValid() {
+		return nil
+	}
+	return nats.Header{"traceparent": {fmt.Sprintf("00-%s-%s-%s", span.TraceID(), span.SpanID(), span.TraceFlags())}}
 }
 
 // prepare sets no Nats-Msg-Id: JetStream would drop another group's or source's request with the same id.

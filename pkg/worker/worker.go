@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/scaler/scaler/internal/config"
 	"github.com/scaler/scaler/internal/engine"
@@ -55,6 +57,8 @@ type Options struct {
 	Logger zerolog.Logger
 	// Metrics, if set, gets the worker's metrics.
 	Metrics prometheus.Registerer
+	// TracerProvider, if set, gets a span for each request and for each provider call that changes a group.
+	TracerProvider trace.TracerProvider
 }
 
 func (o Options) validate() error {
@@ -79,7 +83,12 @@ func (o Options) validate() error {
 
 // Worker turns requests into provider calls and results. Run as many as you like on one NATS account.
 type Worker struct {
-	engine *engine.Engine
+	engine   *engine.Engine
+	reloader *engine.Reloader
+	// configDir and drivers are what a configuration is read with.
+	configDir string
+	drivers   []providers.Driver
+	measured  bool
 }
 
 // New checks the options and the configuration, and contacts nothing. Its error lists every fault.
@@ -101,6 +110,7 @@ func New(options Options) (*Worker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("register metrics: %w", err)
 	}
+	metrics.TraceWith(options.TracerProvider)
 	e, err := engine.New(cfg, engine.Options{
 		Store:   store.New(options.Conn, options.Namespace),
 		Streams: store.StreamOptions{Retention: options.Retention, Replicas: options.Replicas},
@@ -109,12 +119,36 @@ func New(options Options) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Worker{engine: e}, nil
+	metrics.ReadyWhen(e.Ready)
+	return &Worker{
+		engine: e, reloader: engine.NewReloader(e), configDir: options.ConfigDir, drivers: drivers, measured: options.Metrics != nil,
+	}, nil
 }
 
 // Run takes work until ctx ends, then hands its groups to the other workers and returns nil. It waits for a NATS
 // that is not up yet and sits out its restarts. It returns an error only if the connection is closed. Call it once.
-func (w *Worker) Run(ctx context.Context) error { return w.engine.Run(ctx) }
+func (w *Worker) Run(ctx context.Context) error {
+	var upkeep sync.WaitGroup
+	defer upkeep.Wait()
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	upkeep.Go(func() { w.reloader.Run(running) })
+	if w.measured {
+		upkeep.Go(func() { w.engine.Survey(running) })
+	}
+	return w.engine.Run(ctx)
+}
+
+// Reload replaces the configuration, at any time and from any goroutine. If it returns an error, which lists every
+// fault, the old one stays. Groups that are added start, and those that are removed keep their nodes. A group's new
+// settings apply once all the workers that serve it have them.
+func (w *Worker) Reload(yaml []byte) error {
+	cfg, err := config.Parse(yaml, w.configDir, w.drivers)
+	if err != nil {
+		return err
+	}
+	return w.reloader.Reload(cfg)
+}
 
 // Ready reports whether the streams exist and the worker takes work.
 func (w *Worker) Ready() bool { return w.engine.Ready() }
