@@ -1,0 +1,111 @@
+# docs/deploy.md goes from nothing to running workers. Secrets are only ever named here, never given.
+
+# Where you pushed the image that make image built.
+image:
+  repository: scaler
+  tag: ""                # default: the chart's appVersion
+  digest: ""             # sha256:..., which outranks the tag
+  pullPolicy: IfNotPresent
+  pullSecrets: []        # names of Secrets
+
+fullnameOverride: ""     # the start of each object's name; default: from the release's name
+
+# The text of scaler.yaml: --set-file config=scaler.yaml. A change rolls the workers.
+# This one is for a first look only: each pod has its own ./nodes, so a group loses its nodes when it moves.
+config: |
+  accounts:
+    dev: {provider: local, dir: /var/lib/scaler/nodes}
+  groups:
+    demo: {max: 10, spec: {instanceType: small, bootTime: 1s}}
+
+# File name to text, laid beside scaler.yaml in a ConfigMap. A change rolls the workers.
+configFiles: {}
+
+nats:
+  url: ""                # required: one server's URL or several with commas, without credentials
+  namespace: scale       # the prefix of subjects and stream names
+  inboxPrefix: ""
+  user: ""
+  # Each of these is {secret: NAME, key: KEY}. Files follow their Secret; a password or token needs a restart.
+  password: {}
+  token: {}
+  creds: {}
+  nkey: {}
+  tls:
+    ca: {}
+    cert: {}
+    key: {}
+
+worker:
+  replicas: 3            # not used with autoscaling
+  lease: 10s
+  retention: ""          # default: 168h
+  streamReplicas: 0      # default: 3 on a cluster, else 1
+  maxCalls: 0            # default: no limit
+  logLevel: info
+
+  # Cloud credentials. Each key of these Secrets becomes a variable, such as HCLOUD_TOKEN.
+  envFromSecrets: []
+  # Each of these Secrets is mounted at /run/secrets/scaler/NAME/, for accounts that name credential files.
+  secretMounts: []
+  env: []                # more container variables, such as OTEL_EXPORTER_OTLP_ENDPOINT
+  extraVolumes: []
+  extraVolumeMounts: []
+
+  # No CPU limit: a throttled worker can miss its heartbeat and lose its groups.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+  # A handover takes under a second while NATS answers, and its last writes are bounded when it does not.
+  terminationGracePeriodSeconds: 30
+
+  serviceAccount:
+    create: true
+    name: ""             # default: the Deployment's name; required if create is false
+    annotations: {}      # for a cloud's workload identity
+
+  disruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+
+  # Pods are spread evenly over each of these node labels.
+  spread:
+    - {topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway}
+    - {topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway}
+  # Keep workers off the nodes that they scale: a group at zero cannot start its own worker.
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+
+  # Needs metrics-server. One group is served by one worker, so more workers help only with many groups.
+  autoscaling:
+    enabled: false
+    minReplicas: 3
+    maxReplicas: 10
+    targetCPUUtilization: 80
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# Both need the Prometheus operator. Set labels to those that your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
