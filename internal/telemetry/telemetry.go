@@ -166,8 +166,8 @@ func callResult(ctx context.Context, err error) string {
 func (t *Telemetry) Answered(outgoing *group.Outgoing) {
 	outcome := string(outgoing.Result.Outcome)
 	t.results.WithLabelValues(outcome, string(outgoing.Result.Reason)).Inc()
-	if !storedAt(outgoing).IsZero() {
-		t.resultTime.WithLabelValues(outcome).Observe(max(outgoing.Time.Sub(storedAt(outgoing)).Seconds(), 0))
+	if !outgoing.Stored.IsZero() {
+		t.resultTime.WithLabelValues(outcome).Observe(max(outgoing.Time.Sub(outgoing.Stored).Seconds(), 0))
 	}
 }
 
@@ -179,5 +179,3 @@ func (t *Telemetry) LookedUp() { t.lookups.Inc() }
 
 // TookOver notes that a group was taken from a worker that did not let go.
 func (t *Telemetry) TookOver() { t.takeovers.Inc() }
-
-func storedAt(*group.Outgoing) time.Time { return time.Time{} }

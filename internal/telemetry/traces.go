@@ -83,7 +83,7 @@ func (t *Telemetry) TraceResult(outgoing *group.Outgoing) string {
 		name += " " + string(result.Action)
 	}
 	ctx, span := t.tracer.Start(under(context.Background(), outgoing.TraceParent), name,
-		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(cmp.Or(storedAt(outgoing), outgoing.Time)),
+		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(cmp.Or(outgoing.Stored, outgoing.Time)),
 		trace.WithAttributes(
 			text("scaler.group", outgoing.Key.Group), text("scaler.request.id", result.ID), text("scaler.request.source", result.Source),
 			text("scaler.outcome", string(result.Outcome)), attribute.Int("scaler.attempts", result.Attempts),
