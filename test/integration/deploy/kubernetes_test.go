@@ -1,0 +1,129 @@
+//go:build integration
+
+package deploy
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/integration/kube"
+)
+
+func TestKubernetes(t *testing.T) {
+	t.Parallel()
+	cluster := kube.Start(t)
+	cluster.StartControllers(t, "deployment", "replicaset", "statefulset")
+	t.Run("the documented install", func(t *testing.T) { documentedInstall(t, cluster) })
+	t.Run("plain manifests", func(t *testing.T) { plainManifests(t, cluster) })
+	t.Run("every option", func(t *testing.T) { everyOption(t, cluster) })
+}
+
+// documentedInstall runs the commands of docs/deploy.md, and then the pods that come of them.
+func documentedInstall(t *testing.T, cluster *kube.Cluster) {
+	dir := checkout(t)
+	script := documented(t, "kubectl create namespace") + documented(t, "helm upgrade --install")
+	shell := cluster.Command(t, "sh", "-euc", script)
+	shell.Dir = dir
+	shell.Env = append(shell.Env, "REPOSITORY=registry.example.com/scaler", "PATH="+strings.Join([]string{
+		filepath.Dir(proctest.Tool(t, "kubectl")), filepath.Dir(proctest.Tool(t, "helm")), os.Getenv("PATH"),
+	}, string(filepath.ListSeparator)))
+	if said := proctest.Run(t, 0, shell).Stdout(); !strings.Contains(said, "uses the local provider") {
+		t.Errorf("helm did not warn of the local provider:\n%s", said)
+	}
+	scaler := namespace{cluster, "scaler"}
+	expectRestricted(t, scaler)
+
+	host := newHost(dir)
+	var servers []container
+	for _, pod := range scaler.pods(t, "nats", 3) {
+		servers = append(servers, scaler.unpack(t, pod))
+	}
+	host.startNATS(t, servers)
+	var worker container
+	for _, pod := range scaler.pods(t, "scaler", 3) {
+		worker = scaler.unpack(t, pod)
+		// Unlike real pods these share their nodes, since the group may still be moving when the request comes.
+		worker.mounts["/var/lib/scaler"] = filepath.Join(dir, "data")
+		host.startWorker(t, worker)
+	}
+
+	operator := container{mounts: map[string]string{"/secrets": host.secrets}, env: map[string]string{
+		"SCALER_NATS_URL": "tls://nats-0.nats:4222", "SCALER_NATS_CA": "/secrets/ca.crt",
+	}}
+	for line := range strings.Lines(read(t, host.secrets, "operator.env")) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		operator.env[name] = value
+	}
+	host.add(t, operator, "first", 3, 3)
+	if status := host.publish(t, worker, "status"); !strings.Contains(status, "demo") {
+		t.Errorf("status, as the chart's notes run it in a worker's pod, lacks demo:\n%s", status)
+	}
+}
+
+func plainManifests(t *testing.T, cluster *kube.Cluster) {
+	plain := restricted(t, cluster, "plain")
+	move := strings.NewReplacer(`namespace: "scaler"`, "namespace: plain", "namespace: scaler", "namespace: plain")
+	for _, file := range []string{"nats.yaml", "scaler.yaml"} {
+		cluster.Apply(t, move.Replace(read(t, root, "deploy/kubernetes", file)))
+	}
+	plain.pods(t, "nats", 3)
+	plain.pods(t, "scaler", 3)
+}
+
+func everyOption(t *testing.T, cluster *kube.Cluster) {
+	cluster.Apply(t, read(t, "testdata/crds.yaml"))
+	cluster.Kubectl(t, "wait", "--for=condition=Established", "--all", "crd", "--timeout", proctest.Patience.String())
+	options := restricted(t, cluster, "options")
+	cluster.Apply(t, helm(t, 0, "template", "scaler", chart, "--namespace=options", "--values", everything).Stdout())
+	// No autoscaler runs here, so the Deployment keeps the one pod that it gets by default.
+	options.pods(t, "scaler", 1)
+
+	kinds := strings.Fields(cluster.Kubectl(t, "get", "hpa,pdb,servicemonitor,prometheusrule", "--namespace=options", "--output=name"))
+	if len(kinds) != 4 {
+		t.Errorf("the optional objects are %v, want 4", kinds)
+	}
+	stored := cluster.Kubectl(t, "get", "prometheusrule", "everything-worker", "--namespace=options", "--output=jsonpath={.spec}")
+	if got, want := alerts(t, stored), alerts(t, read(t, chart, "files/alerts.yaml")); len(want) == 0 || !slices.Equal(got, want) {
+		t.Errorf("the PrometheusRule has the alerts %v, want %v", got, want)
+	}
+
+	// The longest release name, with the options that the others exclude.
+	cluster.Apply(t, helm(t, 0, "template", strings.Repeat("x", 53), chart, "--namespace=options", "--set",
+		"nats.url=nats,nats.nkey.secret=login,nats.nkey.key=seed,worker.serviceAccount.create=false,worker.serviceAccount.name=mine").Stdout())
+	options.pods(t, "scaler", 4)
+}
+
+type alert struct{ Alert, Expr string }
+
+func alerts(t *testing.T, rules string) (all []alert) {
+	t.Helper()
+	var file struct{ Groups []struct{ Rules []alert } }
+	proctest.Must(t, yaml.Unmarshal([]byte(rules), &file))
+	for _, group := range file.Groups {
+		all = append(all, group.Rules...)
+	}
+	return all
+}
+
+func restricted(t *testing.T, cluster *kube.Cluster, name string) namespace {
+	t.Helper()
+	cluster.Kubectl(t, "create", "namespace", name)
+	cluster.Kubectl(t, "label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted", "pod-security.kubernetes.io/warn=restricted")
+	expectRestricted(t, namespace{cluster, name})
+	return namespace{cluster, name}
+}
+
+// expectRestricted shows that the namespace refuses a careless pod, without which accepting ours would prove nothing.
+func expectRestricted(t *testing.T, n namespace) {
+	t.Helper()
+	refused := proctest.Run(t, 1, n.cluster.Command(t, "kubectl", "run", "careless", "--image=careless", "--namespace", n.name))
+	if !strings.Contains(refused.Stderr(), `violates PodSecurity "restricted`) {
+		t.Fatalf("%s is not restricted: %s", n.name, refused.Stderr())
+	}
+}
