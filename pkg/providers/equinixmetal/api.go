@@ -1,0 +1,107 @@
+package equinixmetal
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/packethost/packngo"
+
+	"github.com/scaler/scaler/internal/cloudkit"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// request is one call of the API.
+type request struct {
+	// purpose starts its error messages.
+	purpose      string
+	method, path string
+	body         any
+	// secrets are what the body holds that an error must not repeat.
+	secrets []string
+}
+
+// send makes a request and decodes the reply into reply, unless that is nil. Its errors are classified and safe to show.
+//
+// It goes through packngo's NewRequest and Do rather than its device service, which hides a list's page count and,
+// when PACKNGO_DEBUG is set, logs user data and root passwords.
+func (p *provider) send(ctx context.Context, r request, reply any) error {
+	token, err := cloudkit.Secret{Env: p.TokenEnv, File: p.TokenFile}.Read("METAL_AUTH_TOKEN", "PACKET_AUTH_TOKEN")
+	if err != nil {
+		return err
+	}
+	sender, prepared, err := p.prepare(ctx, token, r)
+	if err != nil {
+		return providers.Errorf(providers.Permanent, "%s: %s", r.purpose, cloudkit.Scrub(err.Error(), token))
+	}
+	response, err := sender.Do(prepared, reply)
+	if err == nil {
+		return nil
+	}
+	var failure *providers.Error
+	switch {
+	case response == nil:
+		err = cloudkit.TransportError(err)
+		failure = &providers.Error{Kind: providers.KindOf(err), Err: err, RetryAfter: providers.RetryAfter(err)}
+	case response.StatusCode/100 == 2:
+		// The decoder's own message may quote the reply.
+		failure = providers.Errorf(providers.Unknown, "the API's reply (HTTP %d) is cut short or not the JSON expected", response.StatusCode)
+	default:
+		failure = classify(response, err, append([]string{token}, r.secrets...))
+	}
+	wrapped := providers.Errorf(failure.Kind, "%s: %w", r.purpose, failure.Err)
+	wrapped.RetryAfter = failure.RetryAfter
+	if wrapped.Kind == providers.Unknown && r.method == http.MethodGet {
+		wrapped.Kind = providers.Transient
+	}
+	return wrapped
+}
+
+// prepare makes clients for one request, as packngo's takes no context and is not safe for concurrent use.
+// The sender starts as a zero Client because only NewClient reads PACKNGO_DEBUG.
+func (p *provider) prepare(ctx context.Context, token string, r request) (*packngo.Client, *http.Request, error) {
+	httpClient, sender := cloudkit.Client(ctx, p.transport), new(packngo.Client)
+	if err := packngo.WithHTTPClient(httpClient)(sender); err != nil {
+		return nil, nil, err
+	}
+	builder, err := packngo.NewClientWithBaseURL("scaler", token, httpClient, p.baseURL)
+	if err != nil {
+		return nil, nil, err
+	}
+	prepared, err := builder.NewRequest(r.method, r.path, r.body)
+	return sender, prepared, err
+}
+
+// withoutNotices drops the headers that packngo would print to the standard logger with every reply.
+type withoutNotices struct{ next http.RoundTripper }
+
+func (t withoutNotices) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err == nil {
+		for _, header := range []string{"Deprecation", "Sunset", "Link"} {
+			response.Header.Del(header)
+		}
+	}
+	return response, err
+}
+
+// atOnce is how many devices a step makes or deletes at a time.
+const atOnce = 8
+
+// inParallel calls do with 0 to count-1, and starts no more calls once one has returned false.
+// Those under way are left to end, since cutting one short would make its outcome unknown.
+func inParallel(count int, do func(i int) (carryOn bool)) {
+	var next atomic.Int64
+	var running sync.WaitGroup
+	for range min(count, atOnce) {
+		running.Go(func() {
+			for i := int(next.Add(1) - 1); i < count; i = int(next.Add(1) - 1) {
+				if !do(i) {
+					next.Store(int64(count))
+				}
+			}
+		})
+	}
+	running.Wait()
+}

@@ -1,0 +1,130 @@
+package equinixmetal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/packethost/packngo"
+
+	"github.com/scaler/scaler/internal/cloudkit"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// The API has no error codes, and the statuses of these refusals are not documented, so their prose decides.
+var (
+	noReservationText = regexp.MustCompile(`(?i)no available hardware reservations`)
+	soldOutText       = regexp.MustCompile(`(?i)(n['’]t|not|no) (any |enough )?available servers|no provisionable|(not enough|insufficient|no) capacity|out of stock|sold out`)
+	throttledText     = regexp.MustCompile(`(?i)rate.?limit|too many requests`)
+	quotaText         = regexp.MustCompile(`(?i)quota|maximum number of (devices|servers|instances)|(device|server|instance) limit|payment method`)
+	userDataText      = regexp.MustCompile(`(?i)user.?data`)
+)
+
+const (
+	maxMessageBytes = 300
+	maxResetWait    = 5 * time.Minute
+)
+
+// refusal is an error reply.
+type refusal struct {
+	status int
+	text   string
+}
+
+func (r *refusal) Error() string { return fmt.Sprintf("%s (HTTP %d)", r.text, r.status) }
+
+// statusOf returns the status of the reply behind err, or 0 if there was none.
+func statusOf(err error) int {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused.status
+	}
+	return 0
+}
+
+func says(err error, text *regexp.Regexp) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && text.MatchString(refused.text)
+}
+
+// classify turns an error reply into an error that holds none of the secrets.
+func classify(response *packngo.Response, err error, secrets []string) *providers.Error {
+	var prose string
+	if reply, ok := errors.AsType[*packngo.ErrorResponse](err); ok {
+		prose = strings.Trim(strings.Join(append(reply.Errors, reply.SingleError), "; "), "; ")
+	}
+	// What the API quotes of user data may be cut or escaped past recognition.
+	if userDataText.MatchString(prose) {
+		prose = "the API objects to the user data, in words that may quote it and are withheld"
+	}
+	prose = cloudkit.Scrub(prose, secrets...)
+	failure := &providers.Error{Kind: kindOf(response.StatusCode, prose), RetryAfter: cloudkit.RetryAfter(response.Header)}
+	if failure.Kind == providers.Throttled && failure.RetryAfter == 0 {
+		failure.RetryAfter = untilReset(response)
+	}
+	prose = strings.ToValidUTF8(prose[:min(len(prose), maxMessageBytes)], "")
+	failure.Err = &refusal{response.StatusCode, cmp.Or(prose, http.StatusText(response.StatusCode))}
+	return failure
+}
+
+func kindOf(status int, prose string) providers.Kind {
+	// After any other server error a device may exist, whatever the reply says.
+	deliberate := status/100 == 4 || status == http.StatusServiceUnavailable
+	switch {
+	case status == http.StatusUnauthorized:
+		return providers.Auth
+	case status == http.StatusTooManyRequests, deliberate && throttledText.MatchString(prose):
+		return providers.Throttled
+	case deliberate && (soldOutText.MatchString(prose) || noReservationText.MatchString(prose)):
+		return providers.OutOfStock
+	case status/100 != 4, status == http.StatusRequestTimeout:
+		return providers.Unknown
+	case status == http.StatusPaymentRequired, quotaText.MatchString(prose):
+		return providers.Quota
+	case status == http.StatusForbidden:
+		return providers.Auth
+	case status == http.StatusConflict:
+		return providers.Transient
+	}
+	return providers.Permanent
+}
+
+// untilReset reads X-RateLimit-Reset, which is on the server's clock.
+func untilReset(response *packngo.Response) time.Duration {
+	now, err := http.ParseTime(response.Header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return min(max(response.Reset.Sub(now), 0), maxResetWait)
+}
+
+// byWeight orders the kinds by which speaks for a step whose requests ended differently. Unknown is first, because
+// every other kind vouches for the receipt. The refusals that waiting does not cure come next.
+var byWeight = []providers.Kind{
+	providers.Unknown, providers.Auth, providers.Permanent, providers.Quota, providers.OutOfStock,
+	providers.Throttled, providers.Busy, providers.Transient,
+}
+
+// weightiest returns the error that speaks for all, with the longest wait that any asks for; nil if all are nil.
+func weightiest(errs []error) error {
+	var chosen *providers.Error
+	var wait time.Duration
+	for _, err := range errs {
+		if err == nil {
+			continue
+		}
+		wait = max(wait, providers.RetryAfter(err))
+		if kind := providers.KindOf(err); chosen == nil || slices.Index(byWeight, kind) < slices.Index(byWeight, chosen.Kind) {
+			chosen = &providers.Error{Kind: kind, Err: err}
+		}
+	}
+	if chosen == nil {
+		return nil
+	}
+	chosen.RetryAfter = wait
+	return chosen
+}
