@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 	"github.com/spf13/pflag"
 )
 
@@ -40,8 +41,8 @@ func (f *NATSFlags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.inboxPrefix, "nats-inbox-prefix", "", "`prefix` of reply subjects, for a user who may not subscribe to _INBOX")
 }
 
-// Options checks the flags and returns what they ask of a connection. The credentials file, the NKey seed and
-// the TLS files are read again at each reconnect, so they can be renewed under a running program.
+// Options checks the flags and returns what they ask of a connection. The credentials file and the TLS files
+// are read again at each reconnect, so they can be renewed under a running program.
 func (f *NATSFlags) Options() ([]nats.Option, error) {
 	if err := errors.Join(f.checkURL(), f.checkCombination()); err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func (f *NATSFlags) Options() ([]nats.Option, error) {
 		add("--nats-creds", nats.UserCredentials(f.creds), err)
 	}
 	if f.nkey != "" {
-		option, err := nats.NkeyOptionFromSeed(f.nkey)
+		option, err := nkeyOption(f.nkey)
 		add("--nats-nkey", option, err)
 	}
 	if f.token != "" {
@@ -88,6 +89,22 @@ func (f *NATSFlags) Options() ([]nats.Option, error) {
 		return nil, errors.Join(faults...)
 	}
 	return options, nil
+}
+
+// nkeyOption keeps to the key that the file has now. nats.go fixes a connection's public key but reads the seed
+// again at each reconnect, so a replaced file would lock a running program out although its key is still valid.
+func nkeyOption(file string) (nats.Option, error) {
+	contents, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	defer clear(contents)
+	pair, err := nkeys.ParseDecoratedUserNKey(contents)
+	if err != nil {
+		return nil, err
+	}
+	public, err := pair.PublicKey()
+	return nats.Nkey(public, pair.Sign), err
 }
 
 // checkURL gets ahead of nats.Connect, whose error for a malformed URL quotes it, password and all.
