@@ -1,0 +1,112 @@
+package alicloud
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	sdkerrors "github.com/aliyun/alibaba-cloud-sdk-go/sdk/errors"
+
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// The codes that call for more than their kind.
+const (
+	codeNoChange   = "IncorrectCapacity.NoChange"
+	codeMinSize    = "IncorrectCapacity.MinSize"
+	codeNoInstance = "InvalidInstanceId.NotFound"
+	codeMismatch   = "IdempotentParameterMismatch"
+	codeInProgress = "ScalingActivityInProgress"
+)
+
+// kinds classifies codes by how they begin. The status says little: throttling is a 400.
+var kinds = []struct {
+	kind     providers.Kind
+	prefixes []string
+}{
+	{providers.Throttled, []string{"Throttling"}},
+	{providers.Unknown, []string{"InternalError", "ServiceUnavailable", "SignatureNonceUsed", "UnknownError"}},
+	{providers.Busy, []string{codeInProgress, codeNoChange, codeNoInstance, "IncorrectLoadBalancerStatus", "IncorrectDBInstanceStatus"}},
+	// A token is a digest of its parameters, so a mismatch can only mean that a refused call has spent it.
+	{providers.Transient, []string{codeMismatch}},
+	{providers.OutOfStock, []string{"ResourceNotAvailable.ECS", "OperationDenied.NoStock", "Zone.NotOnSale", "InvalidVSwitchId.IpNotEnough"}},
+	{providers.Quota, []string{"QuotaExceed", "InsufficientBalance", "InvalidAccountStatus.NotEnoughBalance"}},
+	{providers.Auth, []string{"InvalidAccessKeyId", "SignatureDoesNotMatch", "IncompleteSignature", "Forbidden", "InvalidSecurityToken", "InvalidTimeStamp"}},
+}
+
+// kindOfCode returns "" for a code that it does not know.
+func kindOfCode(code string) providers.Kind {
+	for _, class := range kinds {
+		for _, prefix := range class.prefixes {
+			if strings.HasPrefix(code, prefix) {
+				return class.kind
+			}
+		}
+	}
+	return ""
+}
+
+func kindOfReply(code string, status int) providers.Kind {
+	kind := kindOfCode(code)
+	switch {
+	case kind == providers.Throttled || status == http.StatusTooManyRequests:
+		return providers.Throttled
+	case status/100 != 4 || status == http.StatusRequestTimeout:
+		return providers.Unknown
+	case kind != "":
+		return kind
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return providers.Auth
+	}
+	return providers.Permanent
+}
+
+// refusal is an error reply without its message, which may echo the signed request.
+type refusal struct {
+	code, requestID string
+	status          int
+}
+
+func refusalOf(reply *sdkerrors.ServerError) *refusal {
+	return &refusal{code: plain(reply.ErrorCode()), requestID: plain(reply.RequestId()), status: reply.HttpStatus()}
+}
+
+// plain drops text that is not shaped like a code or an id.
+func plain(text string) string {
+	if identifier.MatchString(text) {
+		return text
+	}
+	return ""
+}
+
+var advice = map[string]string{
+	codeMinSize:                   "the scaling group's own minimum forbids it",
+	codeInProgress:                "the scaling group is busy with another activity",
+	"IncorrectScalingGroupStatus": "the scaling group is not enabled",
+	"InvalidTimeStamp.Expired":    "check this machine's clock",
+	"InvalidAccessKeyId.NotFound": "the access key is unknown",
+	"SignatureDoesNotMatch":       "the access key's secret is wrong",
+}
+
+func (r *refusal) Error() string {
+	if r.code == "" {
+		return fmt.Sprintf("HTTP %d", r.status)
+	}
+	text := fmt.Sprintf("%s (HTTP %d, request %s)", r.code, r.status, r.requestID)
+	if meaning := advice[r.code]; meaning != "" {
+		text += ": " + meaning
+	}
+	return text
+}
+
+// codeOf returns the code with which the API refused, or "".
+func codeOf(err error) string {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused.code
+	}
+	return ""
+}
+
+// rekind returns err as another kind.
+func rekind(kind providers.Kind, err error) error { return &providers.Error{Kind: kind, Err: err} }

@@ -1,0 +1,101 @@
+package alicloud
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aliyun/alibaba-cloud-sdk-go/sdk/requests"
+	"github.com/aliyun/alibaba-cloud-sdk-go/services/ess"
+
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Remove implements [providers.Provider].
+//
+// It names only instances that are members and not yet leaving, so nothing rests on how ESS counts one that is named
+// twice. A refusal is reported for each node rather than for the step: the next try then has a new token, and the
+// batches that went before it stand.
+func (p *provider) Remove(ctx context.Context, group providers.Group, step providers.RemoveStep) (providers.RemoveReceipt, error) {
+	id, err := scalingGroupID(group)
+	if err != nil {
+		return providers.RemoveReceipt{}, err
+	}
+	instances, err := p.instances(ctx, id)
+	if err != nil {
+		return providers.RemoveReceipt{}, err
+	}
+	refused := map[string]error{}
+	var settled, joining []string
+	leaving := 0
+	for _, instance := range instances {
+		switch state := stateOf(instance); {
+		case state == providers.Removing:
+			leaving++
+		case !slices.Contains(step.IDs, instance.InstanceId):
+		case protected(instance):
+			refused[instance.InstanceId] = providers.Errorf(providers.Permanent, "instance %s is protected in scaling group %s", instance.InstanceId, id)
+		case state == providers.Pending:
+			joining = append(joining, instance.InstanceId)
+		default:
+			settled = append(settled, instance.InstanceId)
+		}
+	}
+	if len(settled)+len(joining) == 0 {
+		return providers.RemoveReceipt{Refused: refused}, nil
+	}
+
+	g, err := p.describe(ctx, id)
+	if err == nil {
+		err = p.liftHold(ctx, g)
+	}
+	if err != nil {
+		return providers.RemoveReceipt{}, err
+	}
+	// blocked is why no further batch is sent.
+	var blocked error
+	if g.RemovingCapacity+g.RemovingWaitCapacity > leaving {
+		blocked = providers.Errorf(providers.Busy, "the list of scaling group %s does not show yet which instances are leaving", id)
+	}
+	for _, class := range []struct {
+		ids     []string
+		joining bool
+	}{{settled, false}, {joining, true}} {
+		slices.Sort(class.ids)
+		for batch := range slices.Chunk(class.ids, maxIDs) {
+			refusal := blocked
+			if blocked == nil {
+				refusal = p.removeBatch(ctx, id, step.Key, batch, class.joining)
+			}
+			switch kind := providers.KindOf(refusal); {
+			case kind == providers.Unknown || kind == providers.Throttled:
+				return providers.RemoveReceipt{}, refusal
+			case refusal != nil:
+				for _, instance := range batch {
+					refused[instance] = refusal
+				}
+				if codeOf(refusal) == codeInProgress {
+					blocked = refusal
+				}
+			case !g.EnableDesiredCapacity:
+				blocked = providers.Errorf(providers.Busy, "scaling group %s removes %d instances at a time", id, maxIDs)
+			}
+		}
+	}
+	return providers.RemoveReceipt{Refused: refused}, nil
+}
+
+// removeBatch has ESS pass over instances that have gone meanwhile. It must not pass over ones that are still
+// joining, if it cannot remove such: they are to be tried again, not counted as leaving.
+func (p *provider) removeBatch(ctx context.Context, id, key string, batch []string, joining bool) error {
+	request := ess.CreateRemoveInstancesRequest()
+	request.ScalingGroupId, request.InstanceId = id, &batch
+	request.DecreaseDesiredCapacity, request.IgnoreInvalidInstance = requests.NewBoolean(true), requests.NewBoolean(!joining)
+	// A group's own policy may be to stop instances and keep them, which would leave them listed and billed.
+	request.RemovePolicy = "release"
+	request.ClientToken = clientToken(append([]string{key, id, "remove", string(request.IgnoreInvalidInstance)}, batch...)...)
+	err := p.call(ctx, request, ess.CreateRemoveInstancesResponse())
+	if code := codeOf(err); code == codeMismatch || joining && providers.KindOf(err) == providers.Permanent && code != codeMinSize {
+		return rekind(providers.Busy, err)
+	}
+	return err
+}
