@@ -55,7 +55,7 @@ func (d *decision) drained(node *Node) bool {
 		node.Drain.Since, node.Undrain = d.now, time.Time{}
 	}
 	// Time in which nobody was asking does not count.
-	if d.come(latest(node.Drain.Since, latest(d.mem.since, d.mem.resumed)).Add(d.Settings.Drain.Timeout)) {
+	if !d.come(latest(node.Drain.Since, latest(d.mem.since, d.mem.resumed)).Add(d.Settings.Drain.Timeout)) {
 		d.ask(node, events.Drain)
 		return false
 	}
