@@ -10,6 +10,7 @@ import (
 
 	"github.com/scaler/scaler/internal/config"
 	"github.com/scaler/scaler/internal/fleet"
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 // joinRecheck is how often a reload that found no session looks for one.
@@ -26,17 +27,12 @@ type Reloader struct {
 // NewReloader returns a Reloader whose changes reach the other workers only while its Run runs.
 func NewReloader(e *Engine) *Reloader { return &Reloader{engine: e, changed: make(chan struct{}, 1)} }
 
-// Reload takes cfg over and opens its accounts. After an error the engine is as it was.
+// Reload takes cfg over and opens the accounts that changed. After an error the engine is as it was.
 func (r *Reloader) Reload(cfg *config.Config) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.engine
-	// Loops compare their groups by pointer, so only those that changed are woken.
-	for name, old := range e.fleet.Load().Config.Groups {
-		if reflect.DeepEqual(old, cfg.Groups[name]) {
-			cfg.Groups[name] = old
-		}
-	}
+	keepUnchanged(e.fleet.Load(), cfg)
 	opened, err := fleet.Open(cfg, e.admit)
 	if err != nil {
 		return err
@@ -47,6 +43,27 @@ func (r *Reloader) Reload(cfg *config.Config) error {
 	default:
 	}
 	return nil
+}
+
+// keepUnchanged has cfg use the old fleet's groups and providers wherever they are the same. Loops compare groups
+// by pointer, so only those that changed are woken. A provider may remember what its unfinished steps have made.
+func keepUnchanged(old *fleet.Fleet, cfg *config.Config) {
+	inUse := map[string]providers.Provider{}
+	for name, g := range old.Config.Groups {
+		if link, served := old.Link(name, g.Settings); served {
+			inUse[g.Settings.Account] = link.Provider
+		}
+		if reflect.DeepEqual(g, cfg.Groups[name]) {
+			cfg.Groups[name] = g
+		}
+	}
+	for name, provider := range inUse {
+		was, is := old.Config.Accounts[name], cfg.Accounts[name]
+		if is != nil && is.Driver.Name == was.Driver.Name && is.Endpoint == was.Endpoint && is.SettleTime == was.SettleTime &&
+			reflect.DeepEqual(is.Values, was.Values) {
+			is.Driver.Open = func(providers.Account) (providers.Provider, error) { return provider, nil }
+		}
+	}
 }
 
 // Run tells the engine's session of each reload, until ctx ends.

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -78,6 +79,28 @@ func TestARefusedReloadChangesNothing(t *testing.T) {
 		}
 	}
 	r.completes("web", events.Request{Action: events.Set, Size: 2})
+}
+
+func TestReloadOpensOnlyTheAccountsThatChanged(t *testing.T) {
+	r := newRig(t)
+	opened, counting := 0, r.cloud.Driver()
+	counting.Name, counting.Open = "counting", func(account providers.Account) (providers.Provider, error) {
+		opened++
+		return r.cloud.Driver().Open(account)
+	}
+	config := func(account string, most int) []byte {
+		return fmt.Appendf(nil, "accounts: {a: {provider: counting, %s}}\ngroups: {web: {account: a, max: %d}}", account, most)
+	}
+	w := r.newWorker(worker.Options{Config: config("settleTime: 1s", 1), Drivers: []providers.Driver{counting}})
+	must(t, w.Reload(config("settleTime: 1s", 2)))
+	must(t, w.Reload(config("settleTime: 1s, rateLimit: {perSecond: 5, burst: 5}", 2)))
+	if opened != 1 {
+		t.Errorf("the account was opened %d times, and its provider forgot its steps", opened)
+	}
+	must(t, w.Reload(config("settleTime: 2s", 2)))
+	if opened != 2 {
+		t.Errorf("after a change, the account has been opened %d times", opened)
+	}
 }
 
 func TestAReloadWhileTheWorkerJoinsIsNotLost(t *testing.T) {
