@@ -93,8 +93,7 @@ func complete(action, body string) bool {
 	return strings.Contains(body, `"RequestId"`) && (!strings.HasPrefix(action, "DescribeScaling") || strings.Contains(body, `"TotalCount"`))
 }
 
-// clientToken is a digest of a step's key and of every parameter that is sent with it. So one token never carries two
-// sets of parameters, however widely ESS scopes it.
+// clientToken is a digest of a step's key, its group and what it asks for, so it is unique however widely ESS scopes it.
 func clientToken(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
 	return hex.EncodeToString(sum[:])

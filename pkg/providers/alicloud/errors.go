@@ -28,8 +28,6 @@ var kinds = []struct {
 	{providers.Throttled, []string{"Throttling"}},
 	{providers.Unknown, []string{"InternalError", "ServiceUnavailable", "SignatureNonceUsed", "UnknownError"}},
 	{providers.Busy, []string{codeInProgress, codeNoChange, codeNoInstance, "IncorrectLoadBalancerStatus", "IncorrectDBInstanceStatus"}},
-	// A token is a digest of its parameters, so a mismatch can only mean that a refused call has spent it.
-	{providers.Transient, []string{codeMismatch}},
 	{providers.OutOfStock, []string{"ResourceNotAvailable.ECS", "OperationDenied.NoStock", "Zone.NotOnSale", "InvalidVSwitchId.IpNotEnough"}},
 	{providers.Quota, []string{"QuotaExceed", "InsufficientBalance", "InvalidAccountStatus.NotEnoughBalance"}},
 	{providers.Auth, []string{"InvalidAccessKeyId", "SignatureDoesNotMatch", "IncompleteSignature", "Forbidden", "InvalidSecurityToken", "InvalidTimeStamp"}},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/aliyun/alibaba-cloud-sdk-go/sdk/requests"
 	"github.com/aliyun/alibaba-cloud-sdk-go/services/ess"
@@ -17,10 +16,10 @@ const maxRelative = 500
 
 // Grow implements [providers.Provider].
 //
-// A step has two forms, each with fixed parameters and a token of its own. "Add Count" goes out whenever it means the
-// same as "reach Total", because it cannot shrink a group however late it lands. Before any send but a plain first
-// one, the group's history is searched for the step, so that a repeat is caught whichever form went first and
-// however soon ESS forgets a token.
+// A step has two forms, each with fixed parameters. "Add Count" goes out whenever it means the same as "reach Total",
+// because it does not shrink a group by landing late. Before any send but a plain first one, the group's history is
+// searched for the step, so one that ESS has accepted is not sent again, however soon ESS forgets a token. The forms
+// share one token: if the group changes while a send is still on its way, ESS carries out whichever arrives first.
 func (p *provider) Grow(ctx context.Context, group providers.Group, step providers.GrowStep) (providers.GrowReceipt, error) {
 	g, err := p.read(ctx, group)
 	if err == nil {
@@ -46,8 +45,8 @@ func (p *provider) grow(ctx context.Context, g *scalingGroup, step providers.Gro
 		if recent, err = p.recentActivities(ctx, g.ScalingGroupId); err != nil {
 			return "", err
 		}
-		if i := slices.IndexFunc(recent, func(a ess.ScalingActivity) bool { return stepOf(a) == step.Key }); i >= 0 {
-			return recent[i].ScalingActivityId, nil
+		if own := activityOf(step, recent); own != "" {
+			return own, nil
 		}
 		if !relative && g.size() < step.Total {
 			// An absolute total is only as safe as the reading that it is checked against is fresh.
@@ -76,19 +75,45 @@ func (p *provider) grow(ctx context.Context, g *scalingGroup, step providers.Gro
 	request, response := ess.CreateScaleWithAdjustmentRequest(), ess.CreateScaleWithAdjustmentResponse()
 	request.ScalingGroupId, request.AdjustmentType, request.AdjustmentValue = g.ScalingGroupId, form, requests.NewInteger(value)
 	request.SyncActivity, request.ActivityMetadata = requests.NewBoolean(true), metadataFor(step.Key)
-	request.ClientToken = clientToken(step.Key, g.ScalingGroupId, form, strconv.Itoa(value))
+	request.ClientToken = clientToken(step.Key, g.ScalingGroupId, "grow")
 	err = p.call(ctx, request, response)
 	switch {
 	case providers.KindOf(err) == providers.Busy && codeOf(err) != "":
 		return p.growRefused(ctx, g.ScalingGroupId, step, err)
 	case codeOf(err) == codeMismatch:
-		return "", deadEnd(err)
+		return p.tokenSpent(ctx, g.ScalingGroupId, step, err)
 	case err != nil:
 		return "", err
 	case response.ScalingActivityId == "":
 		return g.refFor(step), nil
 	}
 	return response.ScalingActivityId, nil
+}
+
+func activityOf(step providers.GrowStep, recent []ess.ScalingActivity) string {
+	if i := slices.IndexFunc(recent, func(a ess.ScalingActivity) bool { return stepOf(a) == step.Key }); i >= 0 {
+		return recent[i].ScalingActivityId
+	}
+	return ""
+}
+
+// tokenSpent finds out what came of the send, in the step's other form, that got there first.
+func (p *provider) tokenSpent(ctx context.Context, id string, step providers.GrowStep, mismatch error) (ref string, err error) {
+	recent, err := p.recentActivities(ctx, id)
+	if err != nil {
+		return "", rekind(providers.Unknown, err)
+	}
+	if own := activityOf(step, recent); own != "" {
+		return own, nil
+	}
+	g, err := p.describe(ctx, id)
+	if err != nil {
+		return "", rekind(providers.Unknown, err)
+	}
+	if g.size() >= step.Total {
+		return g.refFor(step), nil
+	}
+	return "", deadEnd(mismatch)
 }
 
 // refFor follows a step that has no activity to its name.
@@ -131,6 +156,8 @@ func (g *scalingGroup) overMax(total int) error {
 
 // deadEndError says that no send of a step can succeed, though a new step may.
 type deadEndError struct{ error }
+
+func (e deadEndError) Unwrap() error { return e.error }
 
 func deadEnd(err error) error { return rekind(providers.Transient, deadEndError{err}) }
 

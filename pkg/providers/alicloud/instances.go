@@ -15,7 +15,7 @@ import (
 
 // memory saves requests about one scaling group. Nothing depends on its surviving. Its maps are replaced, not changed.
 type memory struct {
-	// members are the ids of the last whole list.
+	// members are the ids from the last pass over all pages.
 	members map[string]bool
 	// steps holds the key of the step behind each of their activities, or "" if it was somebody else's.
 	steps map[string]string
@@ -69,9 +69,11 @@ func (p *provider) instances(ctx context.Context, id string) ([]ess.ScalingInsta
 	}
 
 	// When one instance goes and another comes, the total stands, yet one in between can slip back onto a page that
-	// has been read. So a list with a newcomer counts only if its earlier pages still read the same.
-	all, known := slices.Concat(pages...), p.memories.of(id).members
-	if slices.ContainsFunc(all, func(i ess.ScalingInstance) bool { return !known[i.InstanceId] }) {
+	// has been read. A list that may have lost one so counts only if its earlier pages still read the same. The
+	// pass is remembered whatever comes of that, so that a second one which agrees with it needs no such proof.
+	last := p.memories.of(id).members
+	p.memories.update(id, func(m *memory) { m.members = members })
+	if last == nil || !subset(members, last) && !subset(last, members) {
 		for i, page := range pages[:len(pages)-1] {
 			again, _, err := p.instancePage(ctx, id, i+1)
 			if err != nil {
@@ -82,8 +84,16 @@ func (p *provider) instances(ctx context.Context, id string) ([]ess.ScalingInsta
 			}
 		}
 	}
-	p.memories.update(id, func(m *memory) { m.members = members })
-	return all, nil
+	return slices.Concat(pages...), nil
+}
+
+func subset(some, all map[string]bool) bool {
+	for id := range some {
+		if !all[id] {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *provider) instancePage(ctx context.Context, id string, number int) (page []ess.ScalingInstance, total int, err error) {

@@ -30,6 +30,9 @@ func (p *provider) Withdraw(ctx context.Context, group providers.Group, step pro
 	if _, lower := g.withdrawnTo(step.Total); !lower {
 		return p.liftHold(ctx, g)
 	}
+	if g.joining() > 0 {
+		return cmp.Or(p.liftHold(ctx, g), stillLaunching(g.ScalingGroupId))
+	}
 	id, ours := g.ScalingGroupId, g.held() || !g.suspended(scaleOut)
 	if !g.suspended(scaleOut) {
 		if err := p.hold(ctx, id); err != nil {
@@ -42,6 +45,10 @@ func (p *provider) Withdraw(ctx context.Context, group providers.Group, step pro
 		return err
 	}
 	return cmp.Or(p.release(ctx, id), err)
+}
+
+func stillLaunching(id string) error {
+	return providers.Errorf(providers.Busy, "scaling group %s is busy with an activity that may yet add instances", id)
 }
 
 // withdrawnTo returns the lowest desired capacity, down to total, that costs no instance, and whether it is a change.
@@ -57,7 +64,7 @@ func (p *provider) lowerDesired(ctx context.Context, id string, total int) error
 		return err
 	}
 	if busy {
-		return providers.Errorf(providers.Busy, "scaling group %s is busy with an activity that may yet add instances", id)
+		return stillLaunching(id)
 	}
 	g, err := p.describe(ctx, id)
 	if err != nil {
@@ -97,6 +104,10 @@ func (p *provider) release(ctx context.Context, id string) error {
 	if err := p.call(ctx, resume, ess.CreateResumeProcessesResponse()); err != nil {
 		return err
 	}
+	return p.untag(ctx, id)
+}
+
+func (p *provider) untag(ctx context.Context, id string) error {
 	untag := ess.CreateUntagResourcesRequest()
 	untag.ResourceType, untag.ResourceId, untag.TagKey = taggedAsType, &[]string{id}, &[]string{holdTag}
 	return p.call(ctx, untag, ess.CreateUntagResourcesResponse())
@@ -104,8 +115,11 @@ func (p *provider) release(ctx context.Context, id string) error {
 
 // liftHold ends a hold that an interrupted Withdraw left behind.
 func (p *provider) liftHold(ctx context.Context, g *scalingGroup) error {
-	if !g.held() {
+	switch {
+	case !g.held():
 		return nil
+	case g.suspended(scaleOut):
+		return p.release(ctx, g.ScalingGroupId)
 	}
-	return p.release(ctx, g.ScalingGroupId)
+	return p.untag(ctx, g.ScalingGroupId)
 }
