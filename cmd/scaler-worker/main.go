@@ -42,6 +42,7 @@ whose nodes are files in the data directory.`,
 	}
 	flags.register(root)
 	root.AddCommand(newCheckCommand(drivers))
+	root.AddCommand(newImportCommand(drivers))
 	return root
 }
 
