@@ -1,0 +1,76 @@
+package guides
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/secured/securednats"
+)
+
+func natsVariable(t *testing.T) string {
+	return "SCALER_NATS_URL=" + proctest.StartNATS(t, proctest.FreePort(t)).URL()
+}
+
+func TestCIRunners(t *testing.T) {
+	t.Parallel()
+	g := open(t, "ci-runners.md", natsVariable(t))
+	g.next()
+	g.next()
+	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool { return len(g.nodeFiles("ci")) > 0 }))
+	if completed := strings.Count(g.next(), " completed: "); completed != 150 {
+		t.Fatalf("%d jobs have a runner, want 150", completed)
+	}
+	g.expectNodes("ci", 150)
+
+	runners := g.nodeFiles("ci")
+	g.next("start-151 completed")
+	if !slices.Equal(g.nodeFiles("ci"), runners) {
+		t.Fatal("the next job did not get the warm runner")
+	}
+	g.next("1 node removed", "149 claimed")
+	g.expectNodes("ci", 149)
+	g.next()
+}
+
+func TestNightlyBatch(t *testing.T) {
+	t.Parallel()
+	g := open(t, "nightly-batch.md", natsVariable(t))
+	g.next()
+	g.next("is a repeat")
+	g.expectNodes("gpu", 8)
+	for _, file := range g.nodeFiles("gpu") {
+		var node struct{ InstanceType string }
+		if g.read(file, &node); node.InstanceType != "l40s" {
+			t.Fatalf("%s is of type %q", file, node.InstanceType)
+		}
+	}
+	g.next()
+	g.expectNodes("gpu", 0)
+}
+
+func TestTwoTeams(t *testing.T) {
+	t.Parallel()
+	cluster := securednats.Start(t, "data")
+	g := open(t, "two-teams.md", "SCALER_NATS_URL="+cluster.URL, "SCALER_NATS_CA="+cluster.Authority.File,
+		"NATS_WORKER_PASSWORD="+cluster.Password(securednats.Worker), "NATS_WEB_PASSWORD="+cluster.Password(securednats.Web),
+		"NATS_DATA_PASSWORD="+cluster.Password("data"))
+	g.next()
+	g.next()
+	g.next("subject: exit 3", "actions: exit 1", "another source's: exit 1", "quota: exit 1", "(forbidden)", "(limit)")
+	g.expectNodes("shared", 3)
+
+	g.next()
+	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool { return len(g.nodeFiles("shared")) == 2 }))
+	var claim events.Result
+	g.read(filepath.Join(g.dir, "web.json"), &claim)
+	for _, node := range claim.Nodes {
+		if !slices.Contains(g.nodeFiles("shared"), filepath.Join(g.dir, "nodes", "shared", node.ID+".json")) {
+			t.Fatalf("node %s of team web is gone", node.ID)
+		}
+	}
+	g.next()
+}
