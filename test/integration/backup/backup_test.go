@@ -130,6 +130,12 @@ func TestWorkBetweenTheStreamsOfABackup(t *testing.T) {
 		"remove":               func(r *rig) { r.send(remove("b", 1)) },
 		"add without an id":    func(r *rig) { r.sendBare(`{"action":"add","count":2}`) },
 		"remove without an id": func(r *rig) { r.sendBare(`{"action":"remove","count":1}`) },
+		// No node is left to show that the add was carried out. Only its result can.
+		"add without an id, undone": func(r *rig) {
+			r.sendBare(`{"action":"add","count":2}`)
+			r.settle()
+			r.send(remove("b", 2))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "0s")
