@@ -103,7 +103,6 @@ type provider struct {
 	baseURL    string
 	settleTime time.Duration
 	transport  http.RoundTripper
-	opened     time.Time
 
 	lists  cloudkit.Coalescer[struct{}, []device]
 	ledger ledger
@@ -115,7 +114,6 @@ func open(account providers.Account) (providers.Provider, error) {
 		baseURL:    strings.TrimRight(cmp.Or(account.Endpoint, defaultEndpoint), "/") + "/",
 		settleTime: account.SettleTime,
 		transport:  withoutNotices{cloudkit.Transport(account)},
-		opened:     time.Now(),
 	}
 	if err := account.Values.Decode(&p.settings); err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ var (
 	soldOutText       = regexp.MustCompile(`(?i)(n['’]t|not|no) (any |enough )?available servers|no provisionable|(not enough|insufficient|no) capacity|out of stock|sold out`)
 	throttledText     = regexp.MustCompile(`(?i)rate.?limit|too many requests`)
 	quotaText         = regexp.MustCompile(`(?i)quota|maximum number of (devices|servers|instances)|(device|server|instance) limit|payment method`)
-	userDataText      = regexp.MustCompile(`(?i)user.?data`)
+	userDataText      = regexp.MustCompile(`(?i)user[ _]?data`)
 )
 
 const (
@@ -44,6 +44,10 @@ func statusOf(err error) int {
 		return refused.status
 	}
 	return 0
+}
+
+func isKind(err error, kinds ...providers.Kind) bool {
+	return slices.Contains(kinds, providers.KindOf(err))
 }
 
 func says(err error, text *regexp.Regexp) bool {

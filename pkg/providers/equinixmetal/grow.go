@@ -24,7 +24,9 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 		err = p.look(ctx, group.Name, step, entry)
 	}
 	if err == nil {
-		err = p.fill(ctx, group, step, entry)
+		if err = p.fill(ctx, group, step, entry); isKind(err, providers.Throttled, providers.Busy) {
+			lastHalt.Store(new(time.Now()))
+		}
 	}
 	if step.Resend && providers.KindOf(err) == providers.Transient {
 		// That this send failed says nothing of the earlier ones, and Transient would start a new step beside them.
@@ -39,14 +41,13 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 
 // look notes the devices that earlier sends made.
 func (p *provider) look(ctx context.Context, group string, step providers.GrowStep, entry *stepEntry) error {
-	unsettled := p.settleTime - time.Since(p.opened)
+	unsettled := time.Until(entry.unseenUntil.Add(p.settleTime))
 	members, err := p.members(ctx, group)
 	if err != nil {
 		return err
 	}
 	entry.note(slices.DeleteFunc(members, func(d device) bool { return d.tagged(stepTag) != step.Key })...)
-	// The provider that this one took over from may have made devices that no list shows yet.
-	if !entry.fromStart && unsettled > 0 && len(entry.made()) < step.Count {
+	if unsettled > 0 && len(entry.made()) < step.Count {
 		return &providers.Error{Kind: providers.Busy, RetryAfter: unsettled, Err: errors.New("waiting until lists show what an earlier send made")}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,11 +18,16 @@ type ledger struct {
 	steps map[stepID]*stepEntry
 }
 
+// lastHalt is when any provider of this process last left a step half made, to be sent again at once. A reload of the
+// configuration hands such a step to a new provider, whose ledger is empty. Another process needs no such warning:
+// a worker that takes a group over waits for the lists itself.
+var lastHalt atomic.Pointer[time.Time]
+
 type stepID struct{ group, key string }
 
 type stepEntry struct {
-	// fromStart is set if the step's first send came through this provider. It never changes.
-	fromStart bool
+	// unseenUntil is the latest that another provider of this process can have halted the step. It never changes.
+	unseenUntil time.Time
 
 	mu      sync.Mutex
 	touched time.Time
@@ -36,7 +42,10 @@ func (l *ledger) open(id stepID, firstSend bool, life time.Duration) *stepEntry 
 		l.steps = map[stepID]*stepEntry{}
 	}
 	if l.steps[id] == nil {
-		l.steps[id] = &stepEntry{fromStart: firstSend}
+		l.steps[id] = &stepEntry{}
+		if halted := lastHalt.Load(); halted != nil && !firstSend {
+			l.steps[id].unseenUntil = *halted
+		}
 	}
 	l.steps[id].note()
 	maps.DeleteFunc(l.steps, func(_ stepID, entry *stepEntry) bool { return entry.idle() > life })

@@ -58,7 +58,7 @@ func (p *provider) members(ctx context.Context, group string) ([]device, error) 
 func (p *provider) listCluster(ctx context.Context) ([]device, error) {
 	var earlier *pass
 	for range maxPasses {
-		read, err := p.readPages(ctx)
+		read, err := p.readPages(ctx, earlier != nil)
 		if err != nil {
 			return nil, err
 		}
@@ -92,11 +92,15 @@ type devicePage struct {
 	} `json:"meta"`
 }
 
-func (p *provider) readPages(ctx context.Context) (*pass, error) {
+func (p *provider) readPages(ctx context.Context, repeat bool) (*pass, error) {
 	read := &pass{ids: map[string]bool{}, total: math.MaxInt}
 	for read.pages < maxPages {
 		read.pages++
 		page, err := p.readPage(ctx, read.pages)
+		if isKind(err, providers.Transient) && (repeat || read.pages > 1) {
+			// If each failure threw away all that was read, a long list would never get through a flaky API.
+			page, err = p.readPage(ctx, read.pages)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -61,10 +61,6 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 	return providers.RemoveReceipt{Refused: refused}, nil
 }
 
-func isKind(err error, kinds ...providers.Kind) bool {
-	return slices.Contains(kinds, providers.KindOf(err))
-}
-
 // remove returns nil if the device is gone, going or no member.
 func (r *removal) remove(ctx context.Context, id string, listFirst bool) error {
 	if listFirst {
