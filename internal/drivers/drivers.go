@@ -3,10 +3,16 @@ package drivers
 
 import (
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/alicloud"
+	"github.com/scaler/scaler/pkg/providers/equinixmetal"
 	"github.com/scaler/scaler/pkg/providers/local"
 )
 
 // All lists the providers that scaler-worker offers.
 func All() []providers.Driver {
-	return []providers.Driver{local.Driver()}
+	return []providers.Driver{
+		local.Driver(),
+		alicloud.Driver(),
+		equinixmetal.Driver(),
+	}
 }
