@@ -1,28 +1,34 @@
-// Command demo is what `make demo` runs. It drives the built programs through a short story and checks each outcome.
+// Command demo is what `make demo` and `make demo-cloud` run. It drives the built programs through a short story and
+// checks each outcome.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/scaler/scaler/internal/sim/simkit"
 )
 
 // timeLimit ends a demo that is stuck.
 const timeLimit = 5 * time.Minute
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: demo DIR, where DIR holds scaler-worker and scaler-publisher")
+	cloud := flag.Bool("cloud", false, "scale groups in the simulated clouds")
+	stay := flag.Bool("stay", false, "with -cloud, keep everything running until interrupted")
+	if flag.Parse(); flag.NArg() != 1 || *stay && !*cloud {
+		fmt.Fprintln(os.Stderr, "usage: demo [-cloud [-stay]] DIR, where DIR holds scaler-worker and scaler-publisher")
 		os.Exit(2)
 	}
 	// SIGPIPE is here so that `make demo | head` cleans up too.
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
-	switch err := run(interrupted, os.Args[1]); {
+	switch err := run(interrupted, flag.Arg(0), *cloud, *stay); {
 	case interrupted.Err() != nil:
 		fmt.Println("\nInterrupted. Nothing is left running.")
 	case err != nil:
@@ -33,16 +39,24 @@ func main() {
 	}
 }
 
-func run(interrupted context.Context, binDir string) error {
+func run(interrupted context.Context, binDir string, cloud, stay bool) error {
 	ctx, cancel := context.WithTimeout(interrupted, timeLimit)
 	defer cancel()
 	binDir, err := filepath.Abs(binDir)
 	if err != nil {
 		return err
 	}
-	s := &stage{binDir: binDir}
+	s := &stage{binDir: binDir, clouds: map[string]simkit.Cloud{}, answered: map[[2]string]bool{}}
 	defer s.close()
-	for _, scene := range []func(context.Context) error{s.open, s.scaleUp, s.resend, s.scaleDown, s.retry, s.crash, s.finish} {
+	scenes := []func(context.Context) error{s.openLocal, s.scaleUp, s.resend, s.scaleDown, s.retry, s.crash, s.finish}
+	if cloud {
+		scenes = []func(context.Context) error{s.openClouds, s.scaleClouds, s.finish}
+	}
+	if stay {
+		// The time limit is for the story, not for the user.
+		scenes[len(scenes)-1] = func(context.Context) error { return s.stayUp(interrupted) }
+	}
+	for _, scene := range scenes {
 		if err := scene(ctx); err != nil {
 			if interrupted.Err() == nil {
 				s.printLogs()

@@ -12,9 +12,6 @@ import (
 	"github.com/scaler/scaler/internal/proctest"
 )
 
-// distinctIDs is how many different requests the scenes send.
-const distinctIDs = 4
-
 func (s *stage) scaleUp(ctx context.Context) error {
 	heading("Scale up. The result comes once the nodes are ready.")
 	return s.addThree(ctx)
@@ -104,8 +101,8 @@ func (s *stage) countResults(ctx context.Context) error {
 		return err
 	}
 	info, err := js.StreamInfo("SCALE_RESULTS", nats.Context(ctx))
-	if err == nil && info.State.Msgs != distinctIDs {
-		return fmt.Errorf("%d results for %d ids", info.State.Msgs, distinctIDs)
+	if err == nil && info.State.Msgs != uint64(len(s.answered)) {
+		return fmt.Errorf("%d results for %d ids", info.State.Msgs, len(s.answered))
 	}
 	return err
 }

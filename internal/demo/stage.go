@@ -10,10 +10,11 @@ import (
 
 	"github.com/scaler/scaler/internal/embedded"
 	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
 )
 
-const configuration = `
+const localConfiguration = `
 defaults:
   pollInterval: 200ms
   retry: {initial: 500ms, max: 2s}
@@ -30,10 +31,18 @@ type stage struct {
 	server      *embedded.Server
 	workers     []*proctest.Worker
 	publishers  []*proctest.Process
+	// clouds holds the simulator of each group that has one.
+	clouds map[string]simkit.Cloud
+	// answered holds the requests whose results have been verified.
+	answered map[[2]string]bool
 }
 
-func (s *stage) open(ctx context.Context) (err error) {
+func (s *stage) openLocal(ctx context.Context) error {
 	heading("Start NATS and two workers. Their nodes are files, so this needs no cloud.")
+	return s.open(ctx, localConfiguration, 2)
+}
+
+func (s *stage) open(ctx context.Context, configuration string, workers int) (err error) {
 	if s.dir, err = os.MkdirTemp("", "scaler-demo-"); err != nil {
 		return err
 	}
@@ -44,7 +53,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Println("$ export SCALER_NATS_URL=" + s.server.URL())
-	for range 2 {
+	for range workers {
 		fmt.Println("$ scaler-worker --config scaler.yaml --lease 2s &")
 		worker, err := proctest.LaunchWorker(s.command("scaler-worker", "--config scaler.yaml --lease 2s"))
 		if err != nil {
@@ -67,6 +76,9 @@ func (s *stage) close() {
 	}
 	if s.server != nil {
 		s.server.Stop()
+	}
+	for _, cloud := range s.clouds {
+		cloud.Close()
 	}
 	if err := os.RemoveAll(s.dir); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -123,7 +135,7 @@ type outcome struct {
 	leastAttempts        int
 }
 
-// verify compares a request's stored result, and its group's node files, with what is expected.
+// verify compares a request's stored result, and its group's nodes, with what is expected.
 func (s *stage) verify(ctx context.Context, want outcome) error {
 	publisher, err := s.launch(fmt.Sprintf("result %s %s --json", want.group, want.id), false)
 	if err != nil {
@@ -146,11 +158,19 @@ func (s *stage) verify(ctx context.Context, want outcome) error {
 	if len(nodes) != want.size {
 		return fmt.Errorf("%s has the nodes %v after %s, want %d", want.group, nodes, want.id, want.size)
 	}
-	fmt.Printf("Checked: %s completed, and nodes/%s holds %d node file(s).\n", want.id, want.group, len(nodes))
+	s.answered[[2]string{want.group, want.id}] = true
+	if cloud, simulated := s.clouds[want.group]; simulated {
+		fmt.Printf("Checked: %s completed. The cloud has %d machine(s), of %d ever made.\n", want.id, len(nodes), len(cloud.History(want.group).Made))
+	} else {
+		fmt.Printf("Checked: %s completed, and nodes/%s holds %d node file(s).\n", want.id, want.group, len(nodes))
+	}
 	return nil
 }
 
 func (s *stage) nodes(group string) ([]string, error) {
+	if cloud, simulated := s.clouds[group]; simulated {
+		return cloud.Inventory(group), nil
+	}
 	return proctest.NodeFiles(filepath.Join(s.dir, "nodes"), group)
 }
 
