@@ -27,13 +27,16 @@ func TestKubernetes(t *testing.T) {
 // documentedInstall runs the commands of docs/deploy.md, and then the pods that come of them.
 func documentedInstall(t *testing.T, cluster *kube.Cluster) {
 	dir := checkout(t)
-	script := documented(t, "kubectl create namespace") + documented(t, "helm upgrade --install")
-	shell := cluster.Command(t, "sh", "-euc", script)
-	shell.Dir = dir
-	shell.Env = append(shell.Env, "REPOSITORY=registry.example.com/scaler", "PATH="+strings.Join([]string{
-		filepath.Dir(proctest.Tool(t, "kubectl")), filepath.Dir(proctest.Tool(t, "helm")), os.Getenv("PATH"),
-	}, string(filepath.ListSeparator)))
-	if said := proctest.Run(t, 0, shell).Stdout(); !strings.Contains(said, "uses the local provider") {
+	shell := func(script string) string {
+		command := cluster.Command(t, "sh", "-euc", script)
+		command.Dir = dir
+		command.Env = append(command.Env, "REPOSITORY=registry.example.com/scaler", "PATH="+strings.Join([]string{
+			filepath.Dir(proctest.Tool(t, "kubectl")), filepath.Dir(proctest.Tool(t, "helm")), os.Getenv("PATH"),
+		}, string(filepath.ListSeparator)))
+		return proctest.Run(t, 0, command).Stdout()
+	}
+	shell(documented(t, "kubectl create namespace"))
+	if said := shell(documented(t, "helm upgrade --install")); !strings.Contains(said, "uses the local provider") {
 		t.Errorf("helm did not warn of the local provider:\n%s", said)
 	}
 	scaler := namespace{cluster, "scaler"}
@@ -63,6 +66,23 @@ func documentedInstall(t *testing.T, cluster *kube.Cluster) {
 	host.add(t, operator, "first", 3, 3)
 	if status := host.publish(t, worker, "status"); !strings.Contains(status, "demo") {
 		t.Errorf("status, as the chart's notes run it in a worker's pod, lacks demo:\n%s", status)
+	}
+
+	config := read(t, root, "deploy/scaler.yaml")
+	write(t, filepath.Join(dir, "scaler.yaml"), config)
+	write(t, filepath.Join(dir, "cloud.env"), "HCLOUD_TOKEN=dummy\n")
+	proctest.Must(t, os.Symlink(filepath.Dir(proctest.Program(t, "scaler-worker")), filepath.Join(dir, "bin")))
+	shell(documented(t, "--set-file config"))
+	// No pod becomes ready here, so the roll stops at one new pod beside the three old ones.
+	var rolled []container
+	for _, pod := range scaler.pods(t, "scaler", 4) {
+		if len(pod.Spec.Containers[0].EnvFrom) > 0 {
+			rolled = append(rolled, scaler.unpack(t, pod))
+		}
+	}
+	if len(rolled) != 1 || rolled[0].env["HCLOUD_TOKEN"] != "dummy" || rolled[0].env["SCALER_NATS_URL"] != worker.env["SCALER_NATS_URL"] ||
+		read(t, rolled[0].mounts["/etc/scaler"], "scaler.yaml") != config {
+		t.Errorf("the upgrade made %+v, want one pod with the new configuration and token and the old NATS", rolled)
 	}
 }
 
