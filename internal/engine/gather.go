@@ -140,7 +140,7 @@ func (l *loop) refill(t *tenure) (horizon time.Time, err error) {
 	t.queue = slices.Grow(t.queue, len(requests))
 	for _, request := range requests {
 		l.s.clock.Observe(request.Time)
-		envelope := l.s.Store.Decode(request, l.s.feed.Created)
+		envelope := l.s.Store.Decode(request, l.s.feed.Generations)
 		t.queue = append(t.queue, group.Request{
 			Envelope: envelope, Sequence: request.Sequence, Stored: request.Time, Fingerprint: idempotency.FingerprintOf(envelope),
 		})

@@ -199,7 +199,7 @@ func (l *loop) fetchEchoes(t *tenure, batch []group.Outgoing) error {
 		}
 		echoes := map[string]json.RawMessage{}
 		for _, request := range requests {
-			envelope := l.s.Store.Decode(request, l.s.feed.Created)
+			envelope := l.s.Store.Decode(request, l.s.feed.Generations)
 			echoes[idempotency.FingerprintOf(envelope)] = envelope.Echo
 		}
 		for _, result := range results {

@@ -32,10 +32,11 @@ var ErrNewStream = errors.New("the requests stream was deleted, replaced or cut 
 
 // Feed is a position in one generation of the requests stream.
 type Feed struct {
-	store *store.Store
-	// Created is when that generation was made, and Start its last sequence when the feed was.
-	Created time.Time
-	Start   uint64
+	store       *store.Store
+	created     time.Time
+	Generations store.Generations
+	// Start is the stream's last sequence when the feed was made.
+	Start uint64
 
 	last     uint64
 	lastTime time.Time
@@ -43,7 +44,7 @@ type Feed struct {
 
 // New starts at the end of the stream that info describes.
 func New(s *store.Store, info *jetstream.StreamInfo) *Feed {
-	return &Feed{store: s, Created: info.Created, Start: info.State.LastSeq, last: info.State.LastSeq}
+	return &Feed{store: s, created: info.Created, Generations: store.GenerationsOf(info), Start: info.State.LastSeq, last: info.State.LastSeq}
 }
 
 // Verify returns ErrNewStream if the stream is of another generation.
@@ -56,7 +57,7 @@ func (f *Feed) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, jsapi.Timeout)
 	defer cancel()
 	info, err := f.store.Info(ctx, f.store.Namespace.RequestsStream())
-	if errors.Is(err, jetstream.ErrStreamNotFound) || (err == nil && !info.Created.Equal(f.Created)) {
+	if errors.Is(err, jetstream.ErrStreamNotFound) || (err == nil && !info.Created.Equal(f.created)) {
 		return nil, ErrNewStream
 	}
 	return info, err

@@ -25,11 +25,11 @@ type Request struct {
 	Body     []byte
 }
 
-// Decode reads a request of the stream that was created at the given time.
-func (s *Store) Decode(request Request, streamCreated time.Time) events.Envelope {
+// Decode reads a request of the stream that has had these generations.
+func (s *Store) Decode(request Request, generations Generations) events.Envelope {
 	return s.Namespace.Decode(events.Message{
 		Subject: request.Subject, Header: request.Header, Body: request.Body,
-		FallbackID: idempotency.SequenceID(streamCreated, request.Sequence),
+		FallbackID: idempotency.SequenceID(generations.at(request.Time), request.Sequence),
 	})
 }
 

@@ -100,6 +100,9 @@ func (s *Store) EnsureStreams(ctx context.Context, options StreamOptions) (strea
 		Name: s.Namespace.RequestsStream(), Subjects: []string{prefix + ".request.>"}, Description: "scaler: requests",
 		MaxAge: retention, Discard: jetstream.DiscardNew,
 	})
+	if err == nil {
+		streams.Requests, err = s.noteGeneration(ctx, streams.Requests)
+	}
 	if err == nil && outlasts(streams.Requests.Config.MaxAge, streams.Results.Config.MaxAge) {
 		streams.Results, err = s.ensure(ctx, options.Replicas, streams.Requests.Config.MaxAge, results)
 	}
