@@ -15,7 +15,12 @@ func (d *decision) assign() {
 	}
 	d.grant()
 	d.reclaimDraining()
-	pool := d.spareNodes()
+	pool, reserved := d.spareNodes(), map[uint64][]*Node{}
+	for _, node := range d.Nodes {
+		if node.Use == Incoming && node.For != sharedLane && node.ready() {
+			reserved[node.For] = append(reserved[node.For], node)
+		}
+	}
 	for _, open := range filter(d.Open, func(o *Open) bool { return o.Want > 0 }) {
 		// Taking a warm node can end another request.
 		if d.open(open.Serial) == nil {
@@ -23,7 +28,7 @@ func (d *decision) assign() {
 		}
 		var taken []*Node
 		if open.Atomic {
-			taken, pool = d.takeWhole(open, pool)
+			taken, pool = takeWhole(open, reserved[open.Serial], pool)
 		} else {
 			n := min(open.Want, len(pool))
 			taken, pool = pool[:n], pool[n:]
@@ -42,7 +47,7 @@ func (d *decision) assign() {
 // spareNodes lists the nodes to give out, best first: new ones, then warm ones that no request waits to see gone.
 func (d *decision) spareNodes() []*Node {
 	pool := filter(d.Nodes, func(n *Node) bool {
-		return n.ready() && ((n.Use == Warm && !d.outdated(n)) || (n.Use == Incoming && n.For == 0))
+		return n.ready() && ((n.Use == Warm && !d.outdated(n)) || (n.Use == Incoming && n.For == 0) || n.Recovered)
 	})
 	slices.SortStableFunc(pool, func(a, b *Node) int {
 		return cmp.Or(
@@ -53,8 +58,7 @@ func (d *decision) spareNodes() []*Node {
 }
 
 // takeWhole finds all the nodes that an atomic request wants, of one spec, or none.
-func (d *decision) takeWhole(open *Open, pool []*Node) (taken, rest []*Node) {
-	reserved := filter(d.Nodes, func(n *Node) bool { return n.Use == Incoming && n.For == open.Serial && n.ready() })
+func takeWhole(open *Open, reserved, pool []*Node) (taken, rest []*Node) {
 	if len(reserved) >= open.Want {
 		return reserved[:open.Want], pool
 	}

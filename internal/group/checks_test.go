@@ -46,8 +46,12 @@ func (w *world) checkRecord(effects group.Effects) {
 	if r.Seen && r.Base < w.settings.Min {
 		w.fatalf("the base is under min")
 	}
+	w.checkHolders()
 	for _, step := range effects.Calls {
 		w.checkCall(step)
+	}
+	if w.always != nil {
+		w.always()
 	}
 
 	// Only changes from outside can take a group past max. A machine lost outside counts until lists agree on it.
@@ -60,19 +64,68 @@ func (w *world) checkRecord(effects group.Effects) {
 	}
 }
 
+// checkHolders checks the books of the base and of each claim.
+func (w *world) checkHolders() {
+	r := w.record
+	spare := map[group.Holder]int{0: r.Base}
+	for _, claim := range r.Claims {
+		spare[group.Holder(claim.Serial)] = claim.Granted
+		if claim.Granted > claim.Count || (claim.Granted < claim.Count) != (claim.Waiting != 0) {
+			w.fatalf("claim %s has %d of %d granted, and place %d in the queue", claim.Name, claim.Granted, claim.Count, claim.Waiting)
+		}
+	}
+	for _, node := range r.Nodes {
+		if node.Use == group.Held {
+			spare[node.Holder]--
+		}
+	}
+	for _, open := range r.Open {
+		spare[open.Holder] -= open.Want
+	}
+	for holder, n := range spare {
+		if n < 0 {
+			w.fatalf("holder %d holds and wants %d more than its size", holder, -n)
+		}
+	}
+}
+
+// checkRemoval checks that a node may be deleted.
+func (w *world) checkRemoval(node *group.Node) {
+	if node.Use != group.Leaving {
+		w.fatalf("removing %s, which is %s", node.ID, node.Use)
+	}
+	if w.settings.Drain.Via != "" && !node.NeverReady && !w.cloud.machine(node.ID).drained {
+		w.fatalf("removing %s, which is not drained", node.ID)
+	}
+	for _, protection := range node.Protections {
+		if !node.Dud && !slices.ContainsFunc(w.stream, func(r group.Request) bool {
+			return r.Request.Source == protection.Source && removes(r.Request) && slices.Contains(r.Request.Nodes, node.ID)
+		}) {
+			w.fatalf("removing %s, which %s protects", node.ID, protection.Source)
+		}
+	}
+}
+
+func removes(request events.Request) bool {
+	return request.Action == events.Remove || request.Action == events.Release || request.Action == events.Replace
+}
+
 func (w *world) checkCall(step group.Step) {
 	direction := events.Down
 	if step.Kind == group.GrowStep {
 		if direction = events.Up; step.Total > w.settings.Max {
 			w.fatalf("asked for more than max: %d", step.Total)
 		}
+		if w.settings.Limits.Nodes != 0 && step.Tries.Failures == 0 && !step.Doubt && int64(step.Total) > w.account.entry.Nodes {
+			w.fatalf("asked for %d nodes with %d in the ledger", step.Total, w.account.entry.Nodes)
+		}
 	}
 	if slices.ContainsFunc(w.record.Pauses, func(p group.Pause) bool { return p.Direction == direction }) {
 		w.fatalf("a %s call while paused", step.Kind)
 	}
 	for _, id := range step.IDs {
-		if node := w.node(id); node != nil && node.Use != group.Leaving {
-			w.fatalf("removing %s, which is %s", id, node.Use)
+		if node := w.node(id); node != nil {
+			w.checkRemoval(node)
 		}
 	}
 }
@@ -98,6 +151,9 @@ func (w *world) checkResult(result events.Result) {
 	request := w.stream[result.Sequence-1].Request
 	if request.Action == events.Add && !request.Clamp && result.AddedCount != request.Count {
 		w.fatalf("%s completed with %d of %d nodes", result.ID, result.AddedCount, request.Count)
+	}
+	if !removes(request) || (request.Action == events.Release && !result.Changed) {
+		return
 	}
 	for _, id := range request.Nodes {
 		if len(w.cloud.where(func(m *machine) bool { return m.id == id && m.exists(w.now) })) > 0 {
@@ -139,6 +195,12 @@ func (w *world) settle() {
 		if node := w.node(m.id); node == nil || node.Use != group.Held {
 			w.fatalf("nobody holds %s", m.id)
 		}
+		if m.cordoned {
+			w.fatalf("%s stays and was never told so", m.id)
+		}
+	}
+	if w.settings.Limits.Nodes != 0 {
+		w.equal("nodes in the ledger", int(w.account.entry.Nodes), len(live))
 	}
 	turns := w.turns
 	if w.run(w.settings.ResyncInterval); w.turns-turns > 4 {

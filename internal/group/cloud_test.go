@@ -6,17 +6,22 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
 // machine keeps the times of its life, so that a lagging list can show it as it was.
 type machine struct {
-	id, step             string
+	id, step, spec       string
 	made, boots          time.Time
 	deleted, gone        time.Time
 	dud, guarded         bool
 	stopped              bool
 	foreign, lostOutside bool
+	// says is its answer to a drain, if not consent. It is cordoned from a drain until an undrain.
+	says              events.DrainStatus
+	cordoned, drained bool
+	asks              int
 }
 
 func past(event, at time.Time) bool { return !event.IsZero() && !event.After(at) }
@@ -54,7 +59,9 @@ type cloud struct {
 	lag, bootTime, deleteTime time.Duration
 	// stock is how many machines can exist at once, and duds how many of the next ones fail to boot.
 	stock, duds int
-	faults      map[group.StepKind][]fault
+	// stockOf is the stock of single specs.
+	stockOf map[string]int
+	faults  map[group.StepKind][]fault
 
 	machines []*machine
 	desired  int
@@ -83,6 +90,10 @@ func (c *cloud) where(match func(*machine) bool) []*machine {
 // live lists the machines that are not on their way out.
 func (c *cloud) live() []*machine {
 	return c.where(func(m *machine) bool { return m.deleted.IsZero() })
+}
+
+func (c *cloud) liveOf(spec string) int {
+	return len(c.where(func(m *machine) bool { return m.deleted.IsZero() && m.spec == spec }))
 }
 
 func (c *cloud) machine(id string) *machine {
@@ -171,10 +182,11 @@ func (c *cloud) call(step group.Step) group.Answer {
 
 func (c *cloud) grow(step group.Step) error {
 	for range step.Count - len(c.where(func(m *machine) bool { return m.step == step.Key })) {
-		if len(c.live()) >= c.stock {
+		stock, scarce := c.stockOf[step.Spec.ID]
+		if len(c.live()) >= c.stock || (scarce && c.liveOf(step.Spec.ID) >= stock) {
 			return providers.Errorf(providers.OutOfStock, "sold out")
 		}
-		c.create(step.Key)
+		c.create(step.Key).spec = step.Spec.ID
 	}
 	return nil
 }

@@ -33,6 +33,8 @@ type decision struct {
 	// roll is nil until it is needed, and again once it may have changed.
 	roll *rolling
 
+	// copied counts the nodes that dry runs have copied.
+	copied int
 	// firstNew is the first serial given out in this run.
 	firstNew uint64
 	// arrived and departed are the nodes that events have yet to report, by the request that they were for.

@@ -45,10 +45,14 @@ type asked struct {
 
 func (n *Node) draining() bool { return !n.Drain.Since.IsZero() && !n.Drain.Done }
 
+// needsDrain reports whether a node may have work. One that was never ready has had none.
+func (d *decision) needsDrain(node *Node) bool {
+	return d.Settings.Drain.Via != "" && !node.NeverReady && !node.Drain.Done && !node.going()
+}
+
 // drained reports whether a leaving node may be deleted, and works towards that if not.
-// A node that was never ready has had no work.
 func (d *decision) drained(node *Node) bool {
-	if d.Settings.Drain.Via == "" || node.NeverReady || node.Drain.Done {
+	if !d.needsDrain(node) {
 		return true
 	}
 	if node.Drain.Since.IsZero() {

@@ -72,7 +72,7 @@ func (d *decision) shedExcess() {
 	}
 	lacking := 0
 	for _, lane := range d.lanes() {
-		lacking += max(d.demand(lane)-d.supply(lane, nil), 0)
+		lacking += lane.lacking
 	}
 	crowding = min(crowding+lacking, lacking)
 	for i, node := range inVictimOrder(warm) {
@@ -90,15 +90,18 @@ func (d *decision) excessLeft() bool {
 	return d.supply(sharedLane, nil) > d.demand(sharedLane) || (d.Owed.Count > 0 && d.Owed.Withdrawn.IsZero())
 }
 
-// withdraw lowers a counting cloud's count by what it owes, unless a new try is about to need that again.
-func (d *decision) withdraw() {
+// withdrawing reports whether a counting cloud is to be told to stop. It is not if a new try is about to need
+// what it owes.
+func (d *decision) withdrawing() bool {
 	if d.Owed.Count == 0 || !d.Owed.Withdrawn.IsZero() || d.paused(events.Down) {
-		return
+		return false
 	}
-	retrying := !d.paused(events.Up) && slices.ContainsFunc(d.lanes(), func(lane uint64) bool {
-		return d.demand(lane)-d.supply(lane, nil) >= d.Owed.Count
-	})
-	if !retrying && d.come(d.Owed.Tries.NextTry) && d.mayStart(WithdrawStep) {
+	return d.paused(events.Up) || !slices.ContainsFunc(d.lanes(), func(l lane) bool { return l.lacking >= d.Owed.Count })
+}
+
+// withdraw lowers a counting cloud's count by what it owes.
+func (d *decision) withdraw() {
+	if d.withdrawing() && d.come(d.Owed.Tries.NextTry) && d.mayStart(WithdrawStep) {
 		d.start(&Step{Kind: WithdrawStep, Total: d.cloudCount()})
 	}
 }

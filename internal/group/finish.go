@@ -75,6 +75,8 @@ func (d *decision) conclude() {
 		return
 	}
 	p, excess := d.progress(), d.excessLeft()
+	// Nothing may trickle in after a failure, so its result waits for the first try at withdrawing the rest.
+	withdrawing := d.Owed.Tries.Failures == 0 && d.withdrawing()
 	growing, shrinking := map[Holder]bool{}, map[Holder]bool{}
 	for _, open := range slices.Clone(d.Open) {
 		if !excess {
@@ -90,6 +92,9 @@ func (d *decision) conclude() {
 			continue
 		}
 		if grows || shrinks || behind || open.Queued || (!open.doomed() && d.mem.listed.Before(open.Stored)) {
+			continue
+		}
+		if withdrawing && open.doomed() && open.Asked > len(open.Added) {
 			continue
 		}
 		if node := p.failed[open.Holder]; node != nil && open.absolute() {

@@ -3,7 +3,6 @@ package group
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
@@ -81,17 +80,38 @@ func laneOf(open *Open) uint64 {
 	return sharedLane
 }
 
-// lanes lists the lanes by their oldest request.
-func (d *decision) lanes() []uint64 {
-	var lanes []uint64
+type lane struct {
+	serial uint64
+	// lacking is its demand less its supply.
+	lacking int
+}
+
+// lanes lists the lanes that lack nodes, by their oldest request.
+func (d *decision) lanes() []lane {
+	supply := map[uint64]int{}
+	for _, node := range d.Nodes {
+		if node.Use == Incoming {
+			supply[node.For]++
+		}
+	}
+	for _, step := range d.Steps {
+		supply[step.For] += step.outstanding()
+	}
+	var lanes []lane
 	shared := false
+	add := func(serial uint64) {
+		if lacking := d.demand(serial) - supply[serial]; lacking > 0 {
+			lanes = append(lanes, lane{serial, lacking})
+		}
+		shared = shared || serial == sharedLane
+	}
 	for _, open := range d.Open {
 		if open.Want > 0 && (open.Atomic || !shared) {
-			lanes, shared = append(lanes, laneOf(open)), shared || !open.Atomic
+			add(laneOf(open))
 		}
 	}
 	if !shared {
-		lanes = append(lanes, sharedLane)
+		add(sharedLane)
 	}
 	return lanes
 }
@@ -102,22 +122,25 @@ func (d *decision) grow() {
 		d.Growth = Tries{}
 		return
 	}
-	if d.paused(events.Up) {
+	if d.paused(events.Up) || slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.Recovered && n.State == providers.Pending }) {
 		return
 	}
 	// A failed node is replaced only once it is gone, or a broken clean-up would pile them up.
 	duds := count(d.Nodes, func(n *Node) bool { return n.Dud })
-	for _, lane := range d.lanes() {
-		lacking := d.demand(lane) - d.supply(lane, nil)
-		if lacking <= 0 {
-			continue
-		}
+	for _, next := range d.lanes() {
 		if !d.come(d.Growth.NextTry) {
 			return
 		}
+		lane := next.serial
 		spec := d.specFor(lane)
-		lacking = d.demand(lane) - d.supply(lane, nil)
-		n := min(lacking-duds, d.room())
+		lacking := d.demand(lane) - d.supply(lane, nil)
+		n := lacking
+		if lane == sharedLane {
+			n -= duds + d.surgeHeldBack()
+		} else if duds > 0 {
+			n = 0
+		}
+		n = min(n, d.room())
 		if n <= 0 || (lane != sharedLane && n < lacking) {
 			d.failIfCrowdedOut(lane)
 			continue
@@ -158,105 +181,6 @@ func (d *decision) unreserve(lane uint64) {
 		if step.For == lane {
 			step.For = sharedLane
 		}
-	}
-}
-
-func (d *decision) absorbGrow(step *Step, receipt providers.GrowReceipt, failure *failure) {
-	for _, made := range receipt.Nodes {
-		node := d.byID[made.ID]
-		switch {
-		case node == nil && !slices.ContainsFunc(d.Gone, func(t Tomb) bool { return t.ID == made.ID }):
-			node = d.enter(made)
-			node.Unlisted = d.now
-			d.credit(node, step)
-		case node != nil && node.Use == Stranger:
-			d.credit(node, step)
-		}
-	}
-
-	switch {
-	case failure == nil:
-		step.Answered, step.Quiet, step.Ref = true, d.now, receipt.Ref
-		if step.outstanding() > 0 {
-			d.wantList(d.now)
-		}
-	case !failure.definite():
-		d.resendLater(step, failure)
-		if !failure.passing() {
-			d.growthFailed(step, failure)
-		}
-	default:
-		step.Answered, step.Failed = true, true
-		// A refusal at the door says nothing of an earlier send, whose nodes get settleTime to appear.
-		if !step.Doubt {
-			d.retract(step)
-		} else if failure.kind == providers.OutOfStock || failure.kind == providers.Quota {
-			d.writeOff(step, step.outstanding())
-		}
-		d.growthFailed(step, failure)
-	}
-	d.discardDuds(receipt.Nodes)
-}
-
-// enter adds a node to the record, as a stranger until it is credited.
-func (d *decision) enter(seen providers.Node) *Node {
-	node := &Node{Use: Stranger, Since: d.now, Epoch: d.epoch().Number}
-	node.update(seen)
-	d.Nodes, d.byID[node.ID] = append(d.Nodes, node), node
-	return node
-}
-
-// credit marks a node as scaler's own, made by a step that is open or, if nil, closed.
-func (d *decision) credit(node *Node, step *Step) {
-	node.become(Incoming, d.now)
-	node.NeverReady, node.Spec = true, d.Settings.Specs[0].ID
-	if step != nil {
-		step.Got++
-		node.For, node.Spec, node.Epoch = step.For, step.Spec.ID, step.Epoch
-	}
-	d.noteReady(node)
-}
-
-func (d *decision) noteReady(node *Node) {
-	if node.NeverReady && node.State == providers.Ready {
-		node.NeverReady = false
-		if node.Since.After(d.Growth.FailedAt) {
-			d.Growth = Tries{}
-		}
-		if node.Since.After(d.SoldOut[node.Spec].Add(-d.Settings.SoldOutTime)) {
-			delete(d.SoldOut, node.Spec)
-		}
-	}
-}
-
-// discardDuds sets going the new nodes that the provider shows as failed, or that somebody else is removing.
-func (d *decision) discardDuds(seen []providers.Node) {
-	var duds []*Node
-	var cause error
-	for _, shown := range seen {
-		node := d.byID[shown.ID]
-		if node == nil || node.Use != Incoming || node.State == providers.Pending || node.State == providers.Ready || node.State == providers.Stopped {
-			continue
-		}
-		if duds, cause = append(duds, node), shown.Err; cause == nil {
-			cause = providers.Errorf(providers.Transient, "node %s is %s before it was put to use", node.ID, node.State)
-		}
-	}
-	d.discard(duds, failureOf(cause))
-}
-
-// discard gives up on incoming nodes. That counts as one failed try for each lane that they were in.
-func (d *decision) discard(nodes []*Node, failure *failure) {
-	var tries []*Step
-	for _, node := range nodes {
-		if !slices.ContainsFunc(tries, func(s *Step) bool { return s.For == node.For }) {
-			tries = append(tries, &Step{For: node.For, Spec: &Spec{ID: node.Spec}, UpTo: d.Serial, Answered: true})
-		}
-		node.become(Leaving, d.now)
-		node.Dud = true
-	}
-	for _, try := range tries {
-		d.growthFailed(try, failure)
 	}
 }
 
@@ -310,24 +234,5 @@ func (d *decision) giveUp(open *Open, missing int, cause Cause) {
 	if heir := d.forfeit(open.Holder, missing, open.Serial); heir != nil {
 		// The heir has waited through the same failures; this last one is counted when its turn comes.
 		heir.Failures, heir.Attempts = max(heir.Failures, open.Failures-1), max(heir.Attempts, open.Attempts)
-	}
-}
-
-// bootLimit is how long a node that no request waits for may take to become ready.
-const bootLimit = 30 * time.Minute
-
-// discardStuck gives up on nodes that never boot. While a request that they may have been made for waits,
-// its own timeout decides.
-func (d *decision) discardStuck() {
-	limit := d.Settings.Rollout.ReadyTimeout
-	if len(d.retirees()) == 0 && !slices.ContainsFunc(d.Open, (*Open).rolls) {
-		limit = max(limit, bootLimit)
-	}
-	oldest := find(d.Open, func(o *Open) bool { return o.Want > 0 })
-	stuck := filter(d.Nodes, func(n *Node) bool {
-		return n.Use == Incoming && !n.ready() && reached(n.Since.Add(limit), d.mem.listed) && (oldest == nil || oldest.Stored.After(n.Since.Add(limit/2)))
-	})
-	if len(stuck) > 0 {
-		d.discard(stuck, &failure{kind: providers.Transient, Cause: Cause{events.Timeout, fmt.Sprintf("node %s was not ready after %s", stuck[0].ID, limit)}})
 	}
 }

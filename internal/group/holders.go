@@ -168,6 +168,9 @@ func (d *decision) forget(nodes []*Node) {
 	}
 	for _, node := range nodes {
 		delete(d.byID, node.ID)
+		if d.mem.asked[node.ID].answered {
+			delete(d.mem.asked, node.ID)
+		}
 	}
 	d.Nodes = slices.DeleteFunc(d.Nodes, func(n *Node) bool { return d.byID[n.ID] == nil })
 }

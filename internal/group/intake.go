@@ -15,6 +15,8 @@ const (
 	// Past maxParked, or that many named nodes in all, requests wait in the stream instead of the record.
 	maxParked      = 256
 	maxParkedNodes = 2 * events.MaxNamedNodes
+	// Each dry run copies the record. Past maxCopiedNodes in all, the next requests are left to the next decision.
+	maxCopiedNodes = 8 * MaxNodes
 )
 
 // readRequests decides the input's requests in order, each after the timers that came before it.
@@ -25,7 +27,11 @@ func (d *decision) readRequests() {
 		for i := range d.in.Requests {
 			request := &d.in.Requests[i]
 			d.fireTimers(request.Stored)
-			if len(d.Outbox) >= maxOutbox+len(d.in.Stored) || !d.read(request, pending) {
+			tired := d.copied >= maxCopiedNodes
+			if tired {
+				d.wakeAt(d.now)
+			}
+			if tired || len(d.Outbox) >= maxOutbox+len(d.in.Stored) || !d.read(request, pending) {
 				horizon = request.Stored
 				break
 			}
@@ -303,6 +309,7 @@ func (d *decision) refuse(request *Parked, cause Cause) {
 func (d *decision) rehearse(request *Parked) {
 	trial := newDecision(d.clone(), new(*d.mem), d.in)
 	trial.at = d.at
+	d.copied += len(d.Nodes)
 	open := trial.carryOut(request)
 	if trial.open(open.Serial) != nil {
 		trial.assign()

@@ -41,7 +41,8 @@ type ledger struct {
 	entry   Resources
 	known   bool
 	waiting bool
-	full    string
+	// refusal is the booking that did not fit, in the run that hears so.
+	refusal *Booked
 	retryAt time.Time
 }
 
@@ -172,7 +173,7 @@ func (d *decision) affordable(lane uint64, spec *Spec, n int) int {
 	switch {
 	case covered >= n:
 		return n
-	case book.full == "":
+	case book.refusal == nil || book.refusal.Each != each || (book.refusal.Whole && n < book.refusal.Count):
 		d.book(Booking{Have: have, Each: each, Count: n, Whole: lane != sharedLane})
 		return 0
 	case covered > 0 && lane == sharedLane:
@@ -183,7 +184,7 @@ func (d *decision) affordable(lane uint64, spec *Spec, n int) int {
 		d.wakeAt(book.retryAt)
 		return 0
 	}
-	return refuse("account %s has reached its limit on %s", d.Settings.Account, book.full)
+	return refuse("account %s has reached its limit on %s", d.Settings.Account, book.refusal.Full)
 }
 
 // asLimit reads an amount as a limit, in which zero would mean none.
@@ -221,13 +222,16 @@ func (d *decision) absorbBooked(booked *Booked) {
 		d.wakeAt(book.retryAt)
 		return
 	}
-	book.entry, book.known, book.full = booked.Have.Plus(booked.Granted, booked.Each), true, booked.Full
+	book.entry, book.known = booked.Have.Plus(booked.Granted, booked.Each), true
+	if booked.Full != "" {
+		book.refusal = booked
+	}
 }
 
 // keepLedger brings the group's entry into line with what it uses. A verdict counts only in the run that receives it.
 func (d *decision) keepLedger() {
 	book := &d.mem.ledger
-	book.full = ""
+	book.refusal = nil
 	if !d.in.Setup.Served || !d.limited() {
 		*book = ledger{}
 		return

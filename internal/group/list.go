@@ -59,13 +59,16 @@ func (d *decision) firstSight(observation *providers.Observation) {
 // noticeRestore looks for a node from a step that this record has not made yet. The record is then from a backup,
 // and the nodes that it does not know are in use, not surplus: under a new id they count as strangers.
 func (d *decision) noticeRestore(nodes []providers.Node) {
-	if slices.ContainsFunc(nodes, func(seen providers.Node) bool {
+	restored := false
+	for _, seen := range nodes {
 		if d.byID[seen.ID] != nil {
-			return false
+			continue
 		}
-		id, n, ok := idempotency.ParseStepKey(seen.Step)
-		return ok && id == d.ID && n > d.StepCount
-	}) {
+		if id, n, ok := idempotency.ParseStepKey(seen.Step); ok && id == d.ID && n > d.StepCount {
+			d.enter(seen).Recovered, restored = true, true
+		}
+	}
+	if restored {
 		d.renewID()
 	}
 }

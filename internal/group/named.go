@@ -14,13 +14,7 @@ func (d *decision) resolve(names []string, goneIsFine bool) ([]*Node, *Cause) {
 	if len(names) == 0 {
 		return nil, nil
 	}
-	aliases := make(map[string][]*Node, 2*len(d.Nodes))
-	for _, node := range d.Nodes {
-		aliases[node.Name] = append(aliases[node.Name], node)
-		if node.ProviderID != node.Name {
-			aliases[node.ProviderID] = append(aliases[node.ProviderID], node)
-		}
-	}
+	aliases := d.aliasesAmong(names)
 	var nodes []*Node
 	for _, name := range names {
 		matches := aliases[name]
@@ -38,6 +32,28 @@ func (d *decision) resolve(names []string, goneIsFine bool) ([]*Node, *Cause) {
 		}
 	}
 	return nodes, nil
+}
+
+// aliasesAmong finds the nodes whose name or provider id is one of the names that are not ids.
+func (d *decision) aliasesAmong(names []string) map[string][]*Node {
+	aliases := map[string][]*Node{}
+	for _, name := range names {
+		if d.byID[name] == nil {
+			aliases[name] = nil
+		}
+	}
+	if len(aliases) == 0 {
+		return nil
+	}
+	for _, node := range d.Nodes {
+		if matches, asked := aliases[node.Name]; asked {
+			aliases[node.Name] = append(matches, node)
+		}
+		if matches, asked := aliases[node.ProviderID]; asked && node.ProviderID != node.Name {
+			aliases[node.ProviderID] = append(matches, node)
+		}
+	}
+	return aliases
 }
 
 // idIn returns the id that ends a provider id, since a cloud may have had more than one scheme for those.
@@ -110,6 +126,10 @@ func (d *decision) evict(node *Node, open *Open) {
 	default:
 		node.Watchers = append(node.Watchers, open.Serial)
 	}
-	// A roll that names it too waits for it to go.
-	node.Use, node.Named, node.Watchers, node.Retire = Leaving, true, append(node.Watchers, node.Retire...), nil
+	node.leaveByName()
+}
+
+// leaveByName sets the node going with no delay and no successor. The rolls that name it wait for it to go.
+func (n *Node) leaveByName() {
+	n.Use, n.Named, n.Watchers, n.Retire = Leaving, true, append(n.Watchers, n.Retire...), nil
 }

@@ -56,6 +56,9 @@ type Node struct {
 	NeverReady bool `json:"neverReady,omitempty"`
 	// Dud is set on a node that was given up before it was put to use.
 	Dud bool `json:"dud,omitempty"`
+	// Recovered is set on a stranger that a step made after the backup that the record is from. The request that
+	// it was made for may be decided again, so it fills a shortage before any new node is made.
+	Recovered bool `json:"recovered,omitempty"`
 	// Guarded is the cloud's own protection against removal.
 	Guarded bool `json:"guarded,omitempty"`
 
@@ -116,7 +119,7 @@ func (n *Node) update(seen providers.Node) {
 // become gives the node a use and forgets whoever waited on its last one.
 func (n *Node) become(use Use, at time.Time) {
 	n.Use, n.Since = use, at
-	n.For, n.Watchers, n.Lowered, n.Named = 0, nil, false, false
+	n.For, n.Watchers, n.Lowered, n.Named, n.Recovered = 0, nil, false, false, false
 	if !n.Drain.Since.IsZero() {
 		n.Undrain = latest(at, n.Drain.Since)
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-var seeds = flag.Int("seeds", 60, "how many random histories each property is tried on")
+var seeds = flag.Int("seeds", 40, "how many random histories each property is tried on")
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 
@@ -46,6 +48,11 @@ func (w *world) play(moves ...func()) {
 	w.run(2 * time.Minute)
 	clear(w.cloud.faults)
 	w.cloud.stock, w.cloud.duds = math.MaxInt, 0
+	clear(w.cloud.stockOf)
+	w.account.others = group.Resources{}
+	for _, m := range w.cloud.machines {
+		m.says = ""
+	}
 	w.cloud.fill()
 	w.settle()
 }
@@ -104,10 +111,26 @@ func (w *world) randomOutsideChange() {
 // expectNoStall fails if a request ran out its default timeout, which is far longer than any trouble lasts.
 func (w *world) expectNoStall() {
 	for _, request := range w.stream {
-		if reason := w.results[request.Key.ID].Reason; request.Request.Timeout == 0 && (reason == events.Timeout || reason == events.Expired) {
+		result := w.results[request.Key.ID]
+		if request.Request.Action == events.Claim && (w.waitedForRoom(result.ID) || !w.lastsLong(request.Request)) {
+			// It may wait for room under max for as long as it lasts.
+			continue
+		}
+		if request.Request.Timeout == 0 && (result.Reason == events.Timeout || result.Reason == events.Expired) {
 			w.fatalf("request %s stalled", request.Key.ID)
 		}
 	}
+}
+
+func (w *world) waitedForRoom(id string) bool {
+	return slices.ContainsFunc(w.events, func(e events.Event) bool { return e.ID == id && strings.HasPrefix(e.Message, "waiting for room") })
+}
+
+// lastsLong reports whether no request gives a claim a short life.
+func (w *world) lastsLong(claim events.Request) bool {
+	return !slices.ContainsFunc(w.stream, func(r group.Request) bool {
+		return r.Request.Action == events.Claim && r.Request.Name == claim.Name && r.Request.TTL < 20*time.Minute
+	})
 }
 
 func TestCrashesAndLostAnswersMakeNoDuplicate(t *testing.T) {

@@ -24,7 +24,7 @@ func (d *decision) protect(open *Open, request events.Request) *Cause {
 		if cause := d.claimedByOther(open, node); cause != nil {
 			return cause
 		}
-		if node.Named || node.Dud || node.going() || sent[node.ID] != nil {
+		if node.Named || len(node.Retire) > 0 || node.Dud || node.going() || sent[node.ID] != nil {
 			return &Cause{events.Blocked, fmt.Sprintf("node %s is already being removed", node.ID)}
 		}
 	}

@@ -181,9 +181,10 @@ func (r *Record) clone() *Record {
 }
 
 func cloneEach[T any](items []*T) []*T {
-	copies := make([]*T, len(items))
+	copies, values := make([]*T, len(items)), make([]T, len(items))
 	for i, item := range items {
-		copies[i] = new(*item)
+		values[i] = *item
+		copies[i] = &values[i]
 	}
 	return copies
 }

@@ -50,7 +50,10 @@ func (d *decision) remove() {
 		due = filter(due, (*Node).draining)
 	}
 	slices.SortStableFunc(due, func(a, b *Node) int { return falseFirst(a.Drain.Since.IsZero(), b.Drain.Since.IsZero()) })
-	due = filter(d.allowedToGo(due, len(sent)), d.drained)
+	due = d.allowedToGo(due, len(sent))
+	// Only maxAsks are asked about at once, so they take turns.
+	slices.SortStableFunc(due, func(a, b *Node) int { return d.mem.asked[a.ID].at.Compare(d.mem.asked[b.ID].at) })
+	due = filter(due, d.drained)
 	if len(due) == 0 || !d.mayStart(RemoveStep) {
 		return
 	}
@@ -166,7 +169,7 @@ func (d *decision) removalFailed(nodes []*Node, failure *failure) {
 
 // stay ends the removal of a node, and fails the requests that wait for it.
 func (d *decision) stay(node *Node, cause Cause) {
-	asked, replaced := node.awaited(), node.Replaced
+	asked := node.awaited()
 	d.roll = nil
 	for _, serial := range append(slices.Clone(node.Watchers), node.For) {
 		if open := d.open(serial); open != nil {
@@ -189,13 +192,23 @@ func (d *decision) stay(node *Node, cause Cause) {
 	// Nobody asked for this removal, so nobody would ask again: it is tried again by itself, after a while.
 	d.LastError = &events.ErrorStatus{Reason: cause.Reason, Message: cause.Message, At: d.now}
 	d.leaveStep(node)
-	use := Warm
-	if !node.ready() || node.Dud {
-		use = Leaving
+	d.putOff(node)
+}
+
+// putOff leaves a node alone for a while, as surplus or, if it went ahead of its successor, back in its place.
+func (d *decision) putOff(node *Node) {
+	switch replaced := node.Replaced; {
+	case replaced && d.unowned(node.Holder) > 0:
+		d.refill(node, node.Holder)
+	case node.ready() && !node.Dud:
+		node.become(Warm, node.Since)
+		node.Replaced = replaced
+	default:
+		node.become(Leaving, node.Since)
+		node.Replaced = replaced
 	}
-	node.become(use, node.Since)
-	node.Replaced, node.Removal.NextTry = replaced, d.now.Add(d.coolDown())
-	d.wakeAt(node.Removal.NextTry)
+	node.Removal.NextTry = d.now.Add(d.coolDown())
+	d.wakeAt(d.now)
 }
 
 // restore returns a node that was going to the holder that still lacks it, or else to the base.
@@ -210,6 +223,9 @@ func (d *decision) restore(node *Node) {
 		d.refill(node, node.Holder)
 	case node.Replaced && d.unswap(node):
 		d.wakeAt(d.now)
+	case node.Replaced || d.onlyRollsAwait(node):
+		// A roll never moves the base.
+		d.putOff(node)
 	case d.Target() >= d.ceiling() && d.Target() > d.held():
 		// Its room has been promised to somebody who still waits, so it stands in for the node that would have come.
 		use := Incoming
@@ -221,6 +237,13 @@ func (d *decision) restore(node *Node) {
 	default:
 		d.joinBase(node)
 	}
+}
+
+func (d *decision) onlyRollsAwait(node *Node) bool {
+	return !node.Lowered && !slices.ContainsFunc(append(slices.Clone(node.Watchers), node.For), func(serial uint64) bool {
+		open := d.open(serial)
+		return open != nil && open.Action != events.Replace
+	})
 }
 
 // leaveStep drops the step that would remove a node that stays. Its other nodes get a new one.

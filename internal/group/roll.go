@@ -96,6 +96,20 @@ func (d *decision) surge() int {
 	return max(min(len(d.retirees()), d.Settings.Rollout.MaxSurge-replaced), -ahead)
 }
 
+// surgeHeldBack is how much of the surge waits for other nodes to go, such as the successors of a roll that failed.
+// Those that claims gave back do not count, or a busy group would never roll.
+func (d *decision) surgeHeldBack() int {
+	surge := max(d.surge(), 0)
+	if surge == 0 {
+		return 0
+	}
+	going := count(d.Nodes, func(n *Node) bool {
+		due := n.Use == Leaving || (n.Use == Warm && (d.outdated(n) || reached(d.coldAt(n), d.now)))
+		return n.Replaced || (due && n.Holder == theBase && !n.Dud && !n.protected())
+	})
+	return min(surge, max(surge+going-d.Settings.Rollout.MaxSurge, 0))
+}
+
 // rollFor returns the oldest open request that a node is rolled for, or nil.
 func (d *decision) rollFor(node *Node) *Open {
 	return find(d.Open, func(o *Open) bool {
@@ -123,8 +137,8 @@ func (d *decision) succeed(pool []*Node) {
 			d.hand(node, old.Holder, open)
 			d.epoch().Failures = 0
 		case node.Use == Incoming:
-			// It would pass for the successor that is on its way.
-			node.become(Warm, d.at)
+			// It would pass for the successor that is on its way, and kept warm it would pass maxSurge.
+			node.become(Leaving, d.now)
 		}
 	}
 }
@@ -143,28 +157,62 @@ func (d *decision) retire(node *Node) *Open {
 
 // advanceRoll does what a roll can without a ready successor.
 func (d *decision) advanceRoll() {
-	for _, node := range d.Nodes {
-		if !d.outdated(node) || node.For != 0 {
-			continue
-		}
-		if node.Use == Incoming && node.ready() {
-			node.become(Warm, d.at)
-		}
-		if open := d.rollFor(node); open != nil && (node.Use == Warm || node.Use == Leaving) && !node.protected() {
-			node.For = open.Serial
-		}
+	for _, node := range filter(d.Nodes, func(n *Node) bool { return n.Use != Held && d.outdated(n) }) {
+		d.dismiss(node)
 	}
 	retirees := d.retirees()
 	if len(retirees) == 0 || d.paused("") {
 		return
 	}
+	surges := d.room() > 0 && d.surge() > 0
+	moving := d.outstanding() > 0 || d.Target() > d.held() || slices.ContainsFunc(d.Nodes, func(n *Node) bool {
+		return n.unsettled() || n.Use == Incoming || n.Use == Leaving || (n.Use != Held && !n.protected())
+	})
+	// No node goes first while tries to make one are failing.
+	if (surges || moving) && d.Growth.Failures > 0 {
+		return
+	}
+	if !d.vacate(retirees) && !surges && !moving {
+		cause := Cause{events.Blocked, "max and rollout.maxSurge leave no room for a successor, and rollout.maxUnavailable lets no node go first"}
+		for _, open := range filter(d.Open, (*Open).rolls) {
+			d.stopRoll(open, cause)
+		}
+	}
+}
 
-	rollout := d.Settings.Rollout
+// dismiss sees off an outdated node that nobody holds, and that so needs no successor.
+func (d *decision) dismiss(node *Node) {
+	switch {
+	case len(node.Retire) > 0:
+		node.leaveByName()
+	case node.For != 0:
+	default:
+		if node.Use == Incoming && node.ready() {
+			node.become(Warm, d.at)
+		}
+		if (node.Use == Warm || node.Use == Leaving) && !node.protected() && node.Epoch < d.rolling().asked {
+			if open := d.rollFor(node); open != nil {
+				node.For = open.Serial
+			}
+		}
+	}
+}
+
+// vacate sets retirees going ahead of their successors, as far as maxUnavailable allows. It reports whether
+// any went, or will shortly.
+func (d *decision) vacate(retirees []*Node) (some bool) {
+	allowed := d.Settings.Rollout.MaxUnavailable
+	if allowed == 0 {
+		return false
+	}
 	unavailable := d.Target() - count(d.Nodes, func(n *Node) bool { return n.Use == Held && n.ready() })
 	for _, node := range retirees {
 		// One that is not ready is unavailable already.
-		if node.Holder != theBase || rollout.MaxUnavailable == 0 || unavailable > rollout.MaxUnavailable ||
-			(unavailable == rollout.MaxUnavailable && node.ready()) || d.Growth.Failures > 0 || !d.listIsFresh() {
+		if node.Holder != theBase || unavailable > allowed || (unavailable == allowed && node.ready()) {
+			continue
+		}
+		some = true
+		if !d.come(node.Removal.NextTry) || !d.listIsFresh() {
 			continue
 		}
 		if node.ready() {
@@ -174,14 +222,7 @@ func (d *decision) advanceRoll() {
 			open.Vacated++
 		}
 	}
-
-	moving := d.outstanding() > 0 || d.Target() > d.held() || slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.Use != Held && !n.protected() })
-	if !moving && (d.room() <= 0 || rollout.MaxSurge == 0) {
-		cause := Cause{events.Blocked, "max and rollout.maxSurge leave no room for a successor, and rollout.maxUnavailable lets no node go first"}
-		for _, open := range filter(d.Open, (*Open).rolls) {
-			d.stopRoll(open, cause)
-		}
-	}
+	return some
 }
 
 func (o *Open) rolls() bool { return o.Action == events.Replace && !o.doomed() }
@@ -237,7 +278,7 @@ func (d *decision) releaseRetirees(open *Open) {
 func (r *Record) rollLeft(open *Open) (left, kept int) {
 	for _, node := range r.Nodes {
 		switch {
-		case node.Use == Held && slices.Contains(node.Retire, open.Serial):
+		case slices.Contains(node.Retire, open.Serial):
 			left++
 		case node.Epoch >= open.Before || node.Use == Stranger:
 		case node.Use != Leaving && (node.protected() || (node.Use == Held && node.Holder != theBase)):

@@ -155,13 +155,16 @@ func (d *decision) wanted(step *Step) bool {
 	return step.outstanding() > 0 && 2*lacking >= step.outstanding() && d.room() >= 0
 }
 
-// closeSteps drops the grow steps that nothing more will come of.
+// closeSteps drops the grow steps that nothing more will come of, and the removals that must not be sent again.
 func (d *decision) closeSteps() {
 	for _, step := range slices.Clone(d.Steps) {
-		if step.Kind != GrowStep || d.flying(step) {
-			continue
-		}
 		switch {
+		case d.flying(step):
+		case step.Kind != GrowStep:
+			// A node can become ready, and get work, between two sends.
+			if slices.ContainsFunc(d.nodesOf(step), d.needsDrain) {
+				d.dropStep(step)
+			}
 		case step.outstanding() == 0:
 			d.dropStep(step)
 		case !step.Answered && d.wanted(step):

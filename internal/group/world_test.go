@@ -2,6 +2,7 @@ package group_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -32,6 +33,7 @@ type world struct {
 	random   *rand.Rand
 	settings group.Settings
 	cloud    *cloud
+	account  account
 	agenda   []appointment
 	trace    []string
 
@@ -50,6 +52,8 @@ type world struct {
 
 	lastTurn           time.Time
 	turns, turnsAtOnce int
+	// always, if set, is checked after every decision.
+	always func()
 }
 
 type appointment struct {
@@ -62,11 +66,12 @@ func newWorld(t *testing.T, counting bool) *world {
 	w.settings = group.Settings{
 		Account: "a", Provider: "model", Home: "home", Max: 10, Specs: []group.Spec{{ID: "s", Machine: "m", Label: "spec"}},
 		SettleTime: 30 * time.Second, PollInterval: 2 * time.Second, ResyncInterval: time.Hour, CallTimeout: time.Minute,
-		Retry: group.Retry{Initial: time.Second, Max: time.Minute, Attempts: 3},
+		Retry:       group.Retry{Initial: time.Second, Max: time.Minute, Attempts: 3},
+		SoldOutTime: 5 * time.Minute, Rollout: group.Rollout{MaxSurge: 1, ReadyTimeout: 2 * time.Minute},
 	}
 	w.cloud = &cloud{
 		w: w, counting: counting, bootTime: 10 * time.Second, deleteTime: 5 * time.Second, stock: math.MaxInt,
-		faults: map[group.StepKind][]fault{}, calls: map[group.StepKind]int{},
+		faults: map[group.StepKind][]fault{}, calls: map[group.StepKind]int{}, stockOf: map[string]int{},
 	}
 	return w
 }
@@ -118,7 +123,7 @@ func (w *world) send(request events.Request) string {
 	if request.ID == "" {
 		request.ID = fmt.Sprintf("r%d", sequence)
 	}
-	request.Source = events.DefaultSource
+	request.Source = cmp.Or(request.Source, events.DefaultSource)
 	body, _ := request.MarshalJSON()
 	w.note("request %s", body)
 	w.stream = append(w.stream, group.Request{
@@ -241,6 +246,18 @@ func (w *world) carryOut(effects group.Effects) {
 			answer := w.cloud.call(step)
 			w.note("%s %s count %d total %d %v: %v", step.Kind, step.Key, step.Count, step.Total, step.IDs, answer.Err)
 			reply(func() { mail.Answers = append(mail.Answers, answer) })
+		})
+	}
+	for _, ask := range effects.Asks {
+		w.after(latency, func() {
+			answer := w.respond(ask)
+			reply(func() { mail.Replies = append(mail.Replies, answer) })
+		})
+	}
+	if booking := effects.Book; booking != nil {
+		w.after(latency, func() {
+			booked := w.book(*booking)
+			reply(func() { mail.Booked = &booked })
 		})
 	}
 	for _, event := range effects.Events {

@@ -49,7 +49,8 @@ type Request struct {
 
 type waiter struct {
 	Request
-	booked chan group.Booked
+	account Account
+	booked  chan group.Booked
 }
 
 // Ledger writes one worker's bookings. Those that arrive for an account during one swap share the next.
@@ -64,23 +65,23 @@ func New() *Ledger { return &Ledger{queues: map[string][]waiter{}} }
 
 // Book writes a group's entry, with as many of the nodes that it asks for as fit.
 func (l *Ledger) Book(ctx context.Context, s *store.Store, account Account, request Request) group.Booked {
-	own := waiter{request, make(chan group.Booked, 1)}
+	own := waiter{request, account, make(chan group.Booked, 1)}
 	l.mu.Lock()
 	queue, busy := l.queues[account.Name]
 	l.queues[account.Name] = append(queue, own)
 	l.mu.Unlock()
 	if !busy {
-		go l.drain(ctx, s, account)
+		go l.flush(ctx, s, account.Name)
 	}
 	return <-own.booked
 }
 
-func (l *Ledger) drain(ctx context.Context, s *store.Store, account Account) {
+func (l *Ledger) flush(ctx context.Context, s *store.Store, account string) {
 	for {
 		l.mu.Lock()
-		batch := l.queues[account.Name]
-		if l.queues[account.Name] = nil; len(batch) == 0 {
-			delete(l.queues, account.Name)
+		batch := l.queues[account]
+		if l.queues[account] = nil; len(batch) == 0 {
+			delete(l.queues, account)
 		}
 		l.mu.Unlock()
 		if len(batch) == 0 {
@@ -102,27 +103,27 @@ func (l *Ledger) drain(ctx context.Context, s *store.Store, account Account) {
 	}
 }
 
-func write(ctx context.Context, s *store.Store, account Account, batch []waiter) ([]group.Booked, error) {
-	stored, err := s.Load(ctx, store.Usages, account.Name)
+func write(ctx context.Context, s *store.Store, account string, batch []waiter) ([]group.Booked, error) {
+	stored, err := s.Load(ctx, store.Usages, account)
 	if err != nil {
 		return nil, err
 	}
 	doc := document{Format: format, Groups: map[string]entry{}}
 	if stored.Data != nil {
 		if err := json.Unmarshal(stored.Data, &doc); err != nil {
-			return nil, fmt.Errorf("read the usage of account %s: %w", account.Name, err)
+			return nil, fmt.Errorf("read the usage of account %s: %w", account, err)
 		}
 	}
 	if doc.Format > format {
-		return nil, fmt.Errorf("the usage of account %s: %w", account.Name, group.ErrNewerFormat)
+		return nil, fmt.Errorf("the usage of account %s: %w", account, group.ErrNewerFormat)
 	}
 	verdicts := make([]group.Booked, len(batch))
 	for i, w := range batch {
-		verdicts[i] = doc.book(account, w.Request)
+		verdicts[i] = doc.book(w.account, w.Request)
 	}
 	data, err := json.Marshal(doc)
 	if err == nil {
-		_, err = s.Swap(ctx, store.Usages, account.Name, stored.Revision, data, 0)
+		_, err = s.Swap(ctx, store.Usages, account, stored.Revision, data, 0)
 	}
 	return verdicts, err
 }

@@ -1,0 +1,76 @@
+package group_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// fullGroup is a group just under its limits: 2,700 nodes in the base, and 1,744 claims of one node each.
+func fullGroup() (*group.Record, providers.Observation) {
+	record := &group.Record{
+		Group: "g", ID: "full", Seen: true, Base: 2700, Epochs: []*group.Epoch{{Number: 1, Machine: "m"}}, Settings: &newWorld(nil, false).settings,
+	}
+	record.Settings.Max = group.MaxNodes
+	var observation providers.Observation
+	for i := range record.Base + group.MaxClaims - 256 {
+		seen := providers.Node{ID: fmt.Sprint("n", i), Name: fmt.Sprint("host", i), State: providers.Ready, CreatedAt: dawn.Add(time.Duration(i))}
+		node := &group.Node{Node: events.Node{ID: seen.ID, Name: seen.Name}, State: seen.State, Epoch: 1, Use: group.Held, Spec: "s"}
+		if i >= record.Base {
+			record.Serial++
+			node.Holder = group.Holder(record.Serial)
+			record.Claims = append(record.Claims, &group.Claim{
+				Serial: record.Serial, Source: "ci", Name: fmt.Sprint("job", i-record.Base), Count: 1, Granted: 1, ExpiresAt: dawn.Add(time.Hour + time.Duration(i)),
+			})
+		}
+		record.Nodes, observation.Nodes = append(record.Nodes, node), append(observation.Nodes, seen)
+	}
+	return record, observation
+}
+
+// BenchmarkDecideAtTheLimits times one decision on a list and 256 requests.
+func BenchmarkDecideAtTheLimits(b *testing.B) {
+	for _, c := range []struct {
+		name    string
+		later   time.Duration
+		request events.Request
+	}{
+		{"claim", 0, events.Request{Action: events.Claim, Name: "new", Count: 1}},
+		{"atomic claim", 0, events.Request{Action: events.Claim, Name: "new", Count: 1, Atomic: true}},
+		{"queued claim", 0, events.Request{Action: events.Claim, Name: "new", Count: 100}},
+		{"renew", 0, events.Request{Action: events.Claim, Name: "job", Count: 1}},
+		{"release", 0, events.Request{Action: events.Release, Name: "job"}},
+		{"remove", 0, events.Request{Action: events.Remove, Count: 1}},
+		{"remove by name", 0, events.Request{Action: events.Remove, Nodes: []string{"host"}}},
+		{"protect", 0, events.Request{Action: events.Protect, Nodes: []string{"host"}}},
+		{"replace", 0, events.Request{Action: events.Replace}},
+		{"dry run", 0, events.Request{Action: events.Claim, Name: "new", Count: 1, DryRun: true}},
+		{"all claims expire", 2 * time.Hour, events.Request{Action: events.Add, Count: 1}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				record, observation := fullGroup()
+				input, memory := group.Input{Now: dawn.Add(c.later), Setup: group.Setup{Agreed: true, Served: true}}, &group.Memory{}
+				input.List = &group.List{Began: group.Decide(record, memory, input).Observe.Began, Observation: observation}
+				for i := range 256 {
+					request := c.request
+					request.ID, request.Source, request.Name = fmt.Sprint(i), "ci", fmt.Sprint(request.Name, i)
+					if request.Nodes != nil {
+						request.Nodes = []string{fmt.Sprint("host", i)}
+					}
+					envelope := events.Envelope{Key: events.NewKey("g", "ci", request.ResultID()), Group: "g", Request: request}
+					input.Requests = append(input.Requests, group.Request{Envelope: envelope, Sequence: uint64(i + 1), Stored: input.Now})
+				}
+				b.StartTimer()
+				if consumed := group.Decide(record, memory, input).Consumed; consumed == 0 || (consumed < 256 && !c.request.DryRun) {
+					b.Fatalf("read %d requests", consumed)
+				}
+			}
+		})
+	}
+}
