@@ -135,7 +135,9 @@ func checkChoiceOfNATS(flags *runFlags, file *configFile, login []nats.Option) e
 }
 
 func startEmbedded(flags *runFlags, log zerolog.Logger) (*embedded.Server, error) {
-	server, err := embedded.Start(embedded.Options{Dir: flags.dataDir, Port: flags.embeddedPort, SyncAlways: true, Logger: log})
+	server, err := embedded.Start(embedded.Options{
+		Dir: flags.dataDir, Port: flags.embeddedPort, SyncAlways: true, ShowStoreLimit: true, Logger: log,
+	})
 	switch {
 	case errors.Is(err, embedded.ErrDirInUse):
 		return nil, fmt.Errorf("%w\nto add a worker to the one that holds it, give --nats-url %s; for a separate one, another --data-dir and --embedded-port",

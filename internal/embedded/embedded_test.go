@@ -64,6 +64,23 @@ func TestRestartKeepsAddressAndData(t *testing.T) {
 	}
 }
 
+func TestClientsSeeTheStoreLimitBesideAReservation(t *testing.T) {
+	t.Parallel()
+	server := start(t, embedded.Options{Dir: t.TempDir(), ShowStoreLimit: true})
+	if _, err := connect(t, server.URL()).AddStream(&nats.StreamConfig{Name: "LIMITED", MaxBytes: 1 << 20}); err != nil {
+		t.Fatal(err)
+	}
+	if err := server.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	js := connect(t, server.URL())
+	account, err := js.AccountInfo()
+	if want := server.NATS().JetStreamConfig().MaxStore; err != nil || account.Limits.MaxStore != want {
+		t.Fatalf("got %+v, %v; want a limit of %d", account, err, want)
+	}
+	store(t, js, 1)
+}
+
 func TestRefusesWhatAnotherServerHolds(t *testing.T) {
 	t.Parallel()
 	dir, otherDir := t.TempDir(), t.TempDir()

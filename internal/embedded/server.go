@@ -36,6 +36,8 @@ type Options struct {
 	Port int
 	// SyncAlways puts every write on disk before it is acknowledged.
 	SyncAlways bool
+	// ShowStoreLimit gives the account the server's own storage limit, which clients are not told otherwise.
+	ShowStoreLimit bool
 	// Logger receives the server's log. The zero value discards it.
 	Logger zerolog.Logger
 }
@@ -147,10 +149,29 @@ func (s *Server) start() (err error) {
 		}
 		if s.running.ReadyForConnections(100 * time.Millisecond) {
 			s.options.Port = s.running.Addr().(*net.TCPAddr).Port
+			if s.options.ShowStoreLimit {
+				s.showStoreLimit()
+			}
 			return nil
 		}
 	}
 	return fmt.Errorf("embedded NATS did not start within %s", startTimeout)
+}
+
+// showStoreLimit goes in two steps, because the server refuses a rise that does not fit beside what streams with a
+// max_bytes have reserved. The first is the larger, so a refusal leaves the account unlimited rather than halved.
+func (s *Server) showStoreLimit() {
+	whole := s.running.JetStreamConfig().MaxStore
+	for _, limit := range []int64{whole/2 + 1, whole} {
+		err := s.running.GlobalAccount().UpdateJetStreamLimits(map[string]server.JetStreamAccountLimits{"": {
+			MaxStore: limit, MaxMemory: -1, MaxStreams: -1, MaxConsumers: -1, MaxAckPending: -1,
+			MemoryMaxStreamBytes: -1, StoreMaxStreamBytes: -1,
+		}})
+		if err != nil {
+			s.options.Logger.Warn().Err(err).Msg("streams reserve over half of the embedded NATS's storage, so the account's fill is not measured")
+			return
+		}
+	}
 }
 
 // lockDir keeps a second server out of dir: two on one store would corrupt it.
