@@ -69,11 +69,11 @@ func (p *provider) instances(ctx context.Context, id string) ([]ess.ScalingInsta
 	}
 
 	// When one instance goes and another comes, the total stands, yet one in between can slip back onto a page that
-	// has been read. A list that may have lost one so counts only if its earlier pages still read the same. The
+	// has been read. So a list with a newcomer counts only if its earlier pages still read the same. The
 	// pass is remembered whatever comes of that, so that a second one which agrees with it needs no such proof.
 	last := p.memories.of(id).members
 	p.memories.update(id, func(m *memory) { m.members = members })
-	if last == nil || !subset(members, last) && !subset(last, members) {
+	if !subset(members, last) {
 		for i, page := range pages[:len(pages)-1] {
 			again, _, err := p.instancePage(ctx, id, i+1)
 			if err != nil {

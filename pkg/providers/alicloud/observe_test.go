@@ -174,3 +174,19 @@ func TestRevisionAndTemplateFollowTheSource(t *testing.T) {
 		t.Errorf("four sources have the revisions %v", revisions)
 	}
 }
+
+func TestAnInstanceNewerThanTheLastListCannotSlipBetweenPages(t *testing.T) {
+	r := newRig(t, ess.Options{})
+	r.SetPageSize(3)
+	r.AddOutside(web, 1)
+	r.observe()
+	second := r.AddOutside(web, 7)[0]
+	r.before(func(call simkit.Call) bool { return call.Kind == simkit.LaterPage }, func() {
+		r.DeleteOutside(web, second)
+		r.AddOutside(web, 1)
+	})
+	_ = r.observeFails(providers.Busy)
+	if listed := len(r.observe().Nodes); listed != 8 {
+		t.Errorf("%d nodes are listed", listed)
+	}
+}
