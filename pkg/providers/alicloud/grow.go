@@ -101,19 +101,27 @@ func activityOf(step providers.GrowStep, recent []ess.ScalingActivity) string {
 func (p *provider) tokenSpent(ctx context.Context, id string, step providers.GrowStep, mismatch error) (ref string, err error) {
 	recent, err := p.recentActivities(ctx, id)
 	if err != nil {
-		return "", rekind(providers.Unknown, err)
+		return "", undecided(err)
 	}
 	if own := activityOf(step, recent); own != "" {
 		return own, nil
 	}
 	g, err := p.describe(ctx, id)
 	if err != nil {
-		return "", rekind(providers.Unknown, err)
+		return "", undecided(err)
 	}
 	if g.size() >= step.Total {
 		return g.refFor(step), nil
 	}
 	return "", deadEnd(mismatch)
+}
+
+// undecided keeps a step open after a read has failed. Throttled and Busy do so already, and use up no attempt.
+func undecided(err error) error {
+	if kind := providers.KindOf(err); kind == providers.Throttled || kind == providers.Busy {
+		return err
+	}
+	return rekind(providers.Unknown, err)
 }
 
 // refFor follows a step that has no activity to its name.

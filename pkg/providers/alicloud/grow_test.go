@@ -193,3 +193,10 @@ func TestErrorsAreClassifiedByCode(t *testing.T) {
 		t.Errorf("the hint is %s", hint)
 	}
 }
+
+func TestThrottlingWhileASpentTokenIsLookedIntoStaysThrottling(t *testing.T) {
+	r := newRig(t, ess.Options{})
+	r.Refuse("ScaleWithAdjustment", http.StatusBadRequest, codeMismatch)
+	r.Inject(simkit.Fault{Name: "DescribeScalingActivities", Skip: 1, Do: simkit.Throttle})
+	r.grow(providers.Throttled, resent(three))
+}
