@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -15,6 +16,9 @@ import (
 )
 
 const maxSecretBytes = 64 << 10
+
+// plainName matches short words joined by underscores, which keys and tokens are not.
+var plainName = regexp.MustCompile(`^[A-Za-z0-9]{0,15}(_[A-Za-z0-9]{0,15})*$`)
 
 // Secret says where an account keeps a credential: in the variable Env, or in File, which wins.
 type Secret struct {
@@ -44,6 +48,10 @@ func (s Secret) Read(defaultVars ...string) (string, error) {
 		if value := trim(os.Getenv(name)); value != "" {
 			return oneLine(value, name)
 		}
+	}
+	if s.Env != "" && !plainName.MatchString(s.Env) {
+		return "", providers.Errorf(providers.Auth, "no credential: a variable that the account names is not set; "+
+			"its name is withheld, as it looks like the credential itself")
 	}
 	return "", providers.Errorf(providers.Auth, "no credential: set %s", cmp.Or(strings.Join(names, " or "), "its variable or file in the account"))
 }
