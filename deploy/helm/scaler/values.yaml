@@ -26,7 +26,7 @@ nats:
   namespace: scale       # the prefix of subjects and stream names
   inboxPrefix: ""
   user: ""
-  # Each of these is {secret: NAME, key: KEY}. Files follow their Secret; a password or token needs a restart.
+  # Each of these is {secret: NAME, key: KEY}. Files follow their Secret; a password, token or nkey needs a restart.
   password: {}
   token: {}
   creds: {}

@@ -12,6 +12,13 @@ groups:
         annotations:
           summary: No scaler worker reports metrics.
           description: If none is running, requests wait in the stream and fail once their time is up.
+      - alert: ScalerNoWorkerReady
+        expr: max by (job, namespace) (scaler_worker_ready) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker takes work, so nothing is scaled.
+          description: Usually NATS is down or has no quorum. The workers' logs say why.
       - alert: ScalerWorkerNotReady
         expr: scaler_worker_ready == 0
         for: 5m

@@ -24,6 +24,18 @@ tests:
         expr: *firing
         exp_samples:
           - {labels: '{alertname="ScalerWorkerNotReady",instance="a"}', value: 1}
+  - name: NATS goes away under every worker
+    interval: 1m
+    input_series:
+      - {series: 'scaler_groups{instance="a"}', values: 0x10}
+      - {series: 'scaler_worker_ready{instance="a"}', values: 1 0x9}
+      - {series: 'scaler_worker_ready{instance="b"}', values: 1 0x9}
+    promql_expr_test:
+      - {eval_time: 2m, expr: *firing, exp_samples: []}
+      - eval_time: 4m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="ScalerNoWorkerReady"}', value: 1}
   - name: one crash moves many groups, and then crashes go on
     interval: 1m
     input_series:
