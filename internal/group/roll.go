@@ -96,17 +96,20 @@ func (d *decision) surge() int {
 	return max(min(len(d.retirees()), d.Settings.Rollout.MaxSurge-replaced), -ahead)
 }
 
-// surgeHeldBack is how much of the surge waits for other nodes to go, such as the successors of a roll that failed.
-// Those that claims gave back do not count, or a busy group would never roll.
+// lingers reports whether a node uses up surge though no roll replaced it, as the successors of a failed one do.
+// Those that claims gave back do not, or a busy group would never roll.
+func (d *decision) lingers(n *Node) bool {
+	due := n.Use == Leaving || (n.Use == Warm && (n.Epoch < d.epoch().Number || d.outdated(n) || reached(d.coldAt(n), d.now)))
+	return due && !n.Replaced && n.Holder == theBase && !n.Dud && !n.protected()
+}
+
+// surgeHeldBack is how much of the surge waits for lingering nodes to go.
 func (d *decision) surgeHeldBack() int {
-	surge := max(d.surge(), 0)
-	if surge == 0 {
+	surge := d.surge()
+	if surge <= 0 {
 		return 0
 	}
-	going := count(d.Nodes, func(n *Node) bool {
-		due := n.Use == Leaving || (n.Use == Warm && (d.outdated(n) || reached(d.coldAt(n), d.now)))
-		return n.Replaced || (due && n.Holder == theBase && !n.Dud && !n.protected())
-	})
+	going := count(d.Nodes, func(n *Node) bool { return n.Replaced || d.lingers(n) })
 	return min(surge, max(surge+going-d.Settings.Rollout.MaxSurge, 0))
 }
 
@@ -164,6 +167,12 @@ func (d *decision) advanceRoll() {
 	if len(retirees) == 0 || d.paused("") {
 		return
 	}
+	// The roll waits for these, so their scaleDownDelay is cut short.
+	for _, node := range filter(d.Nodes, d.lingers) {
+		if node.Removal.NextTry.IsZero() && node.Epoch < d.epoch().Number {
+			node.Use = Leaving
+		}
+	}
 	surges := d.room() > 0 && d.surge() > 0
 	moving := d.outstanding() > 0 || d.Target() > d.held() || slices.ContainsFunc(d.Nodes, func(n *Node) bool {
 		return n.unsettled() || n.Use == Incoming || n.Use == Leaving || (n.Use != Held && !n.protected())
@@ -202,7 +211,7 @@ func (d *decision) dismiss(node *Node) {
 // any went, or will shortly.
 func (d *decision) vacate(retirees []*Node) (some bool) {
 	allowed := d.Settings.Rollout.MaxUnavailable
-	if allowed == 0 {
+	if allowed == 0 || slices.ContainsFunc(d.Nodes, d.lingers) {
 		return false
 	}
 	unavailable := d.Target() - count(d.Nodes, func(n *Node) bool { return n.Use == Held && n.ready() })
@@ -322,7 +331,7 @@ func (d *decision) unswap(node *Node) bool {
 	if len(successors) == 0 {
 		return false
 	}
-	d.free(slices.MaxFunc(successors, func(a, b *Node) int { return a.Since.Compare(b.Since) }), nil)
+	d.free(slices.MaxFunc(successors, func(a, b *Node) int { return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), a.Since.Compare(b.Since)) }), nil)
 	node.giveTo(node.Holder, d.now)
 	return true
 }
