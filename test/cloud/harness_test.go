@@ -259,23 +259,21 @@ func (w *world) awaitResults(count int) []events.Result {
 }
 
 // settle waits until a worker has acted on lists that span settleTime, which gives it the chance to do wrong.
-func (w *world) settle(clouds ...simkit.Cloud) {
+func (w *world) settle() {
 	w.t.Helper()
 	from := time.Now()
-	for _, cloud := range clouds {
-		w.until("further lists", func() bool {
-			lists := slices.DeleteFunc(cloud.Calls(), func(call simkit.Call) bool {
-				return call.Kind != simkit.FirstPage || call.At.Before(from)
-			})
-			return len(lists) > 2 && lists[len(lists)-2].At.Sub(lists[0].At) > w.settleTime
+	w.until("further lists", func() bool {
+		lists := slices.DeleteFunc(w.cloud.Calls(), func(call simkit.Call) bool {
+			return call.Kind != simkit.FirstPage || call.At.Before(from)
 		})
-	}
+		return len(lists) > 2 && lists[len(lists)-2].At.Sub(lists[0].At) > w.settleTime
+	})
 }
 
 // expectSettled checks how many machines web has, and how many it has ever had, once it has settled.
 func (w *world) expectSettled(size, made int) {
 	w.t.Helper()
-	w.settle(w.cloud)
+	w.settle()
 	equal(w, "machines", len(w.cloud.Inventory(web)), size)
 	equal(w, "machines ever made", len(w.cloud.History(web).Made), made)
 }

@@ -61,7 +61,6 @@ func (s *story) check(w *world) {
 
 // rehearse returns the calls of a story that nothing disturbs.
 func rehearse(w world) []simkit.Call {
-	w.resync = time.Hour
 	s := w.addStory(web)
 	w.startBroker()
 	worker := w.env.StartWorker()
@@ -73,16 +72,15 @@ func rehearse(w world) []simkit.Call {
 
 // One worker runs a story for each moment of each call. Every story stops at its own, so one SIGKILL meets them all.
 func TestAWorkerProcessKilledAtAnyCallLeavesExactlyTheNodesAskedFor(t *testing.T) {
-	onEachCloud(t, settings{poll: 200 * time.Millisecond, resync: time.Second}, func(w *world) {
+	onEachCloud(t, settings{poll: 200 * time.Millisecond, resync: time.Hour}, func(w *world) {
 		var stories []*story
-		var clouds []simkit.Cloud
 		earlier := map[string]int{}
 		for i, call := range rehearse(*w) {
 			for moment, mishap := range moments {
 				s := w.addStory(fmt.Sprintf("%s-call-%d", moment, i+1))
 				s.held = s.cloud.Inject(simkit.Fault{Name: call.Name, Skip: earlier[call.Name], Do: mishap})
 				s.certain = call.Mutating() || earlier[call.Name] == 0 && call.Kind == simkit.FirstPage
-				stories, clouds = append(stories, s), append(clouds, s.cloud)
+				stories = append(stories, s)
 			}
 			earlier[call.Name]++
 		}
@@ -111,11 +109,23 @@ func TestAWorkerProcessKilledAtAnyCallLeavesExactlyTheNodesAskedFor(t *testing.T
 			<-s.ended
 			w.must(s.err)
 		}
-		w.settle(clouds...)
+		// Polling so many idle groups would swamp a small machine, so requests bring about the further lists.
+		const probes = 3
+		for probe := range probes {
+			time.Sleep(w.settleTime)
+			for _, s := range stories {
+				w.publish(s.group, add(fmt.Sprint("probe-", probe), 0))
+			}
+			w.awaitResultCount((2 + probe + 1) * len(stories))
+		}
 		for _, s := range stories {
 			s.check(w)
 		}
-		w.awaitResults(2 * len(stories))
+		for _, result := range w.awaitResults((2 + probes) * len(stories)) {
+			if result.ID != "grow" {
+				equal(w, result.Group+": the target after "+result.ID, result.TargetAfter, shrunkSize)
+			}
+		}
 		w.expectNoDrift()
 	})
 }

@@ -19,7 +19,7 @@ func TestEveryPageIsCountedAndAPartialListMovesNothing(t *testing.T) {
 		w.expectTarget(size)
 
 		pages := w.cloud.Inject(simkit.Fault{On: simkit.LaterPage, Do: simkit.Fail, Count: simkit.Always})
-		w.settle(w.cloud)
+		w.settle()
 		w.do(web, set, "grow", size+2, events.ProviderError)
 		w.do(web, set, "shrink", 1, events.ProviderError)
 		pages.Release()
