@@ -43,7 +43,7 @@ func (d *decision) remove() {
 	}
 	sent := d.removalSteps()
 	due := filter(d.Nodes, func(n *Node) bool {
-		return n.Use == Leaving && !n.going() && sent[n.ID] == nil && d.come(n.Removal.NextTry)
+		return n.Use == Leaving && !n.going() && sent[n.ID] == nil && d.come(n.Removal.NextTry) && d.lookedFor(n)
 	})
 	// A drain is begun only on a fresh list, so that the cloud's own refusals come first.
 	if slices.ContainsFunc(due, func(n *Node) bool { return !n.draining() }) && !d.listIsFresh() {
@@ -62,6 +62,16 @@ func (d *decision) remove() {
 		step.IDs = append(step.IDs, node.ID)
 	}
 	d.start(step)
+}
+
+// lookedFor reports whether a list has had the chance to show a node, and asks for one if not. The absence of a
+// node that no list ever showed proves nothing until settleTime has passed, which would hold its request that long.
+func (d *decision) lookedFor(node *Node) bool {
+	if node.Unlisted.IsZero() || !node.Missing.IsZero() {
+		return true
+	}
+	d.wantList(node.Unlisted)
+	return false
 }
 
 // allowedToGo keeps back the nodes that the cloud would refuse to remove.

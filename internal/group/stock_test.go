@@ -97,3 +97,11 @@ func TestNodesMadeAfterABackupServeTheRequestThatItHolds(t *testing.T) {
 		w.settleAt(5, 5)
 	}
 }
+
+func TestNodesGivenUpBeforeAnyListDoNotCostSettleTime(t *testing.T) {
+	w := withFallbacks(t)
+	w.cloud.bootTime, w.cloud.deleteTime = 0, 0
+	began := w.now
+	w.await(w.send(events.Request{Action: events.Add, Count: 3, Atomic: true}), "")
+	w.equal("answered within settleTime", w.now.Sub(began) < w.settings.SettleTime, true)
+}
