@@ -103,5 +103,7 @@ func TestNodesGivenUpBeforeAnyListDoNotCostSettleTime(t *testing.T) {
 	w.cloud.bootTime, w.cloud.deleteTime = 0, 0
 	began := w.now
 	w.await(w.send(events.Request{Action: events.Add, Count: 3, Atomic: true}), "")
-	w.equal("answered within settleTime", w.now.Sub(began) < w.settings.SettleTime, true)
+	if took := w.now.Sub(began); took >= w.settings.SettleTime {
+		w.fatalf("the request took %s", took)
+	}
 }
