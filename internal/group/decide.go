@@ -155,6 +155,7 @@ func (d *decision) act() {
 	d.closeSteps()
 	d.resendSteps()
 	defer d.undrain()
+	d.deregister()
 	// An overdue timer means that a backlog is being read: what is wanted now may have lapsed long ago.
 	if len(d.Outbox) >= maxOutbox+len(d.in.Stored) || reached(d.nextTimer(), d.now) {
 		return

@@ -11,6 +11,9 @@ import (
 // maxAsks is how many of a group's nodes are asked about at once.
 const maxAsks = 256
 
+// Forget is an Ask, for a cluster only, to drop its record of a node that is gone.
+const Forget events.DrainAction = "forget"
+
 // Draining is how far the drain of a leaving node has come.
 type Draining struct {
 	Since time.Time `json:"since"`
@@ -45,9 +48,10 @@ type asked struct {
 
 func (n *Node) draining() bool { return !n.Drain.Since.IsZero() && !n.Drain.Done }
 
-// needsDrain reports whether a node may have work. One that was never ready has had none.
+// needsDrain reports whether a node may have work. One that was never ready has had none, except in a
+// cluster, which may have given it pods between two lists.
 func (d *decision) needsDrain(node *Node) bool {
-	return d.Settings.Drain.Via != "" && !node.NeverReady && !node.Drain.Done && !node.going()
+	return d.Settings.Drain.Via != "" && (!node.NeverReady || d.Settings.Drain.Via == Kubernetes) && !node.Drain.Done && !node.going()
 }
 
 // drained reports whether a leaving node may be deleted, and works towards that if not.
@@ -94,6 +98,17 @@ func (d *decision) undrain() {
 	}
 }
 
+// deregister has the cluster forget the nodes that are gone, for as long as they are remembered here.
+func (d *decision) deregister() {
+	for i := range d.Gone {
+		tomb := &d.Gone[i]
+		tomb.Registered = tomb.Registered && d.Settings.Drain.Via == Kubernetes && d.now.Sub(tomb.At) <= tombLife && d.byID[tomb.ID] == nil
+		if tomb.Registered {
+			d.ask(&Node{Node: events.Node{ID: tomb.ID, Name: cmp.Or(tomb.Name, tomb.ID), ProviderID: tomb.ProviderID}}, Forget)
+		}
+	}
+}
+
 func (d *decision) absorbReply(reply Reply) {
 	last, known := d.mem.asked[reply.Node.ID]
 	if !known || last.answered {
@@ -105,6 +120,12 @@ func (d *decision) absorbReply(reply Reply) {
 
 	node := d.byID[reply.Node.ID]
 	switch {
+	case reply.Action == Forget && reply.Err != nil:
+		again()
+	case reply.Action == Forget:
+		for i := range d.Gone {
+			d.Gone[i].Registered = d.Gone[i].Registered && d.Gone[i].ID != reply.Node.ID
+		}
 	case node == nil:
 	case reply.Action == events.Undrain && reply.Err == nil:
 		node.Undrain = time.Time{}

@@ -83,6 +83,8 @@ type Tomb struct {
 	Name       string    `json:"name,omitempty"`
 	ProviderID string    `json:"providerID,omitempty"`
 	At         time.Time `json:"at"`
+	// Registered is set until the cluster that the node was in has been told to forget it.
+	Registered bool `json:"registered,omitempty"`
 }
 
 func (n *Node) ready() bool { return n.State == providers.Ready && !n.vanished() }

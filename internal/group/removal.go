@@ -264,7 +264,7 @@ func (d *decision) leaveStep(node *Node) {
 // bury records that nodes which were set going are gone.
 func (d *decision) bury(nodes []*Node) {
 	for _, node := range nodes {
-		tomb := Tomb{ID: node.ID, ProviderID: node.ProviderID, At: d.now}
+		tomb := Tomb{ID: node.ID, ProviderID: node.ProviderID, At: d.now, Registered: d.Settings.Drain.Via == Kubernetes}
 		if node.Name != node.ID {
 			tomb.Name = node.Name
 		}
@@ -281,7 +281,7 @@ func (d *decision) bury(nodes []*Node) {
 
 	for len(d.Gone) > 0 {
 		age := d.now.Sub(d.Gone[0].At)
-		if age <= d.Settings.SettleTime || (age <= tombLife && len(d.Gone) <= maxTombs) {
+		if age <= d.Settings.SettleTime || (age <= tombLife && (len(d.Gone) <= maxTombs || d.Gone[0].Registered)) {
 			break
 		}
 		d.Gone = d.Gone[1:]

@@ -39,12 +39,14 @@ type Settings struct {
 	Retry          Retry         `json:"retry"`
 	Heal           bool          `json:"heal,omitempty"`
 
-	ScaleDownDelay time.Duration     `json:"scaleDownDelay,omitempty"`
-	SoldOutTime    time.Duration     `json:"soldOutTime"`
-	Drain          Drain             `json:"drain,omitzero"`
-	Rollout        Rollout           `json:"rollout"`
-	Sources        map[string]Source `json:"sources,omitempty"`
-	Schedules      []Schedule        `json:"schedules,omitempty"`
+	ScaleDownDelay time.Duration `json:"scaleDownDelay,omitempty"`
+	SoldOutTime    time.Duration `json:"soldOutTime"`
+	Drain          Drain         `json:"drain,omitzero"`
+	// Readiness names who else must find a node ready, besides its provider.
+	Readiness string            `json:"readiness,omitempty"`
+	Rollout   Rollout           `json:"rollout"`
+	Sources   map[string]Source `json:"sources,omitempty"`
+	Schedules []Schedule        `json:"schedules,omitempty"`
 }
 
 // Spec is one way to make a group's machines.
@@ -65,6 +67,9 @@ type Retry struct {
 	Max      time.Duration `json:"max"`
 	Attempts int           `json:"attempts"`
 }
+
+// Kubernetes is a value of Drain.Via and of Readiness.
+const Kubernetes = "kubernetes"
 
 // Drain says who is asked before a node is deleted. An empty Via asks nobody.
 type Drain struct {
