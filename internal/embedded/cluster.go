@@ -25,15 +25,20 @@ type Cluster struct {
 
 // StartCluster returns a cluster that can place a stream with three replicas. Its data goes under dir.
 func StartCluster(dir string, logger zerolog.Logger) (*Cluster, error) {
+	return StartClusterWith(Options{Dir: dir, Logger: logger})
+}
+
+// StartClusterWith is StartCluster for members that have further options. Port is ignored.
+func StartClusterWith(options Options) (*Cluster, error) {
 	cluster := &Cluster{}
-	if err := cluster.start(dir, logger); err != nil {
+	if err := cluster.start(options); err != nil {
 		cluster.Stop()
 		return nil, err
 	}
 	return cluster, nil
 }
 
-func (c *Cluster) start(dir string, logger zerolog.Logger) (err error) {
+func (c *Cluster) start(shared Options) (err error) {
 	var routePorts [clusterSize]int
 	for i := range routePorts {
 		if routePorts[i], err = FreePort(); err != nil {
@@ -46,8 +51,10 @@ func (c *Cluster) start(dir string, logger zerolog.Logger) (err error) {
 		if err != nil {
 			return err
 		}
+		options := shared
+		options.Dir, options.Port, options.Logger = filepath.Join(shared.Dir, name), port, shared.Logger.With().Str("server", name).Logger()
 		member := &Server{
-			options: Options{Dir: filepath.Join(dir, name), Port: port, Logger: logger.With().Str("server", name).Logger()},
+			options: options,
 			customize: func(settings *server.Options) {
 				settings.ServerName = name
 				settings.Cluster = server.ClusterOpts{Name: "scaler", Host: host, Port: routePort}
