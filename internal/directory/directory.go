@@ -93,7 +93,8 @@ func (d *Directory) Status(ctx context.Context, name string) (events.Status, err
 	return d.status(ctx, view, name)
 }
 
-// Statuses describes every group, in order of name.
+// Statuses describes every group, in order of name. One whose record is in a newer format hides no other: it is
+// shown as failing, with no sizes and with the cause as its last error.
 func (d *Directory) Statuses(ctx context.Context) ([]events.Status, error) {
 	view, names, err := d.candidates(ctx)
 	if err != nil {
@@ -101,10 +102,13 @@ func (d *Directory) Statuses(ctx context.Context) ([]events.Status, error) {
 	}
 	statuses := make([]events.Status, len(names))
 	err = inParallel(ctx, len(names), func(ctx context.Context, i int) (err error) {
-		if statuses[i], err = d.status(ctx, view, names[i]); errors.Is(err, ErrUnknownGroup) {
-			return nil
+		switch statuses[i], err = d.status(ctx, view, names[i]); {
+		case errors.Is(err, group.ErrNewerFormat):
+			statuses[i] = unreadable(names[i], view.Served(names[i]), err)
+		case !errors.Is(err, ErrUnknownGroup):
+			return err
 		}
-		return err
+		return nil
 	})
 	return slices.DeleteFunc(statuses, func(s events.Status) bool { return s.Group == "" }), err
 }
@@ -117,10 +121,22 @@ func (d *Directory) status(ctx context.Context, view membership.View, name strin
 	case record == nil && !view.Served(name):
 		return events.Status{}, ErrUnknownGroup
 	case record == nil:
-		// Its worker is about to write the first record.
-		record = &group.Record{Group: name, Settings: &group.Settings{}}
+		record = unwritten(name)
 	}
 	return record.Status(view.Served(name), time.Now()), nil
+}
+
+// unwritten stands in for the record of a group whose worker is about to write the first one.
+func unwritten(name string) *group.Record {
+	return &group.Record{Group: name, Settings: &group.Settings{}}
+}
+
+func unreadable(name string, served bool, cause error) events.Status {
+	now := time.Now()
+	status := unwritten(name).Status(served, now)
+	status.State = events.StateFailing
+	status.LastError = &events.ErrorStatus{Reason: events.ProviderError, Message: cause.Error(), At: now}
+	return status
 }
 
 // candidates lists the names that have a record or a live worker.
