@@ -13,6 +13,9 @@ import (
 const (
 	// maxBatch is how many requests one turn decides.
 	maxBatch = 256
+	// In a burst the inbox is left to fill for minLinger, and twice as long each time, up to maxLinger.
+	minLinger = 25 * time.Millisecond
+	maxLinger = 200 * time.Millisecond
 
 	// Past these bounds, requests are left in the stream and read from there. A group's first few always fit,
 	// so that floods elsewhere do not slow it.
@@ -52,7 +55,43 @@ func (l *loop) deliver(request store.Request) {
 		in.requests, in.bytes = append(in.requests, request), in.bytes+size
 		l.s.buffered.Add(size)
 	}
-	l.pokeLocked()
+	if !l.lingeringLocked() {
+		l.pokeLocked()
+	}
+}
+
+// lingeringLocked reports whether the inbox is being left to fill.
+func (l *loop) lingeringLocked() bool {
+	return l.filling && len(l.inbox.requests) < maxBatch && l.inbox.missed == 0
+}
+
+func (l *loop) lingering() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lingeringLocked()
+}
+
+// paceIntake leaves the inbox to fill for a moment when requests come faster than they are decided, since a batch
+// costs the same list, saves and provider call whatever its size. A request that comes alone never waits.
+func (l *loop) paceIntake(t *tenure) {
+	if len(t.queue) < 2 {
+		t.linger = 0
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.filling {
+		return
+	}
+	t.linger = min(max(2*t.linger, minLinger), maxLinger)
+	l.filling = true
+	time.AfterFunc(t.linger, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.filling = false; len(l.inbox.requests) > 0 {
+			l.pokeLocked()
+		}
+	})
 }
 
 // takeInbox returns up to limit requests that directly follow a sequence. If the inbox cannot vouch for those,
@@ -92,6 +131,13 @@ func (l *loop) hasUnread(t *tenure) bool {
 	return len(l.inbox.requests) > 0 || l.inbox.missed != 0 || t.readTo < l.inbox.after
 }
 
+// behind reports whether there are requests that only the stream has.
+func (l *loop) behind(t *tenure) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return t.readTo < l.inbox.after
+}
+
 // gather collects the next turn's input. It takes the mail last, so that a failure loses none.
 func (l *loop) gather(t *tenure) (group.Input, error) {
 	horizon, err := l.refill(t)
@@ -120,6 +166,9 @@ func (l *loop) refill(t *tenure) (horizon time.Time, err error) {
 	}
 	now := l.s.clock.Now()
 	timerDue := !t.due.IsZero() && !t.due.After(now) && len(t.queue) == 0
+	if !timerDue && l.lingering() && !l.behind(t) {
+		return time.Time{}, nil
+	}
 	requests, gapTo := l.takeInbox(t.readTo, room)
 	if gapTo != 0 || (timerDue && len(requests) == 0) {
 		if requests, err = l.s.Store.Requests(l.ctx, l.spelled, t.readTo, room); err != nil {
@@ -145,6 +194,9 @@ func (l *loop) refill(t *tenure) (horizon time.Time, err error) {
 			Envelope: envelope, Sequence: request.Sequence, Stored: request.Time, Fingerprint: idempotency.FingerprintOf(envelope),
 		})
 		t.readTo = request.Sequence
+	}
+	if len(requests) > 0 {
+		l.paceIntake(t)
 	}
 	return time.Time{}, nil
 }

@@ -34,6 +34,8 @@ type loop struct {
 	running, pending bool
 	timer            *time.Timer
 	inbox            inbox
+	// filling is set while the inbox is left to gather a burst.
+	filling bool
 	// letGoBy is set once the group is to be given up.
 	letGoBy time.Time
 	// basis is the configuration that the last turn used.
@@ -63,6 +65,11 @@ type tenure struct {
 	// queue holds the requests after the cursor, up to readTo, that the machine has not consumed.
 	queue  []group.Request
 	readTo uint64
+	// linger is how long the last burst was left to gather.
+	linger time.Duration
+	// unannounced are a burst's accepted events, which wait until announceAt.
+	unannounced []events.Event
+	announceAt  time.Time
 	// echoes spares the fetch of small requests when their results are published.
 	echoes map[events.Key]json.RawMessage
 	// handedOut are the outbox's results that the publisher has been given.

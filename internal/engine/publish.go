@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -23,9 +24,45 @@ const (
 	// A few stored results leave the outbox after clearDelay, or with whatever is saved before then.
 	clearDelay = 100 * time.Millisecond
 	clearAt    = maxBatch
+	// burstSize requests in one turn are a burst.
+	burstSize   = 4
+	acceptDelay = time.Second
 )
 
 var cloudEventHeader = nats.Header{"Content-Type": {events.ContentType}}
+
+// progress returns the events to publish now. A burst's accepted events wait for acceptDelay, and are dropped for the
+// requests that have their results by then.
+func (t *tenure) progress(now time.Time, effects group.Effects) []events.Event {
+	var due []events.Event
+	for _, event := range effects.Events {
+		if event.Kind == events.Accepted && effects.Consumed >= burstSize {
+			t.unannounced = append(t.unannounced, event)
+		} else if due = append(due, event); event.ID != "" {
+			// What is said of a request must not overtake its acceptance.
+			t.announceAt = now
+		}
+	}
+	if len(t.unannounced) > 0 {
+		open := make(map[[2]string]bool, len(t.record.Open))
+		for _, request := range t.record.Open {
+			open[[2]string{cmp.Or(request.Source, request.Key.Source), cmp.Or(request.ID, request.Key.ID)}] = true
+		}
+		t.unannounced = slices.DeleteFunc(t.unannounced, func(e events.Event) bool { return !open[[2]string{e.Source, e.ID}] })
+	}
+	switch {
+	case len(t.unannounced) == 0:
+	case t.announceAt.IsZero():
+		t.announceAt = now.Add(acceptDelay)
+		return due
+	case t.announceAt.After(now):
+		return due
+	default:
+		due = append(t.unannounced, due...)
+	}
+	t.unannounced, t.announceAt = nil, time.Time{}
+	return due
+}
 
 // announce publishes progress without waiting for it to be stored.
 func (l *loop) announce(progress []events.Event) {

@@ -8,6 +8,7 @@ import (
 	"hash/maphash"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -25,6 +26,7 @@ import (
 var (
 	errOwned = errors.New("another live worker has calls under way")
 	hashSeed = maphash.MakeSeed()
+	buffers  = sync.Pool{New: func() any { return new([]byte) }}
 )
 
 // turn is the order of side effects: gather, decide, save, act. A crash before the save loses nothing, as the
@@ -43,9 +45,15 @@ func (l *loop) turn() error {
 	}
 	link := l.setUp(t, &input)
 
+	results := len(t.record.Outbox)
 	effects := group.Decide(t.record, &t.memory, input)
 	if effects.Observe != nil {
 		l.observe(t, link, effects.Observe)
+		if t.revision.Sequence != 0 && len(t.record.Outbox) == results && onlyLists(input, effects) {
+			// The list's answer brings another turn, which saves whatever this one changed.
+			l.planNextTurn(t, input, effects)
+			return nil
+		}
 	}
 
 	if len(effects.Calls) > 0 || slices.ContainsFunc(effects.Asks, func(a group.Ask) bool { return a.Action == events.Undrain }) {
@@ -67,12 +75,18 @@ func (l *loop) turn() error {
 	if effects.Book != nil {
 		l.book(t, *effects.Book)
 	}
-	l.announce(effects.Events)
+	l.announce(t.progress(input.Now, effects))
 	l.handOutResults(t, input, effects.Consumed)
 	l.fetchTemplates(t, link, input.Setup)
 	l.measure(t, input, effects)
 	l.planNextTurn(t, input, effects)
 	return nil
+}
+
+// onlyLists reports whether a turn took in nothing that cannot be had again, and asks for nothing but a list.
+func onlyLists(input group.Input, effects group.Effects) bool {
+	return len(input.Requests)+len(input.Answers)+len(input.Replies)+len(input.Stored) == 0 && input.List == nil && !input.Awaited.IsZero() &&
+		len(effects.Calls)+len(effects.Asks)+len(effects.Events) == 0 && effects.Book == nil
 }
 
 // load starts a tenure from the stored record.
@@ -182,10 +196,13 @@ func (l *loop) save(t *tenure, own bool) error {
 	if own {
 		t.record.Owner, l.claimed = l.s.id, true
 	}
-	data, err := t.record.Encode()
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	data, err := t.record.AppendTo((*buffer)[:0])
 	if err != nil {
 		return fmt.Errorf("encode the record: %w", err)
 	}
+	*buffer = data
 	sum := maphash.Bytes(hashSeed, data)
 	if sum == t.saved {
 		return nil
@@ -233,11 +250,13 @@ func (l *loop) planNextTurn(t *tenure, input group.Input, effects group.Effects)
 		// Whatever unblocks the machine wakes it, and no timer can pass the request that it is stuck on.
 	case len(t.queue) > 0:
 		sooner(t.memory.DecideAt(t.queue[0].Stored, now))
-	case l.hasUnread(t):
+	case l.hasUnread(t) && (l.behind(t) || !l.lingering()):
 		sooner(now)
 	default:
 		sooner(effects.Due)
 	}
+
+	sooner(t.announceAt)
 
 	record := t.record
 	idle := len(t.queue)+len(record.Parked)+len(record.Open)+len(record.Outbox)+t.calls == 0 && !l.hasUnread(t)

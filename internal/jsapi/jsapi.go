@@ -29,6 +29,13 @@ var (
 	ErrInFlight = errors.New("another write is under way")
 )
 
+// AtLeast reports whether a server's version can be read and is major.minor or later.
+func AtLeast(version string, major, minor int) bool {
+	var hasMajor, hasMinor int
+	_, err := fmt.Sscanf(version, "%d.%d", &hasMajor, &hasMinor)
+	return err == nil && (hasMajor > major || (hasMajor == major && hasMinor >= minor))
+}
+
 // Message is a stored message.
 type Message struct {
 	Subject   string    `json:"subject"`
@@ -66,6 +73,15 @@ func Get(ctx context.Context, nc *nats.Conn, stream string, query Query) (*Messa
 		return nil, err
 	}
 	return found[0], nil
+}
+
+// Newest reads a stream's newest message from its leader, or nil if it is empty. All is a filter that matches every subject.
+func Newest(ctx context.Context, nc *nats.Conn, stream, all string) (*Message, error) {
+	// Only ">" spares the server a walk over every subject, but it finds nothing if the last message was deleted.
+	if newest, err := Get(ctx, nc, stream, Query{LastFor: ">"}); err != nil || newest != nil {
+		return newest, err
+	}
+	return Get(ctx, nc, stream, Query{LastFor: all})
 }
 
 // GetAll is Get for many queries in one round trip.

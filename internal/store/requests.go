@@ -71,7 +71,7 @@ func (s *Store) Requests(ctx context.Context, group string, after uint64, limit 
 
 	// The filters are read at different moments, so "no more" from one holds only up to where the stream ended
 	// before it was asked. Anything later waits for the next call.
-	last, err := jsapi.Get(ctx, s.Conn, stream, jsapi.Query{LastFor: s.AllRequests()})
+	last, err := jsapi.Newest(ctx, s.Conn, stream, s.AllRequests())
 	if err != nil || last == nil || last.Sequence <= after {
 		return nil, err
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/scaler/scaler/internal/jsapi"
 )
 
 const (
@@ -54,9 +56,7 @@ func (s Streams) Unreplicated() (names []string) {
 
 // checkServer passes a version that it cannot read, such as the empty one of a connection that is down.
 func checkServer(version string) error {
-	var major, minor int
-	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
-	if err == nil && cmp.Or(cmp.Compare(major, oldestMajor), cmp.Compare(minor, oldestMinor)) < 0 {
+	if jsapi.AtLeast(version, 0, 0) && !jsapi.AtLeast(version, oldestMajor, oldestMinor) {
 		return fmt.Errorf("nats-server %s is too old: scaler needs %d.%d.0 or later", version, oldestMajor, oldestMinor)
 	}
 	return nil

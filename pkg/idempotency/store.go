@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,6 +21,8 @@ import (
 const (
 	maxInFlight = 1024
 	maxRound    = 256
+	// A few at a time are read singly and skip the queue, so that a quiet group never waits behind a flooded one.
+	few = 4
 )
 
 // Store is the results stream, as the memory of which ids have ended.
@@ -24,6 +30,8 @@ type Store struct {
 	conn      *nats.Conn
 	namespace events.Namespace
 	inFlight  *semaphore.Weighted
+
+	noBatchesUntil atomic.Pointer[time.Time]
 }
 
 // NewStore returns the store of one namespace.
@@ -31,18 +39,21 @@ func NewStore(conn *nats.Conn, namespace events.Namespace) *Store {
 	return &Store{conn: conn, namespace: namespace, inFlight: semaphore.NewWeighted(maxInFlight)}
 }
 
-// Lookup returns the fingerprint of each key that has a result, as read from the stream's leader. A key that it
+// Lookup returns the fingerprint of each key that has a result, as the stream's leader has it. A key that it
 // leaves out has none: a failed read is an error. The fingerprint is empty if the result cannot be read.
 func (s *Store) Lookup(ctx context.Context, keys []events.Key) (map[events.Key]string, error) {
 	ended := map[events.Key]string{}
 	err := s.inRounds(ctx, len(keys), func(from, to int) error {
-		queries := make([]jsapi.Query, 0, to-from)
-		for _, key := range keys[from:to] {
-			queries = append(queries, jsapi.Query{LastFor: s.namespace.ResultFilter(key)})
+		filters := make([]string, to-from)
+		for i, key := range keys[from:to] {
+			filters[i] = s.namespace.ResultFilter(key)
 		}
-		found, err := jsapi.GetAll(ctx, s.conn, s.namespace.ResultsStream(), queries)
-		for i, message := range found {
-			if message != nil {
+		found, err := s.read(ctx, filters)
+		for _, message := range found {
+			if message == nil {
+				continue
+			}
+			if i := slices.Index(filters, message.Subject[:strings.LastIndexByte(message.Subject, '.')]+".*"); i >= 0 {
 				result, _ := events.DecodeResult(message.Data)
 				ended[keys[from+i]] = result.Fingerprint
 			}
@@ -53,6 +64,33 @@ func (s *Store) Lookup(ctx context.Context, keys []events.Key) (map[events.Key]s
 		return nil, err
 	}
 	return ended, nil
+}
+
+// read finds the results that match the filters, and perhaps others. Many are read in one batch where that works.
+func (s *Store) read(ctx context.Context, filters []string) ([]*jsapi.Message, error) {
+	stream := s.namespace.ResultsStream()
+	if len(filters) > few && s.batches() {
+		found, err := jsapi.LastOfEach(ctx, s.conn, stream, string(s.namespace)+".result.>", filters)
+		if err == nil {
+			return found, nil
+		}
+		if errors.Is(err, nats.ErrTimeout) {
+			// That is how a missing permission shows, and each try would cost the whole timeout.
+			s.noBatchesUntil.Store(new(time.Now().Add(time.Minute)))
+		}
+	}
+	queries := make([]jsapi.Query, len(filters))
+	for i, filter := range filters {
+		queries[i].LastFor = filter
+	}
+	return jsapi.GetAll(ctx, s.conn, stream, queries)
+}
+
+// batches reports whether to try a batched read. A result that one missed would be a duplicate machine,
+// so they are kept to the servers that they are tested on and later ones.
+func (s *Store) batches() bool {
+	until := s.noBatchesUntil.Load()
+	return (until == nil || time.Now().After(*until)) && jsapi.AtLeast(s.conn.ConnectedServerVersion(), 2, 15)
 }
 
 // Entry is a result and the identity that it answers.
@@ -102,9 +140,8 @@ func (s *Store) message(entry Entry) (*nats.Msg, error) {
 func (s *Store) inRounds(ctx context.Context, total int, round func(from, to int) error) error {
 	for from := 0; from < total; from += maxRound {
 		to := min(from+maxRound, total)
-		// A few at a time skip the queue, so that a quiet group never waits behind a flooded one.
 		weight := int64(to - from)
-		if weight <= 4 {
+		if weight <= few {
 			weight = 0
 		} else if err := s.inFlight.Acquire(ctx, weight); err != nil {
 			return err

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/scaler/scaler/internal/store/storetest"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/idempotency"
@@ -48,4 +51,47 @@ func TestALookupThatFailsIsAnError(t *testing.T) {
 			t.Errorf("a lookup without a stream found %v", ended)
 		}
 	}
+}
+
+func TestABatchedLookupTrustsOnlyAReplicaThatIsUpToDate(t *testing.T) {
+	_, s := storetest.Start(t)
+	ctx, results, name := t.Context(), idempotency.NewStore(s.Conn, s.Namespace), s.Namespace.ResultsStream()
+	var keys []events.Key
+	var entries []idempotency.Entry
+	for i := range 20 {
+		keys = append(keys, events.NewKey("g", "", fmt.Sprint("r", i)))
+		entries = append(entries, idempotency.Entry{Key: keys[i], Result: events.Result{Outcome: events.Completed}})
+	}
+	_, err := results.Put(ctx, entries[:10])
+	storetest.Must(t, err)
+	expect := func(what string, want int) {
+		t.Helper()
+		if ended, err := results.Lookup(ctx, keys); err != nil || len(ended) != want {
+			t.Fatalf("%s: found %d results, want %d: %v", what, len(ended), want, err)
+		}
+	}
+
+	sent := s.Conn.Stats().OutMsgs
+	expect("in a batch", 10)
+	if calls := s.Conn.Stats().OutMsgs - sent; calls != 2 {
+		t.Errorf("the lookup took %d calls, want 2", calls)
+	}
+
+	js, err := jetstream.New(s.Conn)
+	storetest.Must(t, err)
+	stream, err := js.Stream(ctx, name)
+	storetest.Must(t, err)
+	storetest.Must(t, stream.DeleteMsg(ctx, 10))
+	expect("with the newest message deleted", 9)
+
+	// In the real replicas' place, one that has stored nothing yet gives a well-formed answer.
+	config := stream.CachedInfo().Config
+	config.AllowDirect = false
+	_, err = js.UpdateStream(ctx, config)
+	storetest.Must(t, err)
+	_, err = s.Conn.Subscribe("$JS.API.DIRECT.GET."+name, func(request *nats.Msg) {
+		_ = request.RespondMsg(&nats.Msg{Header: nats.Header{"Status": {"204"}, "Nats-Num-Pending": {"0"}, "Nats-Last-Sequence": {"0"}}})
+	})
+	storetest.Must(t, err)
+	expect("from a replica that lags", 9)
 }

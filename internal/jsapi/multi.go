@@ -1,0 +1,86 @@
+package jsapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// replicaTries is how often a replica that is a moment behind is asked again.
+const replicaTries = 3
+
+// ErrUnproven means that no replica gave an answer that is known to be complete and as new as the leader's.
+var ErrUnproven = errors.New("no replica vouched for its answer")
+
+// LastOfEach returns the last message on each subject that the filters match, as the leader would have when the call
+// began, in two calls however many filters there are. No subject in the stream may ever get a second message.
+//
+// Any replica may answer such a read, so it also asks for the leader's newest message. Replicas store in order:
+// one that has that message has all before it.
+func LastOfEach(ctx context.Context, nc *nats.Conn, stream, all string, filters []string) ([]*Message, error) {
+	witness, err := Newest(ctx, nc, stream, all)
+	if err != nil || witness == nil {
+		return nil, err
+	}
+	body, err := json.Marshal(struct {
+		Filters []string `json:"multi_last"`
+	}{append(slices.Clip(filters), witness.Subject)})
+	if err != nil {
+		return nil, err
+	}
+	for range replicaTries {
+		found, err := readBatch(ctx, nc, jetstream.DefaultAPIPrefix+"DIRECT.GET."+stream, body, 2*len(filters)+2)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", stream, err)
+		}
+		if slices.ContainsFunc(found, func(m *Message) bool { return m.Subject == witness.Subject && m.Time.Equal(witness.Time) }) {
+			return found, nil
+		}
+	}
+	return nil, ErrUnproven
+}
+
+// readBatch returns a direct read's messages, or none unless it got them all.
+func readBatch(ctx context.Context, nc *nats.Conn, subject string, body []byte, most int) ([]*Message, error) {
+	replies := make(chan *nats.Msg, most)
+	subscription, err := nc.ChanSubscribe(nc.NewInbox(), replies)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = subscription.Unsubscribe() }()
+	if err := nc.PublishRequest(subject, subscription.Subject, body); err != nil {
+		return nil, err
+	}
+
+	silence := time.NewTimer(Timeout)
+	defer silence.Stop()
+	var found []*Message
+	// Each message names the one before it, which shows any that was lost on the way.
+	for previous := "0"; ; silence.Reset(Timeout) {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-silence.C:
+			return nil, nats.ErrTimeout
+		case reply := <-replies:
+			header := reply.Header
+			stored, err := time.Parse(time.RFC3339Nano, header.Get(jetstream.TimeStampHeaer))
+			switch {
+			case header.Get(jetstream.LastSequenceHeader) != previous:
+				return nil, nil
+			case header.Get("Status") == "204" && header.Get("Nats-Num-Pending") == "0":
+				return found, nil
+			case err != nil:
+				return nil, nil
+			}
+			previous = header.Get(jetstream.SequenceHeader)
+			found = append(found, &Message{Subject: header.Get(jetstream.SubjectHeader), Data: reply.Data, Time: stored})
+		}
+	}
+}
