@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// shownCases is how many cases of each harm are printed.
+const shownCases = 10
+
+func (r *round) say(text string) {
+	fmt.Printf("%7s  %s\n", time.Since(r.began).Round(time.Second), text)
+}
+
+// noteFault prints all but the clouds' faults, which are many. The journal has them all.
+func (r *round) noteFault(name, struck string, began time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.done[name]++
+	_, _ = fmt.Fprintf(r.journal, "%s to %s  %s (%s)\n", began.Format(time.StampMilli), time.Now().Format(time.StampMilli), name, struck)
+	if !strings.HasPrefix(name, "cloud:") {
+		r.say(fmt.Sprintf("%s (%s)", name, struck))
+	}
+}
+
+// report prints what was done and what came of it, and returns an error if that is any harm.
+func (r *round) report(groups []evidence) error {
+	requests, outcomes := map[string]int{"resends": int(r.out.resends.Load())}, map[string]int{}
+	total, made, deleted := 0, 0, 0
+	for _, e := range groups {
+		total, made, deleted = total+len(e.Sent), made+len(e.History.Made), deleted+len(e.History.Deleted)
+		for _, entry := range e.Sent {
+			requests[kindOf(entry.Request)]++
+		}
+		for _, result := range e.Results {
+			outcomes[cmp.Or(string(result.Reason), string(result.Outcome))]++
+		}
+	}
+	printCounts("Faults", r.done)
+	printCounts(fmt.Sprintf("Requests: %d, to %d groups in %d clouds", total, len(groups), len(r.clouds)), requests)
+	printCounts(fmt.Sprintf("Results, with %d machines made and %d deleted", made, deleted), outcomes)
+
+	v := judge(groups)
+	fmt.Printf("\nHarm, after %s\n", time.Since(r.began).Round(time.Second))
+	for _, kind := range harms {
+		fmt.Printf("%7d  %s\n", len(v[kind]), kind)
+		for _, line := range v[kind][:min(len(v[kind]), shownCases)] {
+			fmt.Printf("%9s  %s\n", "", line)
+		}
+	}
+	text, err := json.MarshalIndent(groups, "", " ")
+	if err == nil {
+		err = os.WriteFile(filepath.Join(r.dir, "evidence.json"), text, 0o600)
+	}
+	if len(v) > 0 {
+		return errors.Join(errors.New("a promise was broken"), err)
+	}
+	return err
+}
+
+func kindOf(request events.Request) string {
+	switch {
+	case request.Action != events.Remove:
+		return string(request.Action)
+	case len(request.Nodes) > 0:
+		return "remove by name"
+	}
+	return "remove by count"
+}
+
+func printCounts(title string, counts map[string]int) {
+	fmt.Printf("\n%s\n", title)
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		fmt.Printf("%7d  %s\n", counts[name], name)
+	}
+}
