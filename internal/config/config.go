@@ -2,6 +2,8 @@
 package config
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
@@ -14,6 +16,14 @@ type Config struct {
 	Groups   map[string]*Group
 	// Warnings are things that work, but probably not as their author meant.
 	Warnings []Fault
+}
+
+// KubernetesGroups names, in order, the groups that need a cluster.
+func (c *Config) KubernetesGroups() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Groups)), func(name string) bool {
+		settings := c.Groups[name].Settings
+		return settings.Drain.Via != group.Kubernetes && settings.Readiness != group.Kubernetes
+	})
 }
 
 // Account is one credential, API budget and set of limits.

@@ -10,7 +10,11 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-const noDrain = "none"
+const (
+	noDrain = "none"
+	// providerReadiness is the default, which Settings holds as no value.
+	providerReadiness = "provider"
+)
 
 // groupDraft is a group as it is written, laid over the defaults. It starts as a shallow copy of them,
 // so a key replaces a map or a slice and never changes one.
@@ -60,6 +64,8 @@ var groupKeys = tableOf(
 	optional("soldOutTime", "How long a sold-out spec is passed over for its fallbacks. Default 5m.", duration,
 		func(g *groupDraft) *time.Duration { return &g.SoldOutTime }),
 	section("drain", "Who is asked before a node is deleted.", drainKeys, func(g *groupDraft) *group.Drain { return &g.Drain }),
+	optional("readiness", "With kubernetes, a node is ready only while its Node is Ready too. Default provider.",
+		oneOf("kind of readiness", providerReadiness, group.Kubernetes), func(g *groupDraft) *string { return &g.Readiness }),
 	section("rollout", "How old nodes are replaced.", rolloutKeys, func(g *groupDraft) *group.Rollout { return &g.Rollout }),
 	key[groupDraft]{name: "sources", read: readSources,
 		schema: mappingOf(sourceKeys.schema()).described("What each publisher may do. Once set, unlisted sources are forbidden.")},
@@ -74,8 +80,8 @@ var retryKeys = tableOf(
 )
 
 var drainKeys = tableOf(
-	optional("via", "nats asks on the group's drain subject; none asks nobody. Default none.", oneOf("way to drain", "nats", noDrain),
-		func(d *group.Drain) *string { return &d.Via }),
+	optional("via", "nats asks on the group's drain subject; kubernetes evicts the Node's pods; none asks nobody. Default none.",
+		oneOf("way to drain", "nats", group.Kubernetes, noDrain), func(d *group.Drain) *string { return &d.Via }),
 	optional("timeout", "How long a node may take to drain before it is kept. Default 10m.", duration,
 		func(d *group.Drain) *time.Duration { return &d.Timeout }),
 )

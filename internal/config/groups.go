@@ -45,6 +45,9 @@ func (p *parser) readGroup(e entry) *Group {
 	settings.Account, settings.Provider, settings.Keyless = account.Name, account.Driver.Name, account.Driver.Keyless
 	settings.SettleTime, settings.Limits = account.SettleTime, account.Limits
 	settings.Home, settings.Specs = specs.home, specs.stored
+	if settings.Readiness == providerReadiness {
+		settings.Readiness = ""
+	}
 	if len(settings.Template.Taints) == 0 {
 		settings.Template.Taints = nil
 	}
@@ -169,7 +172,7 @@ func (g *groupReader) claimHome(driver providers.Driver, home string) {
 func (g *groupReader) settleDrain(driver providers.Driver) {
 	via := g.draft.Drain.Via
 	if via == "" && driver.Cloud {
-		g.warn("nodes are deleted without being drained; set drain: {via: nats}, or drain: {via: none} if that is meant")
+		g.warn("nodes are deleted without being drained; set drain: {via: nats} or {via: kubernetes}, or {via: none} if that is meant")
 	}
 	if via == "" || via == noDrain {
 		g.draft.Drain = group.Drain{}

@@ -160,7 +160,7 @@ groups:
   blank: {drain: {via: nats}, min: , spec: {plan: }}
 `)
 	equal(t, "warnings", Faults(config.Warnings).Error(), `line 3: accounts.spare: no group uses this account
-line 6: groups.silent: nodes are deleted without being drained; set drain: {via: nats}, or drain: {via: none} if that is meant
+line 6: groups.silent: nodes are deleted without being drained; set drain: {via: nats} or {via: kubernetes}, or {via: none} if that is meant
 line 7: groups.meant.sources: no source is listed, so every source is allowed
 line 8: groups.same.fallbacks[0]: it comes to the same as the spec or an earlier fallback, and is left out
 line 9: groups.tight.schedules[0].count: schedule "s" holds 2 nodes on top of min (2), more than max (3)
