@@ -7,20 +7,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scaler/scaler/internal/kube"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
 func newCheckCommand(drivers []providers.Driver) *cobra.Command {
 	var (
-		path    string
-		online  bool
-		timeout time.Duration
+		path, kubeconfig string
+		online           bool
+		timeout          time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "check --config FILE",
 		Short: "Check a configuration",
 		Long: `Check lists every fault of a configuration with its line, and exits 2 if there is one.
-It contacts nothing, unless --online has it list each group at its provider. That changes nothing.`,
+It contacts nothing, unless --online has it list each group at its provider, and try the
+Kubernetes cluster if a group uses one. That changes nothing.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if timeout <= 0 {
@@ -37,11 +39,14 @@ It contacts nothing, unless --online has it list each group at its provider. Tha
 			if !online {
 				return nil
 			}
-			return usage(checkOnline(cmd.Context(), file.Config, timeout, cmd.OutOrStdout()))
+			cluster := kube.New(kubeconfig)
+			defer cluster.Close()
+			return usage(checkOnline(cmd.Context(), file.Config, cluster, timeout, cmd.OutOrStdout()))
 		},
 	}
 	registerConfigFlag(cmd, &path, "YAML `file` to check")
 	cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	registerKubeconfigFlag(cmd, &kubeconfig)
 	cmd.Flags().BoolVar(&online, "online", false, "also list each group at its provider")
 	cmd.Flags().DurationVar(&timeout, "online-timeout", 30*time.Second, "how long one group's list may take")
 	return cmd

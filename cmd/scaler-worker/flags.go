@@ -24,6 +24,7 @@ type runFlags struct {
 	log  logFlags
 
 	config       string
+	kubeconfig   string
 	embedded     bool
 	embeddedPort int
 	dataDir      string
@@ -37,6 +38,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	registerConfigFlag(cmd, &f.config, "YAML `file` of accounts and groups (default: one local group, demo)")
+	registerKubeconfigFlag(cmd, &f.kubeconfig)
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /readyz and /metrics on this `address`, such as 127.0.0.1:8080")
 	flags.BoolVar(&f.embedded, "embedded", false, "use the embedded NATS even though the configuration has a cloud account")
 	flags.IntVar(&f.embeddedPort, "embedded-port", 4222, "the embedded NATS's `port` on 127.0.0.1; 0 picks a free one")

@@ -8,7 +8,9 @@ import (
 	"syscall"
 	_ "time/tzdata" // Schedules name time zones, and a container may have no database of them.
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
 	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/internal/drivers"
@@ -16,6 +18,8 @@ import (
 )
 
 func main() {
+	// client-go would write lines of its own format into the log. What matters of them comes back as errors.
+	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	// A second signal gets its default effect, and ends a handover that takes too long.
 	context.AfterFunc(ctx, stop)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/internal/config"
+	"github.com/scaler/scaler/internal/kube"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -22,7 +23,7 @@ import (
 const listsPerAccount = 8
 
 // checkOnline lists every group once, and prints a line for each.
-func checkOnline(ctx context.Context, cfg *config.Config, timeout time.Duration, out io.Writer) error {
+func checkOnline(ctx context.Context, cfg *config.Config, cluster *kube.Cluster, timeout time.Duration, out io.Writer) error {
 	accounts := map[string]*onlineAccount{}
 	for name, account := range cfg.Accounts {
 		accounts[name] = openAccount(account)
@@ -35,11 +36,15 @@ func checkOnline(ctx context.Context, cfg *config.Config, timeout time.Duration,
 		running.Go(func() { lists[i], faults[i] = accounts[group.Settings.Account].observe(ctx, group, timeout) })
 	}
 	running.Wait()
+	joined, clusterErr := checkCluster(ctx, cfg, cluster, names, lists, timeout)
 
 	table, failed := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), 0
 	fmt.Fprintln(table, "GROUP\tACCOUNT\tFOUND")
 	for i, name := range names {
 		found := summarize(lists[i])
+		if ready, asked := joined[name]; asked {
+			found += fmt.Sprintf(", %d Ready in Kubernetes", ready)
+		}
 		if err := faults[i]; err != nil {
 			failed++
 			found = fmt.Sprintf("error (%s): %v", providers.KindOf(err), err)
@@ -47,9 +52,9 @@ func checkOnline(ctx context.Context, cfg *config.Config, timeout time.Duration,
 		fmt.Fprintf(table, "%s\t%s\t%s\n", name, cli.Printable(cfg.Groups[name].Settings.Account), cli.Printable(found))
 	}
 	if err := table.Flush(); err != nil || failed == 0 {
-		return err
+		return errors.Join(err, clusterErr)
 	}
-	return fmt.Errorf("%d of %s could not be listed", failed, count(len(names), "group"))
+	return errors.Join(fmt.Errorf("%d of %s could not be listed", failed, count(len(names), "group")), clusterErr)
 }
 
 func summarize(list providers.Observation) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/scaler/scaler/internal/kube"
 	"github.com/scaler/scaler/internal/telemetry"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/worker"
@@ -17,6 +18,7 @@ import (
 type reloader struct {
 	flags   *runFlags
 	drivers []providers.Driver
+	cluster *kube.Cluster
 	worker  *worker.Worker
 	log     zerolog.Logger
 	metrics *telemetry.Reloads
@@ -51,6 +53,9 @@ func (r *reloader) reload() (*configFile, error) {
 	}
 	if err := checkChoiceOfNATS(r.flags, file, nil); err != nil {
 		return nil, errors.Join(err, errors.New("flags change only with a restart"))
+	}
+	if err := loadCluster(r.cluster, file.Config); err != nil {
+		return nil, err
 	}
 	return file, r.worker.Reload(file.data)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/internal/embedded"
+	"github.com/scaler/scaler/internal/kube"
 	"github.com/scaler/scaler/internal/telemetry"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
@@ -38,6 +39,11 @@ func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stder
 		return usage(err)
 	}
 	if err := checkChoiceOfNATS(flags, file, login); err != nil {
+		return usage(err)
+	}
+	cluster := kube.New(flags.kubeconfig)
+	defer cluster.Close()
+	if err := loadCluster(cluster, file.Config); err != nil {
 		return usage(err)
 	}
 	log.Info().Str("version", cli.Version()).Str("config", file.name).Int("groups", len(file.Groups)).Msg("starting")
@@ -90,6 +96,7 @@ func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stder
 		Logger:    log,
 		Metrics:   pages.registry,
 
+		Kubernetes:     cluster,
 		TracerProvider: tracers,
 	})
 	if err != nil {
@@ -101,7 +108,7 @@ func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stder
 	}
 	reloading, stopReloading := context.WithCancel(ctx)
 	defer stopReloading()
-	go (&reloader{flags: flags, drivers: drivers, worker: w, log: log, metrics: reloads}).serve(reloading, hangups)
+	go (&reloader{flags: flags, drivers: drivers, cluster: cluster, worker: w, log: log, metrics: reloads}).serve(reloading, hangups)
 
 	pages.worker.Store(w)
 	if err := w.Run(ctx); err != nil {

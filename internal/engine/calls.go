@@ -82,6 +82,9 @@ func (l *loop) observe(t *tenure, link fleet.Link, request *group.Observe) {
 			list.Observation, err = link.Provider.Observe(ctx, link.Group(settings.Specs[0]), request.Following)
 			return err
 		})
+		if list.Err == nil && settings.Readiness == group.Kubernetes {
+			list.Observation.Nodes, list.Err = l.askReadiness(t.ctx, list.Observation.Nodes)
+		}
 		l.post(t, func(mail *group.Input) { mail.List = list })
 	}()
 }
@@ -116,6 +119,10 @@ func (l *loop) call(t *tenure, link fleet.Link, step group.Step) {
 			}
 			return err
 		})
+		if settings.Readiness == group.Kubernetes {
+			// The next list tells which have joined. A receipt must not wait for the cluster, or be lost with it.
+			answer.Grown.Nodes = pendingUnless(nil, answer.Grown.Nodes)
+		}
 		l.post(t, func(mail *group.Input) { mail.Answers = append(mail.Answers, answer) })
 	}()
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/scaler/scaler/internal/budget"
 	"github.com/scaler/scaler/internal/clock"
 	"github.com/scaler/scaler/internal/config"
+	"github.com/scaler/scaler/internal/drain"
 	"github.com/scaler/scaler/internal/fleet"
 	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/membership"
@@ -29,7 +30,7 @@ import (
 // complainEvery keeps a long outage from flooding the log.
 const complainEvery = 10 * time.Second
 
-// Options configure an Engine. All are set.
+// Options configure an Engine. All are set, except that Cluster may be nil.
 type Options struct {
 	Store     *store.Store
 	Streams   store.StreamOptions
@@ -37,6 +38,7 @@ type Options struct {
 	MaxCalls  int
 	Logger    zerolog.Logger
 	Telemetry *telemetry.Telemetry
+	Cluster   drain.Cluster
 }
 
 // Engine is one worker.

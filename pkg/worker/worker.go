@@ -41,6 +41,8 @@ type Options struct {
 	ConfigDir string
 	// Drivers are the providers that Config may name, besides local.
 	Drivers []providers.Driver
+	// Kubernetes is required by groups with drain.via or readiness set to kubernetes, and used for no others.
+	Kubernetes Cluster
 
 	// Lease is how long a silent worker keeps its groups: 10s by default, and at least 2s.
 	Lease time.Duration
@@ -106,6 +108,9 @@ func New(options Options) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkCluster(cfg, options.Kubernetes); err != nil {
+		return nil, err
+	}
 	metrics, err := telemetry.New(options.Metrics)
 	if err != nil {
 		return nil, fmt.Errorf("register metrics: %w", err)
@@ -115,6 +120,7 @@ func New(options Options) (*Worker, error) {
 		Store:   store.New(options.Conn, options.Namespace),
 		Streams: store.StreamOptions{Retention: options.Retention, Replicas: options.Replicas},
 		Lease:   options.Lease, MaxCalls: options.MaxCalls, Logger: options.Logger, Telemetry: metrics,
+		Cluster: options.Kubernetes,
 	})
 	if err != nil {
 		return nil, err
@@ -145,6 +151,9 @@ func (w *Worker) Run(ctx context.Context) error {
 func (w *Worker) Reload(yaml []byte) error {
 	cfg, err := config.Parse(yaml, w.configDir, w.drivers)
 	if err != nil {
+		return err
+	}
+	if err := checkCluster(cfg, w.engine.Cluster); err != nil {
 		return err
 	}
 	return w.reloader.Reload(cfg)

@@ -1,0 +1,121 @@
+package kube
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// machineID is a provider id without the parts that differ between those who write it.
+type machineID struct{ scheme, id string }
+
+func parseProviderID(providerID string) machineID {
+	scheme, id, found := strings.Cut(providerID, "://")
+	switch {
+	case !found:
+		return machineID{id: providerID}
+	case scheme == "alicloud":
+		return machineID{id: id}
+	case scheme == "packet", scheme == "equinixmetal":
+		return machineID{"equinixmetal", strings.ToLower(id)}
+	case scheme == "aws":
+		return machineID{scheme, id[strings.LastIndexByte(id, '/')+1:]}
+	}
+	return machineID{scheme, id}
+}
+
+// entry is what is kept of a Node.
+type entry struct {
+	name      string
+	uid       types.UID
+	machine   machineID
+	addresses []string
+	ready     bool
+	// uninitialized is set while the Node waits for its cloud controller, and so gets no ordinary pods.
+	uninitialized bool
+}
+
+func entryOf(node *corev1.Node) entry {
+	e := entry{name: node.Name, uid: node.UID, machine: parseProviderID(node.Spec.ProviderID), ready: isReady(node)}
+	for _, address := range node.Status.Addresses {
+		e.addresses = append(e.addresses, address.Address)
+	}
+	e.uninitialized = slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return taint.Key == "node.cloudprovider.kubernetes.io/uninitialized"
+	})
+	return e
+}
+
+func isReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// index holds a cluster's Nodes. A machine that has registered under two names has two.
+type index struct {
+	mu     sync.RWMutex
+	byName map[string]entry
+	names  map[machineID][]string
+}
+
+func newIndex() *index { return &index{byName: map[string]entry{}, names: map[machineID][]string{}} }
+
+func (x *index) put(e entry) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.dropLocked(e.name)
+	x.byName[e.name] = e
+	if e.machine.id != "" {
+		x.names[e.machine] = append(x.names[e.machine], e.name)
+	}
+}
+
+func (x *index) drop(name string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.dropLocked(name)
+}
+
+func (x *index) dropLocked(name string) {
+	machine := x.byName[name].machine
+	delete(x.byName, name)
+	x.names[machine] = slices.DeleteFunc(x.names[machine], func(other string) bool { return other == name })
+	if len(x.names[machine]) == 0 {
+		delete(x.names, machine)
+	}
+}
+
+// of returns a machine's Nodes.
+func (x *index) of(providerID string) []entry {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	var entries []entry
+	for _, name := range x.names[parseProviderID(providerID)] {
+		entries = append(entries, x.byName[name])
+	}
+	return entries
+}
+
+// lookalikes returns the Nodes that have a machine's name or address, and no provider id to show that they are another's.
+func (x *index) lookalikes(machine events.Node) []entry {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	scheme := parseProviderID(machine.ProviderID).scheme
+	var entries []entry
+	for _, e := range x.byName {
+		if e.machine.id != "" && e.machine.scheme == scheme {
+			continue
+		}
+		shared := slices.ContainsFunc(e.addresses, func(address string) bool { return slices.Contains(machine.Addresses, address) })
+		if shared || strings.EqualFold(e.name, machine.Name) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
