@@ -39,6 +39,7 @@ type translator func(flags Flags, pools []pool, out *document) error
 var translators = map[string]translator{
 	"alicloud":     alicloud,
 	"equinixmetal": equinixMetal,
+	"hetzner":      hetzner,
 	"packet":       equinixMetal,
 }
 

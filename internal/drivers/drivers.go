@@ -5,6 +5,7 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/providers/alicloud"
 	"github.com/scaler/scaler/pkg/providers/equinixmetal"
+	"github.com/scaler/scaler/pkg/providers/hetzner"
 	"github.com/scaler/scaler/pkg/providers/local"
 )
 
@@ -14,5 +15,6 @@ func All() []providers.Driver {
 		local.Driver(),
 		alicloud.Driver(),
 		equinixmetal.Driver(),
+		hetzner.Driver(),
 	}
 }

@@ -3,6 +3,7 @@ package sim
 
 import (
 	"github.com/scaler/scaler/internal/sim/ess"
+	"github.com/scaler/scaler/internal/sim/hcloud"
 	"github.com/scaler/scaler/internal/sim/metal"
 	"github.com/scaler/scaler/internal/sim/simkit"
 )
@@ -21,5 +22,6 @@ func All() []Simulator {
 		{"ess", func() (simkit.Cloud, error) { return ess.Start(ess.Options{}) }},
 		{"ess-desired", func() (simkit.Cloud, error) { return ess.Start(ess.Options{DesiredCapacity: true}) }},
 		{"metal", func() (simkit.Cloud, error) { return metal.Start() }},
+		{"hetzner", func() (simkit.Cloud, error) { return hcloud.Start() }},
 	}
 }

@@ -1,0 +1,66 @@
+package cloudkit
+
+import (
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// minSecretLine keeps short lines of user data, such as "fi", from being blanked out of error messages.
+const minSecretLine = 8
+
+var userDataText = regexp.MustCompile(`(?i)user[ _]?data`)
+
+// ReadUserData returns the text of file, or without one the inline text, with no byte-order mark and with LF for
+// CRLF, as a script would not run otherwise. It reports whether that text fits in limit bytes. Its error leaves out
+// the path, which may be the user data under the wrong key.
+func ReadUserData(inline, file string, limit int) (text string, fits bool, err error) {
+	defer func() {
+		if located, ok := errors.AsType[*os.PathError](err); ok {
+			err = located.Err
+		}
+		if err != nil {
+			err = providers.Errorf(providers.Permanent, "cannot read the cloud-init file: %w", err)
+		}
+	}()
+	var source io.Reader = strings.NewReader(inline)
+	if file != "" {
+		opened, err := os.Open(file)
+		if err != nil {
+			return "", false, err
+		}
+		defer opened.Close()
+		source = opened
+	}
+	// Line ends can halve the length at most.
+	read, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())), int64(2*limit+1)))
+	text = strings.ReplaceAll(string(read), "\r\n", "\n")
+	return text, len(text) <= limit, err
+}
+
+// UserDataSecrets returns what [Scrub] should look for: the user data, and each of its longer lines.
+func UserDataSecrets(userData string) []string {
+	secrets := []string{userData}
+	for line := range strings.Lines(userData) {
+		if line = strings.TrimSpace(line); len(line) >= minSecretLine {
+			secrets = append(secrets, line)
+		}
+	}
+	return secrets
+}
+
+// WithoutUserData withholds an API's message if it is about user data, which it may quote cut or escaped past recognition.
+func WithoutUserData(message string) string {
+	if userDataText.MatchString(message) {
+		return "the API objects to the user data, in words that may quote it and are withheld"
+	}
+	return message
+}
