@@ -92,7 +92,7 @@ const pagePath = "/{$}"
 func (g *Gateway) routes() []route {
 	return []route{
 		{method: http.MethodPost, path: "/v1/groups/{group}/requests", serve: g.postRequest},
-		{method: http.MethodGet, path: "/v1/groups/{group}/requests/{id}", serve: g.getRequest},
+		{method: http.MethodGet, path: "/v1/groups/{group}/requests/{id...}", serve: g.getRequest},
 		{method: http.MethodGet, path: "/v1/groups", serve: g.getGroups},
 		{method: http.MethodGet, path: "/v1/groups/{group}", serve: g.getGroup},
 		{method: http.MethodPost, path: "/v1/alerts", serve: g.postAlerts},

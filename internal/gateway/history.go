@@ -123,7 +123,8 @@ func (h *history) append(ctx context.Context, a alert) (outcome alertOutcome, id
 		if ctx.Err() == nil {
 			lastFault = err
 		}
-		if err != nil && !h.gateway.Conn.IsConnected() {
+		// The sender tries again after a refusal, such as a full stream's, and after an outage.
+		if _, refused := errors.AsType[*jetstream.APIError](err); refused || err != nil && !h.gateway.Conn.IsConnected() {
 			return backoff.Permanent(err)
 		}
 		return err

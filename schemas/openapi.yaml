@@ -1,0 +1,383 @@
+openapi: 3.1.0
+info:
+  title: scaler gateway
+  version: "1"
+  description: >-
+    What `scaler-publisher serve` answers. A request takes effect once for each group, source and id, for as long as
+    results are kept, so sending it again with the same id is always safe. Later versions may add keys to any response.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+servers:
+  - url: http://127.0.0.1:8081
+security:
+  - token: []
+  - {}
+
+paths:
+  /v1/groups/{group}/requests:
+    post:
+      operationId: sendRequest
+      summary: Store a request
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/wait"
+        - name: Idempotency-Key
+          in: header
+          description: The request's id, bare or in double quotes. It outranks the body's and the CloudEvent's.
+          schema: {type: string, minLength: 1}
+      requestBody:
+        required: true
+        description: Up to 64 KiB. A CloudEvent in binary mode is plain JSON with ce- headers.
+        content:
+          application/json:
+            schema: {$ref: request.schema.json}
+          application/cloudevents+json:
+            schema:
+              type: object
+              required: [specversion]
+              properties:
+                specversion: {type: string}
+                id: {type: string}
+                source: {type: string}
+                expirytime: {type: string, format: date-time}
+                traceparent: {type: string}
+                data: {$ref: request.schema.json}
+      responses:
+        "200": {$ref: "#/components/responses/result"}
+        "202":
+          description: JetStream has stored the request, and no result came within `wait`. A repeat gets this answer too.
+          headers:
+            Location: {description: Where the result will be., required: true, schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Accepted", required: [sequence, repeat]}
+        "400": {$ref: "#/components/responses/invalid"}
+        "401": {$ref: "#/components/responses/unauthorized"}
+        "403": {$ref: "#/components/responses/foreign"}
+        "404": {$ref: "#/components/responses/unknown"}
+        "413": {$ref: "#/components/responses/tooLarge"}
+        "422":
+          description: The id belongs to an earlier request with other content, which stands.
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
+  /v1/groups/{group}/requests/{id}:
+    get:
+      operationId: getResult
+      summary: Read what became of a request
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - {name: id, in: path, required: true, description: With -dry-run added for a dry run., schema: {type: string}}
+        - name: source
+          in: query
+          description: The request's source. A token outranks it.
+          schema: {type: string, default: default}
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200": {$ref: "#/components/responses/result"}
+        "202":
+          description: The request is open, or the group has requests that no worker has read yet.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Accepted"}
+        "400": {$ref: "#/components/responses/invalid"}
+        "401": {$ref: "#/components/responses/unauthorized"}
+        "403": {$ref: "#/components/responses/foreign"}
+        "404": {$ref: "#/components/responses/unknown"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
+  /v1/groups:
+    get:
+      operationId: listGroups
+      summary: Read the status of every group
+      responses:
+        "200":
+          description: The groups that are served now or were before, in order of name.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Status"}}
+        "401": {$ref: "#/components/responses/unauthorized"}
+        "403": {$ref: "#/components/responses/foreign"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
+  /v1/groups/{group}:
+    get:
+      operationId: getGroup
+      summary: Read what size a group is, and why
+      parameters:
+        - $ref: "#/components/parameters/group"
+      responses:
+        "200":
+          description: The group's status.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Status"}
+        "401": {$ref: "#/components/responses/unauthorized"}
+        "403": {$ref: "#/components/responses/foreign"}
+        "404": {$ref: "#/components/responses/unknown"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
+  /v1/alerts:
+    post:
+      operationId: sendAlerts
+      summary: Take an Alertmanager or Grafana webhook
+      description: >-
+        An alert with scale_group and scale_count, and optionally scale_ttl, among its labels or annotations is a claim
+        named by its fingerprint. Firing makes or renews it and resolved releases it.
+      requestBody:
+        required: true
+        description: Up to 8 MiB. Other keys are ignored.
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [alerts]
+              properties:
+                alerts: {type: array, items: {$ref: "#/components/schemas/Alert"}}
+      responses:
+        "200":
+          description: All that the usable alerts call for is stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [alerts]
+                properties:
+                  alerts: {$ref: "#/components/schemas/AlertReports"}
+        "400": {$ref: "#/components/responses/invalid", description: "The body is no webhook, or every alert in it is rejected."}
+        "401": {$ref: "#/components/responses/unauthorized"}
+        "403": {$ref: "#/components/responses/foreign"}
+        "413": {$ref: "#/components/responses/tooLarge"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
+  /:
+    get:
+      operationId: getPage
+      summary: Show the status page
+      description: What the page itself reads under /ui/ is not part of this API.
+      responses:
+        "200":
+          description: The page.
+          content: {text/html: {}}
+        "401":
+          description: The same page, which asks for a token.
+          content: {text/html: {}}
+        "403": {$ref: "#/components/responses/foreign"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Say that the process answers
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/ok"}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Say whether the requests stream answers
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/ok"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: Needed with --tokens. The token fixes the source.}
+
+  parameters:
+    group:
+      name: group
+      in: path
+      required: true
+      schema: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"}
+    wait:
+      name: wait
+      in: query
+      description: How long to wait for the result, up to 1h.
+      schema: {type: string, examples: [60s]}
+
+  responses:
+    ok:
+      description: All is well.
+      content: {text/plain: {}}
+    result:
+      description: The result. A request that failed has one too, so read `outcome`.
+      content:
+        application/json:
+          schema: {$ref: "result.schema.json#/$defs/data"}
+    invalid:
+      description: The body, a header or a parameter is wrong. Nothing was stored.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    unauthorized:
+      description: The gateway has tokens, and the call has none of them.
+      headers:
+        WWW-Authenticate: {required: true, schema: {type: string}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    foreign:
+      description: The gateway has no tokens, and the call comes from another origin's page or names a host that is not loopback.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    unknown:
+      description: There is no such group or request.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    tooLarge:
+      description: The body is over the limit.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    unavailable:
+      description: NATS is away or refuses. A request may have been stored all the same, so send it again with the same id.
+      headers:
+        Retry-After: {description: In seconds., required: true, schema: {type: integer}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+  schemas:
+    Problem:
+      type: object
+      required: [type, title, status, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string, minLength: 1}
+        id: {type: string, description: The id to send again after a 503.}
+        alerts: {$ref: "#/components/schemas/AlertReports"}
+
+    Accepted:
+      type: object
+      required: [group, source, id]
+      properties:
+        group: {type: string}
+        source: {type: string}
+        id: {type: string, description: The id under which the result will be.}
+        sequence: {type: integer, description: Where this copy stands in the requests stream.}
+        repeat: {type: boolean, description: The id is open or has a result. A repeat that no worker has read yet is not noticed.}
+
+    Alert:
+      type: object
+      properties:
+        status: {enum: [firing, resolved]}
+        labels: {type: object, additionalProperties: {type: string}}
+        annotations: {type: object, additionalProperties: {type: string}}
+        startsAt: {type: string, format: date-time}
+        endsAt: {type: string, format: date-time}
+        fingerprint: {type: string, maxLength: 64}
+
+    AlertReports:
+      description: One for each alert, in the webhook's order.
+      type: array
+      items:
+        type: object
+        required: [outcome]
+        properties:
+          fingerprint: {type: string}
+          group: {type: string}
+          outcome: {enum: [claimed, released, stale, ignored, rejected, unstored]}
+          id: {type: string, description: The id of the request that is stored for it.}
+          detail: {type: string}
+
+    Status:
+      type: object
+      required: [group, account, provider, state, served, min, max, base, target, size, ready, epoch, epochs, nodes, claims, open, pauses, soldOut, sequence]
+      properties:
+        group: {type: string}
+        account: {type: string}
+        provider: {type: string}
+        state: {enum: [pending, scaling, stable, updating, failing]}
+        served: {type: boolean, description: A live worker has the group in its configuration.}
+        min: {type: integer}
+        max: {type: integer}
+        base: {type: integer}
+        target: {type: integer, description: The base and the granted claims.}
+        size: {type: integer, description: Every node.}
+        ready: {type: integer, description: The nodes that are ready and not on their way out.}
+        epoch: {type: integer}
+        epochs:
+          type: array
+          items:
+            type: object
+            required: [epoch, state, count, ready]
+            properties:
+              epoch: {type: integer}
+              state: {type: string}
+              count: {type: integer}
+              ready: {type: integer}
+              instanceType: {type: string}
+              details: {type: object, additionalProperties: {type: string}}
+        nodes:
+          type: array
+          items:
+            $ref: "result.schema.json#/$defs/node"
+            required: [state, epoch, use]
+            properties:
+              state: {type: string}
+              epoch: {type: integer}
+              use: {type: string}
+              claim: {type: string}
+              source: {type: string}
+              protected: {type: boolean}
+        claims:
+          type: array
+          items:
+            type: object
+            required: [name, source, count, granted, nodes, expiresAt]
+            properties:
+              name: {type: string}
+              source: {type: string}
+              count: {type: integer}
+              granted: {type: integer}
+              nodes: {type: array, items: {type: string}}
+              expiresAt: {type: string, format: date-time}
+              reason: {type: string}
+        open:
+          type: array
+          items:
+            type: object
+            required: [id, source, action, sequence, waitingFor, attempts]
+            properties:
+              id: {type: string}
+              source: {type: string}
+              action: {type: string}
+              sequence: {type: integer}
+              waitingFor: {type: string}
+              attempts: {type: integer}
+              deadline: {type: string, format: date-time}
+        pauses:
+          type: array
+          items:
+            type: object
+            required: [source, since]
+            properties:
+              direction: {enum: [up, down]}
+              source: {type: string}
+              reason: {type: string}
+              since: {type: string, format: date-time}
+              until: {type: string, format: date-time}
+        soldOut:
+          type: array
+          items:
+            type: object
+            required: [spec, until]
+            properties:
+              spec: {type: string}
+              until: {type: string, format: date-time}
+        lastError:
+          type: object
+          required: [reason, message, at]
+          properties:
+            reason: {type: string}
+            message: {type: string}
+            at: {type: string, format: date-time}
+        nextTry: {type: string, format: date-time}
+        sequence: {type: integer, description: That of the last request read from the stream.}
