@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/scaler/scaler/internal/autoscaler"
-	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -36,7 +35,7 @@ func (f *grpcFlags) start(ctx context.Context, conn *nats.Conn, ns events.Namesp
 	}
 	server, err := autoscaler.Start(ctx, conn, ns, f.options, log)
 	if err != nil {
-		return nil, cli.ExitError{Code: cli.ExitUsage, Err: fmt.Errorf("--grpc-listen: %w", err)}
+		return nil, fmt.Errorf("--grpc-listen: %w", err)
 	}
 	log.Info().Str("address", server.Addr()).Bool("tls", f.options.CertFile != "").Msg("serving cluster-autoscaler")
 	return server.Stop, nil
