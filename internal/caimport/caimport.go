@@ -38,6 +38,7 @@ type translator func(flags Flags, pools []pool, out *document) error
 // translators has the names that cluster-autoscaler gives its providers.
 var translators = map[string]translator{
 	"alicloud":     alicloud,
+	"aws":          aws,
 	"equinixmetal": equinixMetal,
 	"hetzner":      hetzner,
 	"packet":       equinixMetal,

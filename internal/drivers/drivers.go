@@ -4,6 +4,7 @@ package drivers
 import (
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/providers/alicloud"
+	"github.com/scaler/scaler/pkg/providers/aws"
 	"github.com/scaler/scaler/pkg/providers/equinixmetal"
 	"github.com/scaler/scaler/pkg/providers/hetzner"
 	"github.com/scaler/scaler/pkg/providers/local"
@@ -14,6 +15,7 @@ func All() []providers.Driver {
 	return []providers.Driver{
 		local.Driver(),
 		alicloud.Driver(),
+		aws.Driver(),
 		equinixmetal.Driver(),
 		hetzner.Driver(),
 	}

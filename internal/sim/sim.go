@@ -2,6 +2,7 @@
 package sim
 
 import (
+	"github.com/scaler/scaler/internal/sim/asg"
 	"github.com/scaler/scaler/internal/sim/ess"
 	"github.com/scaler/scaler/internal/sim/hcloud"
 	"github.com/scaler/scaler/internal/sim/metal"
@@ -19,6 +20,7 @@ type Simulator struct {
 // All lists the simulators.
 func All() []Simulator {
 	return []Simulator{
+		{"aws", func() (simkit.Cloud, error) { return asg.Start() }},
 		{"ess", func() (simkit.Cloud, error) { return ess.Start(ess.Options{}) }},
 		{"ess-desired", func() (simkit.Cloud, error) { return ess.Start(ess.Options{DesiredCapacity: true}) }},
 		{"metal", func() (simkit.Cloud, error) { return metal.Start() }},

@@ -1,0 +1,184 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/scaler/scaler/internal/cloudkit"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// The values of auth.
+const (
+	byAccessKey    = "accessKey"
+	byWebIdentity  = "webIdentity"
+	byContainer    = "container"
+	byInstanceRole = "instanceRole"
+)
+
+// renewEarly leaves a role's key time to wait for the account's budget after it has signed a request.
+const renewEarly = 4 * time.Minute
+
+// agentHosts are where ECS and EKS Pod Identity serve a container's credentials.
+var agentHosts = []string{"169.254.170.2", "169.254.170.23", "fd00:ec2::23"}
+
+// onThisHost reaches the machine's own credential services, which no proxy can.
+var onThisHost = &http.Client{
+	Transport:     &http.Transport{DisableKeepAlives: true},
+	Timeout:       10 * time.Second,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// identity has the one source of credentials that the account names. It never tries another.
+type identity struct {
+	settings
+	sender sts.HTTPClient
+	// role is nil for an access key, which is read at each use.
+	role *aws.CredentialsCache
+}
+
+func newIdentity(s settings, sender sts.HTTPClient) *identity {
+	id := &identity{settings: s, sender: sender}
+	sources := map[string]aws.CredentialsProviderFunc{byWebIdentity: id.webIdentity, byContainer: container, byInstanceRole: instanceRole}
+	if source := sources[s.Auth]; source != nil {
+		id.role = aws.NewCredentialsCache(source, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = renewEarly })
+	}
+	return id
+}
+
+func (id *identity) key(ctx context.Context) (aws.Credentials, error) {
+	if id.role == nil {
+		return id.accessKey()
+	}
+	key, err := id.role.Retrieve(ctx)
+	switch {
+	case providers.KindOf(err) == providers.Unknown:
+		// Whatever became of this request, Auto Scaling has been sent nothing.
+		return key, rekind(providers.Transient, cloudkit.TransportError(err))
+	case err == nil && !key.HasKeys():
+		id.role.Invalidate()
+		return key, providers.Errorf(providers.Auth, "no credential: auth: %s gave an empty key", id.Auth)
+	}
+	return key, cloudkit.TransportError(err)
+}
+
+// expire drops a role's key, and tells whether another can be had.
+func (id *identity) expire() bool {
+	if id.role != nil {
+		id.role.Invalidate()
+	}
+	return id.role != nil
+}
+
+func (id *identity) accessKey() (key aws.Credentials, err error) {
+	if key.AccessKeyID, err = (cloudkit.Secret{Env: id.AccessKeyIDEnv, File: id.AccessKeyIDFile}).Read("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY"); err != nil {
+		if !id.namesKey() {
+			err = providers.Errorf(providers.Auth, "%w, or set the account's auth to %s, %s or %s", err, byWebIdentity, byContainer, byInstanceRole)
+		}
+		return key, err
+	}
+	if key.SecretAccessKey, err = (cloudkit.Secret{Env: id.SecretAccessKeyEnv, File: id.SecretAccessKeyFile}).Read("AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY"); err != nil {
+		return key, err
+	}
+	// The usual token belongs to the usual key alone.
+	if id.namesToken() || !id.namesKey() && variable("AWS_SESSION_TOKEN") != "" {
+		key.SessionToken, err = cloudkit.Secret{Env: id.SessionTokenEnv, File: id.SessionTokenFile}.Read("AWS_SESSION_TOKEN")
+	}
+	return key, err
+}
+
+type identityToken string
+
+func (t identityToken) GetIdentityToken() ([]byte, error) { return []byte(t), nil }
+
+func (id *identity) webIdentity(ctx context.Context) (aws.Credentials, error) {
+	role, file := cmp.Or(id.RoleARN, variable("AWS_ROLE_ARN")), cmp.Or(id.WebIdentityTokenFile, variable("AWS_WEB_IDENTITY_TOKEN_FILE"))
+	if role == "" || file == "" {
+		return aws.Credentials{}, providers.Errorf(providers.Auth, "no credential: set roleARN and webIdentityTokenFile, or AWS_ROLE_ARN and AWS_WEB_IDENTITY_TOKEN_FILE")
+	}
+	token, err := cloudkit.Secret{File: file}.Read()
+	if err != nil {
+		return aws.Credentials{}, err
+	}
+	client := sts.New(sts.Options{Region: id.Region, BaseEndpoint: optional(id.STSEndpoint), HTTPClient: id.sender, Retryer: aws.NopRetryer{}})
+	key, err := stscreds.NewWebIdentityRoleProvider(client, role, identityToken(token), func(o *stscreds.WebIdentityRoleOptions) {
+		o.RoleSessionName = cmp.Or(variable("AWS_ROLE_SESSION_NAME"), "scaler")
+	}).Retrieve(ctx)
+	if err != nil {
+		return key, classify(err, token)
+	}
+	return key, nil
+}
+
+func container(ctx context.Context) (aws.Credentials, error) {
+	address, err := containerURL(variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"), variable("AWS_CONTAINER_CREDENTIALS_FULL_URI"))
+	if err != nil {
+		return aws.Credentials{}, err
+	}
+	var token string
+	if file := variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"); file != "" || variable("AWS_CONTAINER_AUTHORIZATION_TOKEN") != "" {
+		if token, err = (cloudkit.Secret{File: file}).Read("AWS_CONTAINER_AUTHORIZATION_TOKEN"); err != nil {
+			return aws.Credentials{}, err
+		}
+	}
+	key, err := endpointcreds.New(address, func(o *endpointcreds.Options) {
+		o.HTTPClient, o.Retryer, o.AuthorizationToken = onThisHost, aws.NopRetryer{}, token
+	}).Retrieve(ctx)
+	return key, agentError("the container's credential service", err)
+}
+
+// containerURL refuses an address that would take the token off the machine in the clear.
+func containerURL(relative, full string) (string, error) {
+	if relative != "" {
+		return "http://" + agentHosts[0] + "/" + strings.TrimPrefix(relative, "/"), nil
+	}
+	parsed, err := url.Parse(full)
+	if err != nil || !isBaseURL(full) {
+		return "", providers.Errorf(providers.Auth, "no credential: set AWS_CONTAINER_CREDENTIALS_RELATIVE_URI, or AWS_CONTAINER_CREDENTIALS_FULL_URI to a URL")
+	}
+	host := parsed.Hostname()
+	ip, _ := netip.ParseAddr(host)
+	if parsed.Scheme != "https" && host != "localhost" && !ip.IsLoopback() && !slices.Contains(agentHosts, host) {
+		return "", providers.Errorf(providers.Auth, "AWS_CONTAINER_CREDENTIALS_FULL_URI must use HTTPS, loopback, or the address of the ECS or EKS agent")
+	}
+	return full, nil
+}
+
+func instanceRole(ctx context.Context) (aws.Credentials, error) {
+	if strings.EqualFold(variable("AWS_EC2_METADATA_DISABLED"), "true") {
+		return aws.Credentials{}, providers.Errorf(providers.Auth, "no credential: AWS_EC2_METADATA_DISABLED forbids auth: %s", byInstanceRole)
+	}
+	client := imds.New(imds.Options{HTTPClient: onThisHost, Retryer: aws.NopRetryer{}, EnableFallback: aws.FalseTernary})
+	key, err := ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = client }).Retrieve(ctx)
+	return key, agentError("the instance metadata service", err)
+}
+
+// agentError quotes nothing of a reply, which may hold a key.
+func agentError(service string, err error) error {
+	if err == nil {
+		return nil
+	}
+	var replied interface{ HTTPStatusCode() int }
+	if !errors.As(err, &replied) || replied.HTTPStatusCode() == 0 {
+		return providers.Errorf(providers.Transient, "no credential: %s gave no usable answer", service)
+	}
+	kind, status := providers.Transient, replied.HTTPStatusCode()
+	if status/100 == 4 && status != http.StatusTooManyRequests {
+		kind = providers.Auth
+	}
+	return providers.Errorf(kind, "no credential: %s answered HTTP %d", service, status)
+}
