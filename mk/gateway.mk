@@ -1,0 +1,1 @@
+INTEGRATION_TOOLS += prometheus-alertmanager=apt:prometheus-alertmanager
