@@ -3,8 +3,6 @@ package equinixmetal
 import (
 	"context"
 	"net/http"
-	"sync"
-	"sync/atomic"
 
 	"github.com/packethost/packngo"
 
@@ -84,24 +82,4 @@ func (t withoutNotices) RoundTrip(request *http.Request) (*http.Response, error)
 		}
 	}
 	return response, err
-}
-
-// atOnce is how many devices a step makes or deletes at a time.
-const atOnce = 8
-
-// inParallel calls do with 0 to count-1, and starts no more calls once one has returned false.
-// Those under way are left to end, since cutting one short would make its outcome unknown.
-func inParallel(count int, do func(i int) (carryOn bool)) {
-	var next atomic.Int64
-	var running sync.WaitGroup
-	for range min(count, atOnce) {
-		running.Go(func() {
-			for i := int(next.Add(1) - 1); i < count; i = int(next.Add(1) - 1) {
-				if !do(i) {
-					next.Store(int64(count))
-				}
-			}
-		})
-	}
-	running.Wait()
 }

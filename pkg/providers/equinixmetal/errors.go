@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +21,6 @@ var (
 	soldOutText       = regexp.MustCompile(`(?i)(n['’]t|not|no) (any |enough )?available servers|no provisionable|(not enough|insufficient|no) capacity|out of stock|sold out`)
 	throttledText     = regexp.MustCompile(`(?i)rate.?limit|too many requests`)
 	quotaText         = regexp.MustCompile(`(?i)quota|maximum number of (devices|servers|instances)|(device|server|instance) limit|payment method`)
-	userDataText      = regexp.MustCompile(`(?i)user[ _]?data`)
 )
 
 const (
@@ -46,10 +44,6 @@ func statusOf(err error) int {
 	return 0
 }
 
-func isKind(err error, kinds ...providers.Kind) bool {
-	return slices.Contains(kinds, providers.KindOf(err))
-}
-
 func says(err error, text *regexp.Regexp) bool {
 	refused, ok := errors.AsType[*refusal](err)
 	return ok && text.MatchString(refused.text)
@@ -61,11 +55,7 @@ func classify(response *packngo.Response, err error, secrets []string) *provider
 	if reply, ok := errors.AsType[*packngo.ErrorResponse](err); ok {
 		prose = strings.Trim(strings.Join(append(reply.Errors, reply.SingleError), "; "), "; ")
 	}
-	// What the API quotes of user data may be cut or escaped past recognition.
-	if userDataText.MatchString(prose) {
-		prose = "the API objects to the user data, in words that may quote it and are withheld"
-	}
-	prose = cloudkit.Scrub(prose, secrets...)
+	prose = cloudkit.Scrub(cloudkit.WithoutUserData(prose), secrets...)
 	failure := &providers.Error{Kind: kindOf(response.StatusCode, prose), RetryAfter: cloudkit.RetryAfter(response.Header)}
 	if failure.Kind == providers.Throttled && failure.RetryAfter == 0 {
 		failure.RetryAfter = untilReset(response)
@@ -104,31 +94,4 @@ func untilReset(response *packngo.Response) time.Duration {
 		now = time.Now()
 	}
 	return min(max(response.Reset.Sub(now), 0), maxResetWait)
-}
-
-// byWeight orders the kinds by which speaks for a step whose requests ended differently. Unknown is first, because
-// every other kind vouches for the receipt. The refusals that waiting does not cure come next.
-var byWeight = []providers.Kind{
-	providers.Unknown, providers.Auth, providers.Permanent, providers.Quota, providers.OutOfStock,
-	providers.Throttled, providers.Busy, providers.Transient,
-}
-
-// weightiest returns the error that speaks for all, with the longest wait that any asks for; nil if all are nil.
-func weightiest(errs []error) error {
-	var chosen *providers.Error
-	var wait time.Duration
-	for _, err := range errs {
-		if err == nil {
-			continue
-		}
-		wait = max(wait, providers.RetryAfter(err))
-		if kind := providers.KindOf(err); chosen == nil || slices.Index(byWeight, kind) < slices.Index(byWeight, chosen.Kind) {
-			chosen = &providers.Error{Kind: kind, Err: err}
-		}
-	}
-	if chosen == nil {
-		return nil
-	}
-	chosen.RetryAfter = wait
-	return chosen
 }

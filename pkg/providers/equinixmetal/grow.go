@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/packethost/packngo"
 
+	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -24,7 +24,7 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 		err = p.look(ctx, group.Name, step, entry)
 	}
 	if err == nil {
-		if err = p.fill(ctx, group, step, entry); isKind(err, providers.Throttled, providers.Busy) {
+		if err = p.fill(ctx, group, step, entry); cloudkit.IsKind(err, providers.Throttled, providers.Busy) {
 			lastHalt.Store(new(time.Now()))
 		}
 	}
@@ -64,14 +64,14 @@ func (p *provider) fill(ctx context.Context, group providers.Group, step provide
 		return err
 	}
 	errs := make([]error, len(slots))
-	inParallel(len(slots), func(i int) bool {
+	cloudkit.InParallel(len(slots), func(i int) bool {
 		var made device
 		if made, errs[i] = p.create(ctx, order, slots[i]); errs[i] == nil {
 			entry.note(made)
 		}
 		return errs[i] == nil
 	})
-	return weightiest(errs)
+	return cloudkit.Weightiest(errs)
 }
 
 // freeSlots returns as many unused slots as the step lacks devices. A twin counts, as it does for the worker.
@@ -99,9 +99,6 @@ type order struct {
 	onDemand atomic.Bool
 }
 
-// minSecretLine keeps short lines of user data, such as "fi", from being blanked out of error messages.
-const minSecretLine = 8
-
 func (p *provider) newOrder(group providers.Group, key string) (*order, error) {
 	o := &order{group: group.Name, key: key}
 	err := group.Spec.Decode(&o.spec)
@@ -112,12 +109,7 @@ func (p *provider) newOrder(group providers.Group, key string) (*order, error) {
 	if o.userData, err = o.spec.userData(variables); err != nil {
 		return nil, err
 	}
-	o.secrets = append(variables.secrets, o.userData)
-	for line := range strings.Lines(o.userData) {
-		if line = strings.TrimSpace(line); len(line) >= minSecretLine {
-			o.secrets = append(o.secrets, line)
-		}
-	}
+	o.secrets = append(variables.secrets, cloudkit.UserDataSecrets(o.userData)...)
 	o.onDemand.Store(o.Reservation != requireReservation && o.Reservation != preferReservation)
 	return o, nil
 }

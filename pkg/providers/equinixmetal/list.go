@@ -2,22 +2,16 @@ package equinixmetal
 
 import (
 	"context"
-	"math"
 	"net/http"
 	"slices"
 
 	"github.com/packethost/packngo"
 
+	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-const (
-	pageSize = 100
-	// maxPasses is how often a list of several pages is read in the hope that it holds still.
-	maxPasses = 5
-	// maxPages stops a server whose pages never end.
-	maxPages = 5000
-)
+const pageSize = 100
 
 // Observe implements [providers.Provider]. Twins are both reported: the worker knows which of them it has
 // handed out, and removes the other as surplus.
@@ -51,36 +45,15 @@ func (p *provider) members(ctx context.Context, group string) ([]device, error) 
 }
 
 // listCluster returns every device that has the cluster's tag.
-//
-// Pages are cut by position. When a device leaves a page that has been read, another slides onto that page unseen,
-// and if a third is made meanwhile even the total looks right. But a pass that shows all the devices of the one before
-// proves that none of those left during it, so the earlier pass hid nothing, and the later one has all that it had.
 func (p *provider) listCluster(ctx context.Context) ([]device, error) {
-	var earlier *pass
-	for range maxPasses {
-		read, err := p.readPages(ctx, earlier != nil)
+	read := func(number int) (cloudkit.Page[device], error) {
+		page, err := p.readPage(ctx, number)
 		if err != nil {
-			return nil, err
+			return cloudkit.Page[device]{}, err
 		}
-		if len(read.devices) >= read.total && (read.pages == 1 || earlier != nil && read.covers(earlier)) {
-			return read.devices, nil
-		}
-		earlier = read
+		return cloudkit.Page[device]{Items: page.Devices, Total: page.Meta.Total, Last: page.Meta.Next == nil && number >= page.Meta.LastPage}, nil
 	}
-	return nil, providers.Errorf(providers.Busy, "list devices: the pages did not add up in %d readings, as devices keep leaving", maxPasses)
-}
-
-// pass is one reading of all pages.
-type pass struct {
-	devices []device
-	ids     map[string]bool
-	pages   int
-	// total is the least that any page gave as the list's length.
-	total int
-}
-
-func (r *pass) covers(earlier *pass) bool {
-	return !slices.ContainsFunc(earlier.devices, func(d device) bool { return !r.ids[d.ID] })
+	return cloudkit.Pages[device, string]{Of: "devices", ID: func(d device) string { return d.ID }, Read: read}.All()
 }
 
 type devicePage struct {
@@ -90,31 +63,6 @@ type devicePage struct {
 		LastPage int           `json:"last_page"`
 		Next     *packngo.Href `json:"next"`
 	} `json:"meta"`
-}
-
-func (p *provider) readPages(ctx context.Context, repeat bool) (*pass, error) {
-	read := &pass{ids: map[string]bool{}, total: math.MaxInt}
-	for read.pages < maxPages {
-		read.pages++
-		page, err := p.readPage(ctx, read.pages)
-		if isKind(err, providers.Transient) && (repeat || read.pages > 1) {
-			// If each failure threw away all that was read, a long list would never get through a flaky API.
-			page, err = p.readPage(ctx, read.pages)
-		}
-		if err != nil {
-			return nil, err
-		}
-		for _, d := range page.Devices {
-			if !read.ids[d.ID] {
-				read.ids[d.ID], read.devices = true, append(read.devices, d)
-			}
-		}
-		read.total = min(read.total, page.Meta.Total)
-		if page.Meta.Next == nil && read.pages >= page.Meta.LastPage {
-			return read, nil
-		}
-	}
-	return nil, providers.Errorf(providers.Transient, "list devices: the list has not ended after %d pages", maxPages)
 }
 
 func (p *provider) readPage(ctx context.Context, number int) (page devicePage, err error) {

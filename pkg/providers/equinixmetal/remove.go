@@ -9,6 +9,7 @@ import (
 
 	"github.com/packethost/packngo"
 
+	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -26,7 +27,7 @@ type removal struct {
 	listed func() (map[string]device, error)
 }
 
-// Remove implements [providers.Provider]. Definite failures are reported by node, as the others may be going.
+// Remove implements [providers.Provider].
 func (p *provider) Remove(ctx context.Context, group providers.Group, step providers.RemoveStep) (providers.RemoveReceipt, error) {
 	r := &removal{provider: p, group: group.Name, listed: sync.OnceValues(func() (map[string]device, error) {
 		members, err := p.members(ctx, group.Name)
@@ -37,28 +38,7 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 		return byID, err
 	})}
 	ids := slices.DeleteFunc(slices.Clone(step.IDs), func(id string) bool { return !isUUID(id) })
-	errs, tried := make([]error, len(ids)), make([]bool, len(ids))
-	inParallel(len(ids), func(i int) bool {
-		errs[i], tried[i] = r.remove(ctx, ids[i], len(ids) >= listFrom), true
-		return !isKind(errs[i], providers.Throttled, providers.Auth)
-	})
-
-	if slices.ContainsFunc(errs, func(err error) bool { return isKind(err, providers.Unknown, providers.Throttled) }) {
-		return providers.RemoveReceipt{}, weightiest(slices.DeleteFunc(errs, func(err error) bool {
-			return !isKind(err, providers.Unknown, providers.Throttled)
-		}))
-	}
-	// Only a rejected credential leaves devices untried here, and it would be rejected for them too.
-	rejected := weightiest(errs)
-	refused := map[string]error{}
-	for i, id := range ids {
-		if !tried[i] {
-			refused[id] = rejected
-		} else if errs[i] != nil {
-			refused[id] = errs[i]
-		}
-	}
-	return providers.RemoveReceipt{Refused: refused}, nil
+	return cloudkit.RemoveEach(ids, func(id string) error { return r.remove(ctx, id, len(ids) >= listFrom) })
 }
 
 // remove returns nil if the device is gone, going or no member.
@@ -66,7 +46,7 @@ func (r *removal) remove(ctx context.Context, id string, listFirst bool) error {
 	if listFirst {
 		// The list only saves requests, so its failure stops nothing unless the API has asked for a pause.
 		listed, err := r.listed()
-		if isKind(err, providers.Throttled) {
+		if cloudkit.IsKind(err, providers.Throttled) {
 			return err
 		}
 		if listed[id].State == stateProvisioning {
@@ -80,7 +60,7 @@ func (r *removal) remove(ctx context.Context, id string, listFirst bool) error {
 	switch status := statusOf(refused); {
 	case status == http.StatusNotFound:
 		return nil
-	case status/100 != 4 || status == http.StatusUnauthorized || isKind(refused, providers.Throttled, providers.Unknown):
+	case status/100 != 4 || status == http.StatusUnauthorized || cloudkit.IsKind(refused, providers.Throttled, providers.Unknown):
 		return refused
 	case says(refused, provisioningText):
 		return stillProvisioning(id)
@@ -91,7 +71,7 @@ func (r *removal) remove(ctx context.Context, id string, listFirst bool) error {
 	switch {
 	case !deletable:
 		return err
-	case d.state() == providers.Pending && !isKind(refused, providers.Auth):
+	case d.state() == providers.Pending && !cloudkit.IsKind(refused, providers.Auth):
 		return &providers.Error{Kind: providers.Busy, Err: refused}
 	}
 	return refused
@@ -104,7 +84,7 @@ func (r *removal) inspect(ctx context.Context, id string) (d device, deletable b
 	switch {
 	case statusOf(err) == http.StatusNotFound:
 		return d, false, nil
-	case statusOf(err) == http.StatusForbidden && isKind(err, providers.Auth):
+	case statusOf(err) == http.StatusForbidden && cloudkit.IsKind(err, providers.Auth):
 		return d, false, r.confirmGone(id, err)
 	case err != nil:
 		return d, false, err

@@ -3,16 +3,10 @@ package equinixmetal
 import (
 	"cmp"
 	"errors"
-	"io"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"strings"
 	"text/template"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
@@ -109,35 +103,14 @@ func (s spec) userData(variables *bootVariables) (string, error) {
 }
 
 func (s spec) cloudInitSource() (string, error) {
-	var source io.Reader = strings.NewReader(s.CloudInit)
-	if s.CloudInitFile != "" {
-		if s.CloudInit != "" {
-			return "", providers.Errorf(providers.Permanent, "give cloudInit or cloudInitFile, not both")
-		}
-		file, err := os.Open(s.CloudInitFile)
-		if err != nil {
-			return "", unreadableTemplate(err)
-		}
-		defer file.Close()
-		source = file
+	if s.CloudInit != "" && s.CloudInitFile != "" {
+		return "", providers.Errorf(providers.Permanent, "give cloudInit or cloudInitFile, not both")
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxCloudInitBytes+1))
-	if err != nil {
-		return "", unreadableTemplate(err)
+	text, fits, err := cloudkit.ReadUserData(s.CloudInit, s.CloudInitFile, maxCloudInitBytes)
+	if err == nil && !fits {
+		err = providers.Errorf(providers.Permanent, "the cloud-init template is larger than %d MiB", maxCloudInitBytes>>20)
 	}
-	if len(text) > maxCloudInitBytes {
-		return "", providers.Errorf(providers.Permanent, "the cloud-init template is larger than %d MiB", maxCloudInitBytes>>20)
-	}
-	// A script whose lines end in CRLF does not run.
-	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
-}
-
-// unreadableTemplate leaves out the path, which is a private value: it may be the template, put under the wrong key.
-func unreadableTemplate(err error) error {
-	if located, ok := errors.AsType[*os.PathError](err); ok {
-		err = located.Err
-	}
-	return providers.Errorf(providers.Permanent, "cannot read the cloud-init file: %w", err)
+	return text, err
 }
 
 // bootVariables are what a cloud-init template sees. They are methods so that only those that it uses must be set.
