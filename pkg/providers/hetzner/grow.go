@@ -96,7 +96,7 @@ func (g *growth) send(ctx context.Context) error {
 // look notes the servers that earlier sends made. Probing with creates would be as safe, but Hetzner has blocked
 // an account for repeated name clashes.
 func (g *growth) look(ctx context.Context) error {
-	servers, err := g.listServers(ctx, g.selector()+","+stepLabel+"="+g.step.Key)
+	servers, err := g.listServers(ctx, g.selector(stepLabel+"="+g.step.Key))
 	for _, server := range servers {
 		if slot, own := g.slotOf(server); own {
 			g.adopt(slot, server)
@@ -147,6 +147,9 @@ func (g *growth) order(ctx context.Context) (opts hcloud.ServerCreateOpts, err e
 	if err != nil {
 		return opts, err
 	}
+	if s.ServerType == "" || s.Image == "" {
+		return opts, providers.Errorf(providers.Permanent, "the spec needs a serverType and an image")
+	}
 	if opts, err = g.resolve(ctx, s); err != nil {
 		return opts, err
 	}
@@ -156,9 +159,7 @@ func (g *growth) order(ctx context.Context) (opts hcloud.ServerCreateOpts, err e
 	if g.ClusterName != "" {
 		opts.Labels[clusterLabel] = g.ClusterName
 	}
-	if opts.UserData, err = s.userData(); err == nil && opts.Image.ID == 0 && opts.Image.Name == "" || s.ServerType == "" {
-		err = providers.Errorf(providers.Permanent, "the spec needs a serverType and an image")
-	}
+	opts.UserData, err = s.userData()
 	return opts, err
 }
 

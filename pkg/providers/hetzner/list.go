@@ -29,7 +29,7 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, _ []provi
 	if err != nil {
 		return providers.Observation{}, err
 	}
-	seen := providers.Observation{Details: map[string]string{"labelSelector": groupLabel + "=" + groupValue(group.Name) + p.selector()[len(groupLabel):]}}
+	seen := providers.Observation{Details: map[string]string{"labelSelector": p.selector(groupLabel + "=" + groupValue(group.Name))}}
 	for _, m := range all {
 		if p.isMember(m.Server, group.Name) {
 			seen.Nodes = append(seen.Nodes, m.node())
@@ -47,7 +47,7 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, _ []provi
 }
 
 func (p *provider) listAccount(ctx context.Context) ([]member, error) {
-	servers, err := p.listServers(ctx, p.selector())
+	servers, err := p.listServers(ctx, p.selector(groupLabel))
 	if err != nil {
 		return nil, err
 	}

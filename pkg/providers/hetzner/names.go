@@ -58,10 +58,10 @@ func (p *provider) isMember(server *hcloud.Server, group string) bool {
 	return server.Labels[groupLabel] == groupValue(group) && server.Labels[clusterLabel] == p.ClusterName
 }
 
-// selector matches the members of all the account's groups.
-func (p *provider) selector() string {
+// selector narrows a label selector to the servers of the account's cluster.
+func (p *provider) selector(terms string) string {
 	if p.ClusterName == "" {
-		return groupLabel + ",!" + clusterLabel
+		return terms + ",!" + clusterLabel
 	}
-	return groupLabel + "," + clusterLabel + "=" + p.ClusterName
+	return terms + "," + clusterLabel + "=" + p.ClusterName
 }
