@@ -16,6 +16,8 @@ func TestKubernetes(t *testing.T) {
 	cluster := kube.Start(t)
 	cluster.StartControllers(t, "disruption")
 	kubeconfig := grantRole(t, cluster)
+	// This one counts the server's requests, so it runs alone.
+	t.Run("watch", func(t *testing.T) { oneWatchServesEveryPoll(newRig(t, cluster, kubeconfig, "watch", "")) })
 	for _, story := range []struct {
 		group, settings string
 		run             func(*rig)
@@ -36,6 +38,23 @@ func TestKubernetes(t *testing.T) {
 
 func remove(id string) events.Request {
 	return events.Request{Action: events.Remove, Nodes: []string{id}}
+}
+
+func oneWatchServesEveryPoll(r *rig) {
+	ended := func() (lines string) {
+		for line := range strings.Lines(r.cluster.Kubectl(r.t, "get", "--raw=/metrics")) {
+			if strings.HasPrefix(line, "apiserver_request_total{") && strings.Contains(line, `resource="nodes"`) && strings.Contains(line, `verb="WATCH"`) {
+				lines += line
+			}
+		}
+		return lines
+	}
+	r.grow("first")
+	before := ended()
+	r.grow("second")
+	if after := ended(); after != before {
+		r.t.Errorf("watches have ended, and each costs a list: %q, then %q", before, after)
+	}
 }
 
 func drainDeletesMachineAndNode(r *rig) {

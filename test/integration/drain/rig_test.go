@@ -24,20 +24,19 @@ const root = "../../.."
 
 func TestMain(m *testing.M) { proctest.Main(m) }
 
-// documentedRole is the ClusterRole of docs/kubernetes.md.
-func documentedRole(t *testing.T) string {
+// grantRole returns the kubeconfig of a user with the role that the chart grants, which must be the documented one.
+func grantRole(t *testing.T, cluster *kube.Cluster) string {
+	rendered := proctest.Run(t, 0, cluster.Command(t, "helm", "template", "scaler", root+"/deploy/helm/scaler", "--namespace=default",
+		"--values", root+"/deploy/helm/nats-values.yaml", "--set=worker.clusterAccess=true,worker.serviceAccount.name=worker",
+		"--show-only=templates/worker/clusterrole.yaml")).Stdout()
 	page, err := os.ReadFile(filepath.Join(root, "docs", "kubernetes.md"))
 	proctest.Must(t, err)
-	_, rest, _ := strings.Cut(string(page), "## Permissions\n\n```yaml\n")
-	role, _, _ := strings.Cut(rest, "```")
-	return role
-}
-
-// grantRole returns the kubeconfig of a user with the worker's role.
-func grantRole(t *testing.T, cluster *kube.Cluster) string {
-	cluster.Apply(t, documentedRole(t))
+	_, rules, found := strings.Cut(string(page), "\nrules:\n")
+	if rules, _, _ = strings.Cut(rules, "```"); !found || !strings.Contains(rendered, "\nrules:\n"+rules+"---") {
+		t.Errorf("docs/kubernetes.md has the rules\n%s\nand the chart\n%s", rules, rendered)
+	}
+	cluster.Apply(t, rendered)
 	cluster.Kubectl(t, "create", "serviceaccount", "worker")
-	cluster.Kubectl(t, "create", "clusterrolebinding", "worker", "--clusterrole=scaler-worker", "--serviceaccount=default:worker")
 	return cluster.KubeconfigFor(t, cluster.Kubectl(t, "create", "token", "worker"))
 }
 
