@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -15,10 +16,10 @@ func TestAReleaseFreesTheNodesOfItsClaim(t *testing.T) {
 		w.await(w.claim("ci", "b", 1), "")
 		w.expect(!w.await(w.release("web", "a"), "").Changed, "another source's release to change nothing")
 		w.await(w.release("ci", "a"), "")
-		w.run(time.Minute)
+		w.Run(time.Minute)
 		w.expectLive("n1", "n3")
 		w.settleAt(1, 3)
-		w.equal("expiries", w.eventsOf(events.ClaimExpired), 1)
+		w.equal("expiries", w.EventsOf(events.ClaimExpired), 1)
 	})
 }
 
@@ -26,11 +27,11 @@ func TestARenewalResizesAndExtends(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(0)
 		w.await(w.claim("ci", "a", 1), "")
-		w.run(50 * time.Minute)
+		w.Run(50 * time.Minute)
 		w.equal("held", w.await(w.claim("ci", "a", 3), "").NodeCount, 3)
-		w.run(50 * time.Minute)
+		w.Run(50 * time.Minute)
 		w.equal("held", w.await(w.claim("ci", "a", 2), "").NodeCount, 2)
-		w.run(50 * time.Minute)
+		w.Run(50 * time.Minute)
 		w.expectLive("n1", "n2")
 		w.settleAt(0, 3)
 	})
@@ -38,14 +39,14 @@ func TestARenewalResizesAndExtends(t *testing.T) {
 
 func TestClaimsWaitForRoomOldestFirst(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Max = 4
+		w.Settings.Max = 4
 		w.begin(1)
 		w.await(w.claim("ci", "never", 5), events.OutOfBounds)
 		w.claim("ci", "not beside the base", 4)
 		w.await(w.claim("ci", "first", 2), "")
 		second, third := w.claim("ci", "second", 2), w.claim("ci", "third", 1)
-		w.run(time.Minute)
-		w.expect(w.results[third].ID == "", "a small claim to wait its turn")
+		w.Run(time.Minute)
+		w.expect(w.Results[third].ID == "", "a small claim to wait its turn")
 		w.release("ci", "first")
 		w.await(second, "")
 		w.await(third, "")
@@ -55,31 +56,31 @@ func TestClaimsWaitForRoomOldestFirst(t *testing.T) {
 
 func TestWarmNodesServeTheNextClaim(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.ScaleDownDelay = 10 * time.Minute
+		w.Settings.ScaleDownDelay = 10 * time.Minute
 		w.begin(0)
 		w.await(w.claim("ci", "a", 2), "")
 		w.release("ci", "a")
-		w.run(9 * time.Minute)
+		w.Run(9 * time.Minute)
 		w.await(w.claim("web", "b", 1), "")
-		w.run(2 * time.Minute)
-		w.equal("machines", len(w.cloud.live()), 1)
+		w.Run(2 * time.Minute)
+		w.equal("machines", len(w.Cloud.Live()), 1)
 		w.settleAt(0, 2)
 	})
 }
 
 func TestAClaimShrinksToWhatItReceived(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, false)
-	w.cloud.stock = 2
+	w := newWorld(t, simulation.Naming)
+	w.Cloud.Stock = 2
 	w.begin(0)
 	w.equal("held", w.await(w.claim("ci", "a", 5), events.OutOfStock).NodeCount, 2)
-	w.cloud.stock = 10
+	w.Cloud.Stock = 10
 	w.settleAt(0, 2)
 }
 
 func TestSourcesKeepToTheirRights(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Sources = map[string]group.Source{"default": {}, "web": {Max: new(2), Actions: []events.Action{events.Claim, events.Release}}}
+		w.Settings.Sources = map[string]group.Source{"default": {}, "web": {Max: new(2), Actions: []events.Action{events.Claim, events.Release}}}
 		w.begin(1)
 		w.await(w.claim("stranger", "a", 1), events.Forbidden)
 		w.await(w.protect("web", "n1"), events.Forbidden)
@@ -88,7 +89,7 @@ func TestSourcesKeepToTheirRights(t *testing.T) {
 		w.await(w.removeNodes("n2"), events.Forbidden)
 		w.await(w.release("web", "a", "n1"), events.Forbidden)
 		w.await(w.release("web", "a", "n2", "nobody"), events.UnknownNode)
-		w.run(time.Minute)
+		w.Run(time.Minute)
 		w.expectLive("n1", "n2", "n3")
 		w.equal("removed", w.await(w.release("web", "a", "n2"), "").RemovedCount, 1)
 		w.settleAt(1, 3)
@@ -102,10 +103,10 @@ func TestProtectedNodesStay(t *testing.T) {
 		w.await(w.protect("default", "n2"), "")
 		w.equal("removed", w.await(w.set(0), events.Blocked).RemovedCount, 1)
 		w.await(w.removeNodes("n3"), events.Forbidden)
-		w.await(w.send(events.Request{Action: events.Unprotect, Nodes: []string{"n3"}}), events.Forbidden)
+		w.await(w.Send(events.Request{Action: events.Unprotect, Nodes: []string{"n3"}}), events.Forbidden)
 		w.await(w.removeNodes("n2"), "")
 		w.expectLive("n3")
-		w.run(time.Hour)
+		w.Run(time.Hour)
 		w.await(w.set(0), "")
 		w.settleAt(0, 3)
 	})
@@ -117,7 +118,7 @@ func TestAProtectedNodeOutlivesItsClaim(t *testing.T) {
 		w.await(w.claim("ci", "a", 1), "")
 		w.protect("ci", "n1")
 		w.release("ci", "a")
-		w.run(59 * time.Minute)
+		w.Run(59 * time.Minute)
 		w.expectLive("n1")
 		w.settleAt(0, 1)
 	})

@@ -47,6 +47,9 @@ func Decide(record *Record, memory *Memory, input Input) Effects {
 	d := newDecision(record, memory, &input)
 	d.takeOver()
 	d.configure()
+	if input.Setup.Served {
+		d.Cloud.Counted = input.Setup.Counted
+	}
 	for _, answer := range input.Answers {
 		d.absorbAnswer(answer)
 	}
@@ -164,7 +167,12 @@ func (d *decision) act() {
 	d.advanceRoll()
 	d.shedExcess()
 	d.withdraw()
-	d.remove()
+	warm := d.warm()
+	if d.remove(); d.warm() > warm {
+		// A removal that was called off has freed a node, which is given out before any is made.
+		d.wakeAt(d.now)
+		return
+	}
 	d.grow()
 }
 

@@ -85,11 +85,14 @@ func (d *decision) ask(node *Node, action events.DrainAction) {
 	d.out.Asks = append(d.out.Asks, Ask{Action: action, Node: node.Node, Since: node.Drain.Since})
 }
 
-// undrain tells of the nodes that were asked to drain and stay, until somebody hears or drain.timeout has passed.
+// undrain tells of the nodes that were asked to drain and stay, until somebody hears. Only a responder on NATS
+// may never answer, so there it ends once drain.timeout has passed.
 func (d *decision) undrain() {
 	for _, node := range d.Nodes {
 		switch {
 		case node.Undrain.IsZero():
+		case d.Settings.Drain.Via == Kubernetes:
+			d.ask(node, events.Undrain)
 		case d.Settings.Drain.Via == "" || d.now.After(latest(node.Undrain, d.mem.since).Add(max(d.Settings.Drain.Timeout, time.Minute))):
 			node.Undrain = time.Time{}
 		default:
@@ -152,7 +155,7 @@ func (d *decision) reclaimDraining() {
 	if len(draining) == 0 {
 		return
 	}
-	lacking := d.demand(sharedLane) - d.surge() - d.supply(sharedLane, nil) - count(d.Nodes, func(n *Node) bool { return n.Use == Warm })
+	lacking := d.demand(sharedLane) - d.surge() - d.supply(sharedLane, nil) - d.warm()
 	for _, node := range draining[:min(max(lacking-max(d.room(), 0), 0), len(draining))] {
 		node.Use, node.Drain, node.Undrain = Warm, Draining{}, d.now
 	}

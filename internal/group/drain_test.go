@@ -5,34 +5,35 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
 func TestANodeGoesOnlyOnceDrainedAndDelaysNoGrowth(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.drainOverNATS()
+		w.DrainOverNATS()
 		w.begin(2)
-		w.cloud.machine("n2").says = events.Draining
+		w.Cloud.Machine("n2").Says = events.Draining
 		remove := w.remove(1)
-		w.run(5 * time.Second)
+		w.Run(5 * time.Second)
 		w.await(w.add(2), "")
-		w.crash()
-		w.restart()
+		w.Crash()
+		w.Start()
 		w.expectLive("n1", "n2", "n3", "n4")
-		w.cloud.machine("n2").says = events.Drained
+		w.Cloud.Machine("n2").Says = events.Drained
 		w.await(remove, "")
 		w.expectLive("n1", "n3", "n4")
-		w.equal("asks about n1", w.cloud.machine("n1").asks, 0)
+		w.equal("asks about n1", w.Cloud.Machine("n1").Asks, 0)
 		w.settleAt(3, 4)
 	})
 }
 
 func TestAnotherNodeGoesForOneThatRefuses(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.drainOverNATS()
+		w.DrainOverNATS()
 		w.begin(3)
-		w.cloud.machine("n3").says, w.cloud.machine("n1").says = events.Refused, events.Refused
+		w.Cloud.Machine("n3").Says, w.Cloud.Machine("n1").Says = events.Refused, events.Refused
 		w.await(w.remove(1), "")
 		w.expectLive("n1", "n3")
 		w.await(w.remove(1), events.Blocked)
@@ -43,38 +44,38 @@ func TestAnotherNodeGoesForOneThatRefuses(t *testing.T) {
 
 func TestSilenceIsNotConsent(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.drainOverNATS()
+		w.DrainOverNATS()
 		w.begin(1)
-		w.cloud.machine("n1").says = silence
+		w.Cloud.Machine("n1").Says = simulation.Silence
 		w.await(w.set(0), events.Blocked)
-		w.equal("asks, one each pollInterval", w.cloud.machine("n1").asks, 30)
+		w.equal("asks, one each pollInterval", w.Cloud.Machine("n1").Asks, 30)
 		w.settleAt(1, 1)
 	})
 }
 
 func TestAFreedNodeThatRefusesIsAskedAgainLater(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.drainOverNATS()
+		w.DrainOverNATS()
 		w.begin(0)
 		w.await(w.claim("ci", "a", 1), "")
-		w.cloud.machine("n1").says = events.Refused
+		w.Cloud.Machine("n1").Says = events.Refused
 		w.release("ci", "a")
-		w.run(150 * time.Second)
-		w.equal("asks", w.cloud.machine("n1").asks, 3)
-		w.equal("base", w.record.Base, 0)
-		w.cloud.machine("n1").says = events.Drained
+		w.Run(150 * time.Second)
+		w.equal("asks", w.Cloud.Machine("n1").Asks, 3)
+		w.equal("base", w.Record().Base, 0)
+		w.Cloud.Machine("n1").Says = events.Drained
 		w.settleAt(0, 1)
 	})
 }
 
 func TestADrainingNodeIsTakenBackAtMax(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.drainOverNATS()
-		w.settings.Max = 1
+		w.DrainOverNATS()
+		w.Settings.Max = 1
 		w.begin(1)
-		w.cloud.machine("n1").says = events.Draining
+		w.Cloud.Machine("n1").Says = events.Draining
 		remove := w.remove(1)
-		w.run(5 * time.Second)
+		w.Run(5 * time.Second)
 		w.await(w.add(1), "")
 		w.await(remove, events.Superseded)
 		w.settleAt(1, 1)
@@ -83,25 +84,50 @@ func TestADrainingNodeIsTakenBackAtMax(t *testing.T) {
 
 func TestANodeThatBootsBetweenTwoTriesToRemoveItIsDrained(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, false)
-	w.drainOverNATS()
+	w := newWorld(t, simulation.Naming)
+	w.DrainOverNATS()
 	w.begin(0)
-	w.cloud.fail(group.RemoveStep, 5, fault{kind: providers.Throttled})
-	w.await(w.send(events.Request{Action: events.Add, Count: 1, Timeout: 8 * time.Second}), events.Timeout)
+	w.Cloud.Fail(group.RemoveStep, 5, simulation.Fault{Kind: providers.Throttled})
+	w.await(w.Send(events.Request{Action: events.Add, Count: 1, Timeout: 8 * time.Second}), events.Timeout)
 	w.settleAt(0, 1)
-	w.equal("asks", w.cloud.machine("n1").asks, 1)
+	w.equal("asks", w.Cloud.Machine("n1").Asks, 1)
 }
 
 func TestEveryNodeOfALargeRemovalIsAsked(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, false)
-	w.drainOverNATS()
-	w.settings.Max, w.settings.PollInterval = 300, latency
+	w := newWorld(t, simulation.Naming)
+	w.DrainOverNATS()
+	w.Settings.Max, w.Settings.PollInterval = 300, simulation.Latency
 	w.begin(300)
-	for _, m := range w.cloud.machines {
-		m.says = events.Draining
+	for _, m := range w.Cloud.Machines {
+		m.Says = events.Draining
 	}
 	w.set(0)
-	w.runUntil(time.Minute, func() bool { return w.cloud.machines[0].asks+w.cloud.machines[299].asks > 2 })
-	w.equal("nodes never asked", len(w.cloud.where(func(m *machine) bool { return m.asks == 0 })), 0)
+	w.RunUntil(time.Minute, func() bool { return w.Cloud.Machines[0].Asks+w.Cloud.Machines[299].Asks > 2 })
+	w.equal("nodes never asked", len(w.Cloud.Where(func(m *simulation.Machine) bool { return m.Asks == 0 })), 0)
+}
+
+func TestACordonIsLiftedHoweverLongTheClusterIsAway(t *testing.T) {
+	w := newWorld(t, simulation.Naming)
+	w.Settings.Drain = group.Drain{Via: group.Kubernetes, Timeout: time.Minute}
+	w.begin(1)
+	m := w.Cloud.Machine("n1")
+	m.Says = events.Draining
+	id := w.remove(1)
+	w.Run(time.Second)
+	m.Unreachable = true
+	w.await(id, events.Blocked)
+	w.Run(10 * time.Minute)
+	m.Unreachable = false
+	w.settleAt(1, 1)
+}
+
+func TestASetDoesNotWaitForEverForANodeThatItsClusterHasLost(t *testing.T) {
+	w := newWorld(t, simulation.Naming)
+	w.Settings.Readiness = group.Kubernetes
+	w.begin(2)
+	w.Cloud.Machine("n1").Boots = w.Now.Add(24 * time.Hour)
+	w.await(w.set(2), "")
+	w.equal("ready", w.Record().Ready(), 1)
+	w.settleAt(2, 2)
 }

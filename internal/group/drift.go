@@ -44,7 +44,7 @@ func (d *decision) lose(lost []*Node) {
 	d.forget(lost)
 	for _, node := range lost {
 		switch {
-		case len(strangers) > 0 && (node.Holder == theBase || d.in.Setup.Counted):
+		case len(strangers) > 0 && (node.Holder == theBase || d.Cloud.Counted):
 			// One went and one came: that is a replacement, and moves nothing.
 			strangers[0].giveTo(node.Holder, d.now)
 			strangers = strangers[1:]

@@ -33,7 +33,7 @@ func (r *Record) AppendTo(out []byte) ([]byte, error) {
 func (n *Node) atRest() bool {
 	return n.For == 0 && len(n.Watchers)+len(n.Protections)+len(n.Retire) == 0 &&
 		!(n.Lowered || n.Named || n.NeverReady || n.Dud || n.Guarded || n.Replaced || n.Recovered) &&
-		n.Missing.IsZero() && n.Refused.IsZero() && n.Undrain.IsZero() && n.Accepted.IsZero() && n.Drain == Draining{} && n.Removal == Tries{}
+		n.Missing.IsZero() && n.Unready.IsZero() && n.Refused.IsZero() && n.Undrain.IsZero() && n.Accepted.IsZero() && n.Drain == Draining{} && n.Removal == Tries{}
 }
 
 func (n *Node) appendTo(out []byte) []byte {

@@ -16,6 +16,9 @@ type Owed struct {
 	// Withdrawn is when the cloud agreed to stop.
 	Withdrawn time.Time `json:"withdrawn,omitzero"`
 	Tries     Tries     `json:"tries,omitzero"`
+	// Begun is set from the start of a withdrawal until one succeeds, even once nothing is owed: a provider may have
+	// left it half done.
+	Begun bool `json:"begun,omitempty"`
 }
 
 // writeOff stops counting on some of a step's nodes.
@@ -31,8 +34,8 @@ func (d *decision) retract(step *Step) {
 }
 
 func (d *decision) owe(n int) {
-	if d.in.Setup.Counted && n > 0 {
-		d.Owed = Owed{Count: d.Owed.Count + n, Since: d.now, Tries: d.Owed.Tries}
+	if d.Cloud.Counted && n > 0 {
+		d.Owed = Owed{Count: d.Owed.Count + n, Since: d.now, Tries: d.Owed.Tries, Begun: d.Owed.Begun}
 	}
 }
 
@@ -43,7 +46,7 @@ func (d *decision) shedExcess() {
 	}
 	demand := d.demand(sharedLane)
 	incoming := filter(d.Nodes, func(n *Node) bool { return n.Use == Incoming && n.For == sharedLane })
-	if d.in.Setup.Counted {
+	if d.Cloud.Counted {
 		excess := d.supply(sharedLane, nil) - demand
 		for _, step := range slices.Backward(d.Steps) {
 			if n := min(excess, step.outstanding()); n > 0 && step.Answered && step.For == sharedLane {
@@ -93,8 +96,11 @@ func (d *decision) excessLeft() bool {
 // withdrawing reports whether a counting cloud is to be told to stop. It is not if a new try is about to need
 // what it owes.
 func (d *decision) withdrawing() bool {
-	if d.Owed.Count == 0 || !d.Owed.Withdrawn.IsZero() || d.paused(events.Down) {
+	if !d.Owed.Withdrawn.IsZero() || d.paused(events.Down) {
 		return false
+	}
+	if d.Owed.Count == 0 {
+		return d.Owed.Begun
 	}
 	return d.paused(events.Up) || !slices.ContainsFunc(d.lanes(), func(l lane) bool { return l.lacking >= d.Owed.Count })
 }
@@ -102,6 +108,7 @@ func (d *decision) withdrawing() bool {
 // withdraw lowers a counting cloud's count by what it owes.
 func (d *decision) withdraw() {
 	if d.withdrawing() && d.come(d.Owed.Tries.NextTry) && d.mayStart(WithdrawStep) {
+		d.Owed.Begun = true
 		d.start(&Step{Kind: WithdrawStep, Total: d.cloudCount()})
 	}
 }
@@ -109,6 +116,7 @@ func (d *decision) withdraw() {
 // absorbWithdraw never resends a step: a withdrawal is harmless to repeat, and its total may be out of date.
 func (d *decision) absorbWithdraw(step *Step, failure *failure) {
 	d.dropStep(step)
+	d.Owed.Begun = failure != nil
 	switch {
 	case failure != nil:
 		d.noteFailure(failure)
@@ -122,13 +130,21 @@ func (d *decision) absorbWithdraw(step *Step, failure *failure) {
 func (d *decision) settleOwed(undelivered int) {
 	switch {
 	case d.Owed.Count == 0:
-		d.Owed = Owed{}
+		d.Owed.close()
 	case undelivered > d.outstanding():
 		d.refresh(&d.Owed.Since)
 		if !d.Owed.Withdrawn.IsZero() && d.settled(d.Owed.Withdrawn) {
 			d.Owed.Withdrawn = time.Time{}
 		}
 	case d.settled(latest(d.Owed.Since, d.Owed.Withdrawn)):
-		d.Owed = Owed{}
+		d.Owed.close()
+	}
+}
+
+func (o *Owed) close() {
+	if o.Begun {
+		*o = Owed{Begun: true, Tries: o.Tries}
+	} else {
+		*o = Owed{}
 	}
 }

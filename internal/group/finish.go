@@ -125,7 +125,7 @@ func (d *decision) abort(open *Open, cause Cause) {
 			node.For, node.Watchers = node.Watchers[0], node.Watchers[1:]
 		case heir != nil && node.Lowered:
 			node.For = heir.Serial
-		case node.Dud || node.going() || (step != nil && (d.flying(step) || step.Doubt)) || open.Direction == events.Up || (node.Use == Warm && !node.Lowered):
+		case node.Dud || node.going() || (node.Use == Leaving && node.vanished()) || (step != nil && (d.flying(step) || step.Doubt)) || open.Direction == events.Up || (node.Use == Warm && !node.Lowered):
 			// It is too late to call this off, or it was never wanted.
 		default:
 			d.restore(node)

@@ -164,10 +164,15 @@ func (d *decision) failIfCrowdedOut(lane uint64) {
 	if d.Target() <= d.ceiling() || slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.Use != Held && n.Use != Incoming }) {
 		return
 	}
-	d.eachUncovered(lane, nil, func(open *Open, missing int) {
+	spare := d.eachUncovered(lane, nil, func(open *Open, missing int) {
 		d.giveUp(open, missing, Cause{events.OutOfBounds, fmt.Sprintf("no room is left under the max of %d", d.ceiling())})
 		d.wakeAt(d.now)
 	})
+	// So does the base's shortage that no request waits for, such as the place of a node that a roll sent ahead.
+	if n := min(d.unowned(theBase)-spare, d.Target()-d.ceiling(), d.Base-d.Settings.Min); n > 0 && lane == sharedLane {
+		d.Orphaned = max(d.Orphaned-n, 0)
+		d.forfeit(theBase, n, d.Serial)
+	}
 }
 
 // unreserve moves a lane's nodes and steps to the shared one, where they go unless somebody needs them.

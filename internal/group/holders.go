@@ -28,6 +28,8 @@ func (r *Record) size(holder Holder) int {
 // held counts the nodes of all holders.
 func (r *Record) held() int { return count(r.Nodes, func(n *Node) bool { return n.Use == Held }) }
 
+func (r *Record) warm() int { return count(r.Nodes, func(n *Node) bool { return n.Use == Warm }) }
+
 // shortage is how many nodes a holder lacks.
 func (r *Record) shortage(holder Holder) int {
 	return r.size(holder) - count(r.Nodes, func(n *Node) bool { return n.heldBy(holder) })

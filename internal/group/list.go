@@ -99,6 +99,7 @@ func (d *decision) absorbNodes(nodes []providers.Node) map[string]bool {
 		// A list that began before the receipt knows no better than the receipt did.
 		if !node.Unlisted.After(d.mem.listed) {
 			node.update(seen)
+			d.noteUnready(node)
 		}
 		node.Unlisted, node.Missing = time.Time{}, time.Time{}
 		d.noteReady(node)
@@ -112,12 +113,25 @@ func (d *decision) absorbNodes(nodes []providers.Node) map[string]bool {
 	return listed
 }
 
+// noteUnready counts a held node as stopped once its cluster has found it not ready for readyTimeout. It may never
+// be ready again, and every set would wait for it.
+func (d *decision) noteUnready(node *Node) {
+	switch {
+	case d.Settings.Readiness == "" || node.Use != Held || node.State != providers.Pending:
+		node.Unready = time.Time{}
+	case node.Unready.IsZero():
+		node.Unready = d.now
+	case reached(node.Unready.Add(d.Settings.Rollout.ReadyTimeout), d.now):
+		node.State = providers.Stopped
+	}
+}
+
 // trace finds out whether a new node is scaler's own.
 func (d *decision) trace(node *Node, key string) {
 	step := d.step(key)
 	id, _, parsed := idempotency.ParseStepKey(key)
 	own := step != nil || (parsed && id == d.ID)
-	if d.in.Setup.Counted && !node.going() && (step == nil || step.outstanding() == 0) {
+	if d.Cloud.Counted && !node.going() && (step == nil || step.outstanding() == 0) {
 		// The cloud keeps one count, so any new node settles the oldest call on it.
 		if oldest := find(d.Steps, func(s *Step) bool { return s.outstanding() > 0 }); oldest != nil {
 			step, own = oldest, true

@@ -52,6 +52,8 @@ type Node struct {
 	Unlisted time.Time `json:"unlisted,omitzero"`
 	// Missing is when the first of the lists that lack it began.
 	Missing time.Time `json:"missing,omitzero"`
+	// Unready is when lists began to show a held node as pending, where a cluster decides readiness.
+	Unready time.Time `json:"unready,omitzero"`
 	// NeverReady is set on a node of scaler's until it has been ready once.
 	NeverReady bool `json:"neverReady,omitempty"`
 	// Dud is set on a node that was given up before it was put to use.

@@ -5,17 +5,18 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
 func TestNodesThatStayNeverLiftTheTargetOverMax(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Max = 3
+		w.Settings.Max = 3
 		w.begin(3)
-		w.cloud.fail(group.RemoveStep, 3, fault{kind: providers.Transient})
+		w.Cloud.Fail(group.RemoveStep, 3, simulation.Fault{Kind: providers.Transient})
 		removal := w.remove(1)
-		w.run(time.Second)
+		w.Run(time.Second)
 		addition := w.add(1)
 		w.await(removal, events.ProviderError)
 		w.await(addition, "")
@@ -25,11 +26,11 @@ func TestNodesThatStayNeverLiftTheTargetOverMax(t *testing.T) {
 
 func TestARemovalInDoubtIsNotCalledOff(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Heal, w.cloud.lag = true, 10*time.Second
+		w.Settings.Heal, w.Cloud.Lag = true, 10*time.Second
 		w.begin(2)
-		w.cloud.fail(group.RemoveStep, 1, fault{providers.Unknown, true})
+		w.Cloud.Fail(group.RemoveStep, 1, lostAnswer)
 		removal := w.remove(1)
-		w.run(500 * time.Millisecond)
+		w.Run(500 * time.Millisecond)
 		w.await(w.cancel(removal), "")
 		w.equal("target", w.await(removal, events.Cancelled).TargetAfter, 1)
 		w.settleAt(1, 2)
@@ -39,23 +40,23 @@ func TestARemovalInDoubtIsNotCalledOff(t *testing.T) {
 func TestAnOpenSetKeepsItsSizeWhenAnEarlierRemovalFails(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(3)
-		w.cloud.fail(group.RemoveStep, 3, fault{kind: providers.Transient})
+		w.Cloud.Fail(group.RemoveStep, 3, simulation.Fault{Kind: providers.Transient})
 		w.remove(1)
-		w.run(time.Second)
+		w.Run(time.Second)
 		w.await(w.set(4), "")
-		w.settle()
-		w.equal("machines", len(w.cloud.live()), 4)
+		w.Settle()
+		w.equal("machines", len(w.Cloud.Live()), 4)
 	})
 }
 
 func TestAnOpenSetKeepsItsSizeWhenAStrangerJoins(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(1)
-		w.send(events.Request{Action: events.Pause, TTL: 3 * time.Hour})
+		w.Send(events.Request{Action: events.Pause, TTL: 3 * time.Hour})
 		id := w.set(3)
-		w.run(time.Second)
-		w.cloud.addOutside()
-		w.run(3 * time.Hour)
+		w.Run(time.Second)
+		w.Cloud.AddOutside()
+		w.Run(3 * time.Hour)
 		w.await(id, "")
 		w.settleAt(3, 3)
 	})
@@ -63,12 +64,12 @@ func TestAnOpenSetKeepsItsSizeWhenAStrangerJoins(t *testing.T) {
 
 func TestAnAddThatStrangersCrowdOutEndsPromptly(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Max = 2
+		w.Settings.Max = 2
 		w.begin(1)
-		w.cloud.addOutside()
+		w.Cloud.AddOutside()
 		id := w.add(1)
-		w.run(5 * time.Minute)
-		w.expect(w.results[id].ID != "", "a result")
+		w.Run(5 * time.Minute)
+		w.expect(w.Results[id].ID != "", "a result")
 		w.settleAt(2, 2)
 	})
 }
@@ -76,13 +77,13 @@ func TestAnAddThatStrangersCrowdOutEndsPromptly(t *testing.T) {
 func TestARefusedCallIsNoReasonToDeleteAStranger(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(1)
-		w.cloud.fail(group.GrowStep, 1, fault{kind: providers.Auth})
-		w.cloud.fail(group.WithdrawStep, 100, fault{kind: providers.Auth})
+		w.Cloud.Fail(group.GrowStep, 1, simulation.Fault{Kind: providers.Auth})
+		w.Cloud.Fail(group.WithdrawStep, 100, simulation.Fault{Kind: providers.Auth})
 		w.await(w.add(1), events.Auth)
-		w.run(10 * time.Minute)
-		w.cloud.addOutside()
-		w.run(10 * time.Minute)
-		clear(w.cloud.faults)
+		w.Run(10 * time.Minute)
+		w.Cloud.AddOutside()
+		w.Run(10 * time.Minute)
+		clear(w.Cloud.Faults)
 		w.settleAt(2, 2)
 	})
 }
@@ -90,22 +91,22 @@ func TestARefusedCallIsNoReasonToDeleteAStranger(t *testing.T) {
 func TestASetDoesNotCompleteOnANodeThatFailed(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(1)
-		m := w.cloud.addOutside()
-		m.dud, m.boots = true, w.now.Add(20*time.Second)
+		m := w.Cloud.AddOutside()
+		m.Dud, m.Boots = true, w.Now.Add(20*time.Second)
 		id := w.set(2)
-		w.run(time.Hour)
-		ready := w.cloud.where(func(m *machine) bool { return m.shown(w.now).State == providers.Ready })
-		w.expect(w.results[id].Outcome == events.Failed || len(ready) == 2, "a failure, or 2 ready nodes")
+		w.Run(time.Hour)
+		ready := w.Cloud.Where(func(m *simulation.Machine) bool { return m.Shown(w.Now).State == providers.Ready })
+		w.expect(w.Results[id].Outcome == events.Failed || len(ready) == 2, "a failure, or 2 ready nodes")
 	})
 }
 
 func TestAWarmNodeThatBecomesGuardedBlocksItsRemoval(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.ScaleDownDelay = time.Minute
+		w.Settings.ScaleDownDelay = time.Minute
 		w.begin(1)
 		id := w.remove(1)
-		w.run(time.Second)
-		w.cloud.machine("n1").guarded = true
+		w.Run(time.Second)
+		w.Cloud.Machine("n1").Guarded = true
 		w.await(id, events.Blocked)
 		w.settleAt(1, 1)
 	})
@@ -113,12 +114,12 @@ func TestAWarmNodeThatBecomesGuardedBlocksItsRemoval(t *testing.T) {
 
 func TestAPausedRequestSitsOutAnOutageOfLists(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.ResyncInterval = 5 * time.Minute
+		w.Settings.ResyncInterval = 5 * time.Minute
 		w.begin(0)
-		w.send(events.Request{Action: events.Pause, TTL: 15 * time.Minute})
+		w.Send(events.Request{Action: events.Pause, TTL: 15 * time.Minute})
 		id := w.add(1)
-		w.run(time.Second)
-		w.cloud.fail(listCall, w.settings.Retry.Attempts, fault{kind: providers.Transient})
+		w.Run(time.Second)
+		w.Cloud.Fail(simulation.ListCall, w.Settings.Retry.Attempts, simulation.Fault{Kind: providers.Transient})
 		w.await(id, "")
 		w.settleAt(1, 1)
 	})
@@ -126,8 +127,8 @@ func TestAPausedRequestSitsOutAnOutageOfLists(t *testing.T) {
 
 func TestABacklogLongerThanEveryLimitDrains(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, false)
-	w.cloud.fail(listCall, 5, fault{kind: providers.Throttled})
+	w := newWorld(t, simulation.Naming)
+	w.Cloud.Fail(simulation.ListCall, 5, simulation.Fault{Kind: providers.Throttled})
 	for range group.MaxWaiting + 100 {
 		w.set(0)
 	}
@@ -135,18 +136,18 @@ func TestABacklogLongerThanEveryLimitDrains(t *testing.T) {
 	w.begin(0)
 	w.await(last, "")
 	w.settleAt(1, 1)
-	for id := range w.results {
+	for id := range w.Results {
 		w.await(id, "")
 	}
 }
 
 func TestAnEarlierRemovalThatEndsLateDoesNotUndoASet(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.ScaleDownDelay = time.Minute
+		w.Settings.ScaleDownDelay = time.Minute
 		w.begin(3)
 		removal := w.remove(1)
 		w.remove(2)
-		w.run(time.Second)
+		w.Run(time.Second)
 		w.await(w.set(2), "")
 		w.await(w.cancel(removal), "")
 		w.settleAt(2, 3)
@@ -156,8 +157,8 @@ func TestAnEarlierRemovalThatEndsLateDoesNotUndoASet(t *testing.T) {
 func TestGrowthDoesNotBringBackANodeDeletedOutside(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(2)
-		w.cloud.deleteOutside(w.cloud.machine("n1"))
-		w.run(10 * time.Second)
+		w.Cloud.DeleteOutside(w.Cloud.Machine("n1"))
+		w.Run(10 * time.Second)
 		w.await(w.add(1), "")
 		w.settleAt(2, 3)
 	})
@@ -165,11 +166,11 @@ func TestGrowthDoesNotBringBackANodeDeletedOutside(t *testing.T) {
 
 func TestHealKeepsNoBaseThatMaxForbids(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Max, w.settings.Heal = 2, true
+		w.Settings.Max, w.Settings.Heal = 2, true
 		w.begin(2)
-		w.cloud.addOutside()
+		w.Cloud.AddOutside()
 		w.settleAt(3, 3)
-		w.cloud.deleteOutside(w.cloud.machine("n1"))
+		w.Cloud.DeleteOutside(w.Cloud.Machine("n1"))
 		w.settleAt(2, 3)
 	})
 }

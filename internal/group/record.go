@@ -108,7 +108,9 @@ type Epoch struct {
 
 // Cloud is what the provider last told about the group as a whole.
 type Cloud struct {
-	Bounds *providers.Bounds `json:"bounds,omitempty"`
+	// Counted is Setup.Counted, kept for a worker that hears a list or an answer after it has stopped serving the group.
+	Counted bool              `json:"counted,omitempty"`
+	Bounds  *providers.Bounds `json:"bounds,omitempty"`
 	// Templates is keyed by spec id.
 	Templates map[string]providers.Template `json:"templates,omitempty"`
 }

@@ -87,7 +87,7 @@ func (d *decision) allowedToGo(due []*Node, inSteps int) []*Node {
 		case spare > 0:
 			spare--
 			return true
-		case d.Target() < d.Cloud.Bounds.Min:
+		case d.Target() < d.Cloud.Bounds.Min, node.Replaced && d.demand(sharedLane)+d.supply(sharedLane, nil) == 0:
 			d.stay(node, Cause{events.Blocked, fmt.Sprintf("the cloud's own minimum of %s forbids the removal", plural(d.Cloud.Bounds.Min))})
 		}
 		// Otherwise it waits: its replacement will lift the cloud's count.
@@ -129,8 +129,14 @@ func (d *decision) absorbRemove(step *Step, receipt providers.RemoveReceipt, fai
 	nodes := d.nodesOf(step)
 	if failure != nil && !failure.definite() {
 		d.resendLater(step, failure)
-		if !failure.passing() {
-			d.removalFailed(nodes, failure)
+	}
+	switch {
+	case failure != nil && failure.passing():
+		return
+	case failure != nil && step.Doubt:
+		// The nodes may be gone, so nobody is told that they stay, or given them, until a list can tell.
+		if spent := d.countFailure(nodes, failure); failure.definite() || len(spent) > 0 {
+			step.Failed, step.Verdict = true, failure.Cause
 		}
 		return
 	}
@@ -148,8 +154,28 @@ func (d *decision) absorbRemove(step *Step, receipt providers.RemoveReceipt, fai
 	}
 }
 
+// closeRemoval drops a step that is known to do nothing more, and keeps those of its nodes that have had enough tries.
+func (d *decision) closeRemoval(step *Step) {
+	d.dropStep(step)
+	d.keep(filter(d.nodesOf(step), func(n *Node) bool {
+		return step.Failed && n.Use == Leaving && !n.going() && n.Removal.Failures >= d.Settings.Retry.Attempts
+	}), step.Verdict)
+}
+
 // removalFailed counts a failed try for each node, and keeps those that have had enough.
 func (d *decision) removalFailed(nodes []*Node, failure *failure) {
+	d.keep(d.countFailure(nodes, failure), failure.Cause)
+}
+
+// keep ends the removal of nodes, except those that lists no longer show: they are about to prove gone.
+func (d *decision) keep(nodes []*Node, cause Cause) {
+	for _, node := range slices.DeleteFunc(nodes, (*Node).vanished) {
+		d.stay(node, Cause{cause.Reason, fmt.Sprintf("node %s stays: %s", node.ID, cause.Message)})
+	}
+}
+
+// countFailure counts a failed try for each node, and returns those that have no try left.
+func (d *decision) countFailure(nodes []*Node, failure *failure) (spent []*Node) {
 	d.noteFailure(failure)
 	var retried []*Open
 	var nextTry time.Time
@@ -164,7 +190,7 @@ func (d *decision) removalFailed(nodes []*Node, failure *failure) {
 		}
 		d.backOff(&node.Removal, failure)
 		if failure.fatal() || node.Removal.Failures >= d.Settings.Retry.Attempts {
-			d.stay(node, Cause{failure.Reason, fmt.Sprintf("node %s stays: %s", node.ID, failure.Message)})
+			node.Removal.Failures, spent = d.Settings.Retry.Attempts, append(spent, node)
 			continue
 		}
 		nextTry = node.Removal.NextTry
@@ -175,6 +201,7 @@ func (d *decision) removalFailed(nodes []*Node, failure *failure) {
 	if !nextTry.IsZero() {
 		d.tellRetry(retried, failure, nextTry)
 	}
+	return spent
 }
 
 // stay ends the removal of a node, and fails the requests that wait for it.

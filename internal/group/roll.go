@@ -182,11 +182,21 @@ func (d *decision) advanceRoll() {
 		return
 	}
 	if !d.vacate(retirees) && !surges && !moving {
-		cause := Cause{events.Blocked, "max and rollout.maxSurge leave no room for a successor, and rollout.maxUnavailable lets no node go first"}
+		cause := Cause{events.Blocked, "max and rollout.maxSurge leave no room for a successor, and " + d.whyNoneGoesFirst()}
 		for _, open := range filter(d.Open, (*Open).rolls) {
 			d.stopRoll(open, cause)
 		}
 	}
+}
+
+func (d *decision) whyNoneGoesFirst() string {
+	switch bounds := d.Cloud.Bounds; {
+	case d.Target() > d.ceiling():
+		return "the group is over max"
+	case bounds != nil && d.held() <= bounds.Min:
+		return "the cloud's own minimum lets no node go first"
+	}
+	return "rollout.maxUnavailable lets no node go first"
 }
 
 // dismiss sees off an outdated node that nobody holds, and that so needs no successor.
@@ -211,7 +221,8 @@ func (d *decision) dismiss(node *Node) {
 // any went, or will shortly.
 func (d *decision) vacate(retirees []*Node) (some bool) {
 	allowed := d.Settings.Rollout.MaxUnavailable
-	if allowed == 0 || slices.ContainsFunc(d.Nodes, d.lingers) {
+	// Over max, a successor would not fit even once its predecessor had gone.
+	if allowed == 0 || d.Target() > d.ceiling() || slices.ContainsFunc(d.Nodes, d.lingers) {
 		return false
 	}
 	unavailable := d.Target() - count(d.Nodes, func(n *Node) bool { return n.Use == Held && n.ready() })
@@ -219,6 +230,9 @@ func (d *decision) vacate(retirees []*Node) (some bool) {
 		// One that is not ready is unavailable already.
 		if node.Holder != theBase || unavailable > allowed || (unavailable == allowed && node.ready()) {
 			continue
+		}
+		if bounds := d.Cloud.Bounds; bounds != nil && d.held() <= bounds.Min {
+			break
 		}
 		some = true
 		if !d.come(node.Removal.NextTry) || !d.listIsFresh() {

@@ -5,20 +5,22 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 func TestReplaceRollsEveryNodeIntoANewEpoch(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(3)
 		replace := w.replace()
-		w.run(5 * time.Second)
-		w.expect(w.record.State() == events.StateUpdating, "the group to be updating")
+		w.Run(5 * time.Second)
+		w.expect(w.Record().State() == events.StateUpdating, "the group to be updating")
 		result := w.await(replace, "")
 		w.equal("added", result.AddedCount, 3)
 		w.equal("removed", result.RemovedCount, 3)
 		w.expectLive("n4", "n5", "n6")
-		w.expect(len(w.record.Epochs) == 1 && w.record.Epochs[0].Number == 2, "only epoch 2 to be left")
+		w.expect(len(w.Record().Epochs) == 1 && w.Record().Epochs[0].Number == 2, "only epoch 2 to be left")
 		w.settleAt(3, 6)
 	})
 }
@@ -26,7 +28,7 @@ func TestReplaceRollsEveryNodeIntoANewEpoch(t *testing.T) {
 func TestARollOntoABrokenImageKeepsTheOldNodes(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(2)
-		w.cloud.bootTime = 24 * time.Hour
+		w.Cloud.BootTime = 24 * time.Hour
 		w.await(w.replace(), events.Timeout)
 		w.expectLive("n1", "n2")
 		w.settleAt(2, 5)
@@ -35,12 +37,12 @@ func TestARollOntoABrokenImageKeepsTheOldNodes(t *testing.T) {
 
 func TestARollAtMaxNeedsMaxUnavailable(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Max = 2
+		w.Settings.Max = 2
 		w.begin(2)
 		w.await(w.replace(), events.Blocked)
-		w.settings.Rollout.MaxUnavailable = 1
+		w.Settings.Rollout.MaxUnavailable = 1
 		// The pause ends long after the last list.
-		w.send(events.Request{Action: events.Pause, TTL: time.Minute})
+		w.Send(events.Request{Action: events.Pause, TTL: time.Minute})
 		w.await(w.replace(), "")
 		w.settleAt(2, 4)
 	})
@@ -59,9 +61,9 @@ func TestReplaceLeavesProtectedAndClaimedNodes(t *testing.T) {
 
 func TestAReplacedNodeThatRefusesTakesItsPlaceBack(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.drainOverNATS()
+		w.DrainOverNATS()
 		w.begin(1)
-		w.cloud.machine("n1").says = events.Refused
+		w.Cloud.Machine("n1").Says = events.Refused
 		w.await(w.replace(), events.Blocked)
 		w.settleAt(1, 2)
 		w.expectLive("n1")
@@ -70,7 +72,7 @@ func TestAReplacedNodeThatRefusesTakesItsPlaceBack(t *testing.T) {
 
 func TestANamedReplaceWaitsForANodeThatIsFreedMeanwhile(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.ScaleDownDelay = 10 * time.Minute
+		w.Settings.ScaleDownDelay = 10 * time.Minute
 		w.begin(2)
 		replace := w.replace("n2")
 		w.remove(1)
@@ -81,10 +83,10 @@ func TestANamedReplaceWaitsForANodeThatIsFreedMeanwhile(t *testing.T) {
 
 func TestAutoRollsOnlyWhatScalerMade(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Rollout.Auto = true
+		w.Settings.Rollout.Auto = true
 		w.begin(1)
 		w.await(w.add(1), "")
-		w.changeSpec()
+		w.ChangeSpec()
 		w.settleAt(2, 3)
 		w.expectLive("n1", "n3")
 	})
@@ -92,15 +94,15 @@ func TestAutoRollsOnlyWhatScalerMade(t *testing.T) {
 
 func TestAnAutoRollPassesANodeThatRefusesToGoFirst(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.drainOverNATS()
-		w.settings.Rollout = group.Rollout{Auto: true, MaxUnavailable: 1, ReadyTimeout: time.Minute}
+		w.DrainOverNATS()
+		w.Settings.Rollout = group.Rollout{Auto: true, MaxUnavailable: 1, ReadyTimeout: time.Minute}
 		w.begin(0)
 		w.await(w.set(2), "")
-		w.cloud.machine("n1").says = events.Refused
-		w.changeSpec()
-		w.run(5 * time.Minute)
+		w.Cloud.Machine("n1").Says = events.Refused
+		w.ChangeSpec()
+		w.Run(5 * time.Minute)
 		w.expectLive("n1", "n3")
-		w.cloud.machine("n1").says = events.Drained
+		w.Cloud.Machine("n1").Says = events.Drained
 		w.settleAt(2, 4)
 	})
 }
@@ -109,10 +111,59 @@ func TestWithoutAutoOldEpochsOnlyGoFirst(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(0)
 		w.await(w.add(1), "")
-		w.changeSpec()
+		w.ChangeSpec()
 		w.await(w.add(1), "")
 		w.settleAt(2, 2)
 		w.await(w.remove(1), "")
 		w.expectLive("n2")
 	})
+}
+
+func TestARollOverMaxSendsNoNodeAhead(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.Settings.Rollout.MaxUnavailable = 1
+		w.begin(0)
+		w.await(w.set(3), "")
+		w.SetMax(2)
+		w.await(w.replace(), events.Blocked)
+		w.settleAt(3, 3)
+	})
+}
+
+func TestARollGivesUpASuccessorThatMaxNoLongerAllows(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.Settings.Rollout.MaxSurge, w.Settings.Rollout.MaxUnavailable = 0, 1
+		w.begin(0)
+		w.await(w.set(3), "")
+		id := w.replace()
+		w.Run(time.Second)
+		w.SetMax(2)
+		w.await(id, "")
+		w.settleAt(2, 5)
+	})
+}
+
+func TestASuccessorThatIsFreedServesTheNextRoll(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.DrainOverNATS()
+		w.Settings.ScaleDownDelay = time.Minute
+		w.begin(1)
+		w.Cloud.Machine("n1").Says = events.Draining
+		first := w.replace()
+		w.Run(30 * time.Second)
+		second := w.replace()
+		w.await(first, events.Blocked)
+		w.Cloud.Machine("n1").Says = events.Drained
+		w.await(second, "")
+		w.Settle()
+	})
+}
+
+func TestARollWithNoSurgeStopsAtTheCloudsMinimum(t *testing.T) {
+	w := newWorld(t, simulation.Token)
+	w.Settings.Rollout.MaxSurge, w.Settings.Rollout.MaxUnavailable = 0, 1
+	w.Cloud.Bounds = &providers.Bounds{Min: 1, Max: 5}
+	w.begin(1)
+	w.await(w.replace(), events.Blocked)
+	w.settleAt(1, 1)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -13,18 +14,18 @@ import (
 // fullGroup is a group just under its limits: 2,700 nodes in the base, and 1,744 claims of one node each.
 func fullGroup() (*group.Record, providers.Observation) {
 	record := &group.Record{
-		Group: "g", ID: "full", Seen: true, Base: 2700, Epochs: []*group.Epoch{{Number: 1, Machine: "m"}}, Settings: &newWorld(nil, false).settings,
+		Group: "g", ID: "full", Seen: true, Base: 2700, Epochs: []*group.Epoch{{Number: 1, Machine: "m"}}, Settings: new(simulation.DefaultSettings()),
 	}
 	record.Settings.Max = group.MaxNodes
 	var observation providers.Observation
 	for i := range record.Base + group.MaxClaims - 256 {
-		seen := providers.Node{ID: fmt.Sprint("n", i), Name: fmt.Sprint("host", i), State: providers.Ready, CreatedAt: dawn.Add(time.Duration(i))}
+		seen := providers.Node{ID: fmt.Sprint("n", i), Name: fmt.Sprint("host", i), State: providers.Ready, CreatedAt: simulation.Dawn.Add(time.Duration(i))}
 		node := &group.Node{Node: events.Node{ID: seen.ID, Name: seen.Name}, State: seen.State, Epoch: 1, Use: group.Held, Spec: "s"}
 		if i >= record.Base {
 			record.Serial++
 			node.Holder = group.Holder(record.Serial)
 			record.Claims = append(record.Claims, &group.Claim{
-				Serial: record.Serial, Source: "ci", Name: fmt.Sprint("job", i-record.Base), Count: 1, Granted: 1, ExpiresAt: dawn.Add(time.Hour + time.Duration(i)),
+				Serial: record.Serial, Source: "ci", Name: fmt.Sprint("job", i-record.Base), Count: 1, Granted: 1, ExpiresAt: simulation.Dawn.Add(time.Hour + time.Duration(i)),
 			})
 		}
 		record.Nodes, observation.Nodes = append(record.Nodes, node), append(observation.Nodes, seen)
@@ -55,7 +56,7 @@ func BenchmarkDecideAtTheLimits(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
 				record, observation := fullGroup()
-				input, memory := group.Input{Now: dawn.Add(c.later), Setup: group.Setup{Agreed: true, Served: true}}, &group.Memory{}
+				input, memory := group.Input{Now: simulation.Dawn.Add(c.later), Setup: group.Setup{Agreed: true, Served: true}}, &group.Memory{}
 				input.List = &group.List{Began: group.Decide(record, memory, input).Observe.Began, Observation: observation}
 				for i := range 256 {
 					request := c.request

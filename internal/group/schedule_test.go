@@ -7,6 +7,8 @@ import (
 	_ "time/tzdata"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/simulation"
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 func TestSchedulesFollowTheWallClockAcrossDaylightSaving(t *testing.T) {
@@ -27,15 +29,17 @@ func TestSchedulesFollowTheWallClockAcrossDaylightSaving(t *testing.T) {
 		{"New York doubled", newYork, "30 1 * * *", "2026-10-31", []string{"31 05:30", "01 05:30", "02 06:30"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w := newWorld(t, false)
-			w.now, _ = time.Parse(time.DateOnly, c.from)
-			w.settings.Schedules = []group.Schedule{{Name: "s", Cron: c.cron, Timezone: c.zone, Duration: 20 * time.Minute, Count: 1}}
+			w := newWorld(t, simulation.Naming)
+			w.Now, _ = time.Parse(time.DateOnly, c.from)
+			w.Settings.Schedules = []group.Schedule{{Name: "s", Cron: c.cron, Timezone: c.zone, Duration: 20 * time.Minute, Count: 1}}
 			w.begin(0)
-			w.run(71 * time.Hour)
+			w.Run(71 * time.Hour)
 			var starts []string
-			for _, m := range w.cloud.machines {
-				starts = append(starts, m.made.Format("02 15:04"))
-				w.equal("minutes held", int(m.deleted.Sub(m.made).Round(time.Minute).Minutes()), 20)
+			for _, m := range w.Cloud.Machines {
+				made := m.Shown(w.Now).CreatedAt
+				starts = append(starts, made.Format("02 15:04"))
+				w.expect(m.Shown(made.Add(19*time.Minute)).State == providers.Ready, "it to be held for the window")
+				w.expect(m.Shown(made.Add(21*time.Minute)).State == providers.Removing, "it to go after the window")
 			}
 			if !slices.Equal(starts, c.starts) {
 				t.Fatalf("started at %v, want %v", starts, c.starts)
@@ -46,17 +50,17 @@ func TestSchedulesFollowTheWallClockAcrossDaylightSaving(t *testing.T) {
 
 func TestAScheduleHoldsFromAStartInsideItsWindow(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Schedules = []group.Schedule{{Name: "office", Cron: "0 8 * * *", Timezone: "UTC", Duration: 2 * time.Hour, Count: 2}}
+		w.Settings.Schedules = []group.Schedule{{Name: "office", Cron: "0 8 * * *", Timezone: "UTC", Duration: 2 * time.Hour, Count: 2}}
 		w.begin(0)
-		w.run(time.Minute)
-		w.crash()
-		w.restart()
+		w.Run(time.Minute)
+		w.Crash()
+		w.Start()
 		w.expect(!w.await(w.release("schedule", "office"), "").Changed, "no request to touch a schedule")
-		w.run(50 * time.Minute)
+		w.Run(50 * time.Minute)
 		w.expectLive("n1", "n2")
-		w.settings.Schedules = []group.Schedule{{Name: "office", Cron: "0 8 * * *", Timezone: "UTC", Duration: 2 * time.Hour, Count: 1}}
-		w.reconfigure()
-		w.run(time.Minute)
+		w.Settings.Schedules = []group.Schedule{{Name: "office", Cron: "0 8 * * *", Timezone: "UTC", Duration: 2 * time.Hour, Count: 1}}
+		w.Poke()
+		w.Run(time.Minute)
 		w.expectLive("n1")
 		w.settleAt(0, 2)
 	})
@@ -64,9 +68,9 @@ func TestAScheduleHoldsFromAStartInsideItsWindow(t *testing.T) {
 
 func TestOverlappingWindowsKeepTheirNodes(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Schedules = []group.Schedule{{Name: "s", Cron: "0 9,10,11 * * *", Timezone: "UTC", Duration: time.Hour, Count: 1}}
+		w.Settings.Schedules = []group.Schedule{{Name: "s", Cron: "0 9,10,11 * * *", Timezone: "UTC", Duration: time.Hour, Count: 1}}
 		w.begin(0)
-		w.run(175 * time.Minute)
+		w.Run(175 * time.Minute)
 		w.expectLive("n1")
 		w.settleAt(0, 1)
 	})

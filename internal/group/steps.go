@@ -45,8 +45,10 @@ type Step struct {
 	Quiet time.Time `json:"quiet,omitzero"`
 	Tries Tries     `json:"tries,omitzero"`
 	// Failed is set once its failure has been counted.
-	Failed bool   `json:"failed,omitempty"`
-	Ref    string `json:"ref,omitempty"`
+	Failed bool `json:"failed,omitempty"`
+	// Verdict is why a removal that is in doubt failed. It stands only if a settled list still shows the nodes.
+	Verdict Cause  `json:"verdict,omitzero"`
+	Ref     string `json:"ref,omitempty"`
 	// Expect is how many nodes are counted on from it, and Got how many have appeared.
 	Expect int `json:"expect,omitempty"`
 	Got    int `json:"got,omitempty"`
@@ -57,6 +59,13 @@ type Step struct {
 // Grow is the step as a provider takes it.
 func (s *Step) Grow() providers.GrowStep {
 	return providers.GrowStep{Key: s.Key, Count: s.Count, Total: s.Total, Resend: s.Doubt || s.Tries.Failures > 0}
+}
+
+func (s *Step) direction() events.Direction {
+	if s.Kind == GrowStep {
+		return events.Up
+	}
+	return events.Down
 }
 
 func (s *Step) outstanding() int { return max(s.Expect-s.Got, 0) }
@@ -74,11 +83,11 @@ func (d *decision) flying(step *Step) bool {
 func (d *decision) mayStart(kind StepKind) bool {
 	unanswered := 0
 	for _, step := range d.Steps {
-		if step.Answered || (step.Kind != kind && !d.in.Setup.Counted) {
+		if step.Answered || (step.Kind != kind && !d.Cloud.Counted) {
 			continue
 		}
 		// A counting cloud's total depends on the order of its calls, so they go one at a time.
-		if unanswered++; d.in.Setup.Counted || unanswered >= maxUnanswered {
+		if unanswered++; d.Cloud.Counted || unanswered >= maxUnanswered {
 			return false
 		}
 		if sent, flying := d.mem.inFlight[step.Key]; flying && !d.come(sent.Add(d.Settings.PollInterval)) {
@@ -130,11 +139,7 @@ func (d *decision) servedBy(step *Step) []*Open {
 // resendSteps sends unanswered steps again, unchanged, for as long as they are wanted.
 func (d *decision) resendSteps() {
 	for _, step := range d.Steps {
-		direction := events.Down
-		if step.Kind == GrowStep {
-			direction = events.Up
-		}
-		if step.Answered || d.flying(step) || d.paused(direction) || !d.wanted(step) || !d.come(step.Tries.NextTry) {
+		if step.Answered || d.flying(step) || d.paused(step.direction()) || !d.wanted(step) || !d.come(step.Tries.NextTry) {
 			continue
 		}
 		if step.Kind == GrowStep && step.Doubt && d.Settings.Keyless && !d.settled(step.Quiet) {
@@ -148,8 +153,13 @@ func (d *decision) resendSteps() {
 
 // wanted reports whether sending a step again would do more good than harm.
 func (d *decision) wanted(step *Step) bool {
-	if step.Kind != GrowStep {
-		return true
+	switch {
+	case d.Cloud.Counted && d.paused(step.direction()):
+		// It would hold up the other direction for as long as the pause lasts.
+		return false
+	case step.Kind == RemoveStep:
+		// A node can become ready, and get work, between two sends.
+		return !step.Failed && !slices.ContainsFunc(d.nodesOf(step), d.needsDrain)
 	}
 	lacking := d.demand(step.For) - d.supply(step.For, step)
 	return step.outstanding() > 0 && 2*lacking >= step.outstanding() && d.room() >= 0
@@ -160,10 +170,12 @@ func (d *decision) closeSteps() {
 	for _, step := range slices.Clone(d.Steps) {
 		switch {
 		case d.flying(step):
-		case step.Kind != GrowStep:
-			// A node can become ready, and get work, between two sends.
-			if slices.ContainsFunc(d.nodesOf(step), d.needsDrain) {
-				d.dropStep(step)
+		case step.Kind == WithdrawStep:
+			// Its total may be out of date, so a new one takes its place.
+			d.dropStep(step)
+		case step.Kind == RemoveStep:
+			if !d.wanted(step) && (!step.Doubt || d.settled(step.Quiet)) {
+				d.closeRemoval(step)
 			}
 		case step.outstanding() == 0:
 			d.dropStep(step)

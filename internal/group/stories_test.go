@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -22,21 +23,21 @@ func TestSetAddAndRemoveMoveTheBase(t *testing.T) {
 
 func TestBoundsRefuseOrClamp(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Min, w.settings.Max = 1, 3
+		w.Settings.Min, w.Settings.Max = 1, 3
 		w.begin(2)
 		w.await(w.set(4), events.OutOfBounds)
 		w.await(w.add(2), events.OutOfBounds)
 		w.await(w.remove(2), events.OutOfBounds)
-		w.await(w.send(events.Request{Action: events.Add, Count: 9, Clamp: true}), "")
+		w.await(w.Send(events.Request{Action: events.Add, Count: 9, Clamp: true}), "")
 		w.settleAt(3, 3)
 	})
 }
 
 func TestFirstSightRemovesNothingAboveMax(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Max = 1
+		w.Settings.Max = 1
 		for range 3 {
-			w.cloud.addOutside()
+			w.Cloud.AddOutside()
 		}
 		w.begin(0)
 		w.settleAt(3, 3)
@@ -47,29 +48,29 @@ func TestARepeatTakesEffectOnce(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(0)
 		request := events.Request{ID: "job", Action: events.Add, Count: 2}
-		w.send(request)
-		w.await(w.send(request), "")
-		w.run(time.Second)
-		w.send(request)
+		w.Send(request)
+		w.await(w.Send(request), "")
+		w.Run(time.Second)
+		w.Send(request)
 		request.Count = 5
-		w.send(request)
+		w.Send(request)
 		w.settleAt(2, 2)
-		w.equal("conflicts", w.eventsOf(events.Conflict), 1)
+		w.equal("conflicts", w.EventsOf(events.Conflict), 1)
 	})
 }
 
 func TestADryRunCallsNobody(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(2)
-		w.equal("would add", w.await(w.send(events.Request{Action: events.Set, Size: 5, DryRun: true}), "").AddedCount, 3)
-		w.equal("would remove", w.await(w.send(events.Request{Action: events.Set, DryRun: true}), "").RemovedCount, 2)
+		w.equal("would add", w.await(w.Send(events.Request{Action: events.Set, Size: 5, DryRun: true}), "").AddedCount, 3)
+		w.equal("would remove", w.await(w.Send(events.Request{Action: events.Set, DryRun: true}), "").RemovedCount, 2)
 		w.settleAt(2, 2)
 	})
 }
 
 func TestNamedNodesGoAtOnceAndLowerTheBaseOnce(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.ScaleDownDelay = time.Hour
+		w.Settings.ScaleDownDelay = time.Hour
 		w.begin(3)
 		first, second := w.removeNodes("n1"), w.removeNodes("host-n1")
 		w.expect(w.await(first, "").Changed, "the first to change the group")
@@ -82,7 +83,7 @@ func TestNamedNodesGoAtOnceAndLowerTheBaseOnce(t *testing.T) {
 
 func TestANamedNodeThatMinNeedsIsReplaced(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Min, w.settings.Max = 2, 2
+		w.Settings.Min, w.Settings.Max = 2, 2
 		w.begin(2)
 		w.await(w.removeNodes("n1"), "")
 		w.settleAt(2, 3)
@@ -92,7 +93,7 @@ func TestANamedNodeThatMinNeedsIsReplaced(t *testing.T) {
 func TestUnreadyNodesGoFirstAndGuardedOnesNever(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(3)
-		w.cloud.machine("n1").stopped, w.cloud.machine("n3").guarded = true, true
+		w.Cloud.Machine("n1").Stopped, w.Cloud.Machine("n3").Guarded = true, true
 		w.expect(w.await(w.remove(1), "").Removed[0].ID == "n1", "the stopped node to go")
 		w.equal("removed", w.await(w.set(0), events.Blocked).RemovedCount, 1)
 		w.settleAt(1, 3)
@@ -101,13 +102,13 @@ func TestUnreadyNodesGoFirstAndGuardedOnesNever(t *testing.T) {
 
 func TestWarmNodesServeTheNextRequest(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.ScaleDownDelay = 10 * time.Minute
+		w.Settings.ScaleDownDelay = 10 * time.Minute
 		w.begin(2)
 		removal := w.remove(2)
-		w.run(time.Minute)
+		w.Run(time.Minute)
 		w.await(w.add(1), "")
 		w.await(removal, events.Superseded)
-		w.equal("machines during the delay", len(w.cloud.live()), 2)
+		w.equal("machines during the delay", len(w.Cloud.Live()), 2)
 		w.settleAt(1, 2)
 	})
 }
@@ -115,33 +116,33 @@ func TestWarmNodesServeTheNextRequest(t *testing.T) {
 func TestFailedGrowthLeavesTheTarget(t *testing.T) {
 	t.Parallel()
 	for atomic, kept := range map[bool]int{false: 2, true: 0} {
-		w := newWorld(t, false)
-		w.cloud.stock = 2
+		w := newWorld(t, simulation.Naming)
+		w.Cloud.Stock = 2
 		w.begin(0)
-		result := w.await(w.send(events.Request{Action: events.Add, Count: 3, Atomic: atomic}), events.OutOfStock)
+		result := w.await(w.Send(events.Request{Action: events.Add, Count: 3, Atomic: atomic}), events.OutOfStock)
 		w.equal("added", result.AddedCount, kept)
-		w.equal("tries", w.cloud.calls[group.GrowStep], w.settings.Retry.Attempts)
-		w.equal("machines at the result", len(w.cloud.live()), kept)
-		w.cloud.stock = 10
+		w.equal("tries", w.Cloud.Calls[group.GrowStep], w.Settings.Retry.Attempts)
+		w.equal("machines at the result", len(w.Cloud.Live()), kept)
+		w.Cloud.Stock = 10
 		w.settleAt(kept, 2)
 	}
 }
 
 func TestUndeliveredCapacityIsWithdrawn(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, true)
-	w.cloud.stock = 2
+	w := newWorld(t, simulation.Counting)
+	w.Cloud.Stock = 2
 	w.begin(0)
-	w.equal("added", w.await(w.send(events.Request{Action: events.Add, Count: 3, Timeout: time.Minute}), events.Timeout).AddedCount, 2)
-	w.run(5 * time.Second)
-	w.cloud.stock = 10
-	w.cloud.fill()
+	w.equal("added", w.await(w.Send(events.Request{Action: events.Add, Count: 3, Timeout: time.Minute}), events.Timeout).AddedCount, 2)
+	w.Run(5 * time.Second)
+	w.Cloud.Stock = 10
+	w.Cloud.Fill()
 	w.settleAt(2, 2)
 }
 
 func TestANodeThatFailsToBootIsReplaced(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.cloud.duds = 1
+		w.Cloud.Duds = 1
 		w.begin(0)
 		w.await(w.add(2), "")
 		w.settleAt(2, 3)
@@ -151,7 +152,7 @@ func TestANodeThatFailsToBootIsReplaced(t *testing.T) {
 func TestAFailedRemovalReturnsToTheBase(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(2)
-		w.cloud.fail(group.RemoveStep, 1, fault{kind: providers.Auth})
+		w.Cloud.Fail(group.RemoveStep, 1, simulation.Fault{Kind: providers.Auth})
 		w.equal("target", w.await(w.remove(1), events.Auth).TargetAfter, 2)
 		w.settleAt(2, 2)
 	})
@@ -161,11 +162,11 @@ func TestALaterRequestSupersedesAndCancelWithdraws(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(0)
 		first := w.add(3)
-		w.run(5 * time.Second)
+		w.Run(5 * time.Second)
 		w.await(w.set(1), "")
 		w.await(first, events.Superseded)
 		second := w.add(2)
-		w.run(5 * time.Second)
+		w.Run(5 * time.Second)
 		w.await(w.cancel(second), "")
 		w.await(second, events.Cancelled)
 		w.settleAt(1, 5)
@@ -175,9 +176,9 @@ func TestALaterRequestSupersedesAndCancelWithdraws(t *testing.T) {
 func TestTimeoutStandsStillWhilePaused(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(0)
-		w.send(events.Request{Action: events.Pause, TTL: 10 * time.Minute})
-		patient := w.send(events.Request{Action: events.Add, Count: 1, Timeout: time.Minute})
-		w.await(w.send(events.Request{Action: events.Add, Count: 1, Deadline: w.now.Add(time.Minute)}), events.Timeout)
+		w.Send(events.Request{Action: events.Pause, TTL: 10 * time.Minute})
+		patient := w.Send(events.Request{Action: events.Add, Count: 1, Timeout: time.Minute})
+		w.await(w.Send(events.Request{Action: events.Add, Count: 1, Deadline: w.Now.Add(time.Minute)}), events.Timeout)
 		w.await(patient, "")
 		w.settleAt(1, 1)
 	})
@@ -186,10 +187,10 @@ func TestTimeoutStandsStillWhilePaused(t *testing.T) {
 func TestARequestNotBegunInTimeExpires(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.begin(0)
-		w.crash()
+		w.Crash()
 		id := w.add(1)
-		w.run(time.Hour)
-		w.restart()
+		w.Run(time.Hour)
+		w.Start()
 		w.await(id, events.Expired)
 		w.settleAt(0, 0)
 	})
@@ -197,13 +198,13 @@ func TestARequestNotBegunInTimeExpires(t *testing.T) {
 
 func TestAParkedRequestSurvivesACrash(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.cloud.fail(listCall, 10, fault{kind: providers.Throttled})
+		w.Cloud.Fail(simulation.ListCall, 10, simulation.Fault{Kind: providers.Throttled})
 		w.begin(0)
-		id := w.send(events.Request{Action: events.Add, Count: 2, Atomic: true, Reason: "für \"x\"", Timeout: 90500 * time.Millisecond})
-		w.run(3 * time.Second)
-		w.equal("parked", len(w.record.Parked), 1)
-		w.crash()
-		w.restart()
+		id := w.Send(events.Request{Action: events.Add, Count: 2, Atomic: true, Reason: "für \"x\"", Timeout: 90500 * time.Millisecond})
+		w.Run(3 * time.Second)
+		w.equal("parked", len(w.Record().Parked), 1)
+		w.Crash()
+		w.Start()
 		w.await(id, "")
 		w.settleAt(2, 2)
 	})
@@ -211,16 +212,16 @@ func TestAParkedRequestSurvivesACrash(t *testing.T) {
 
 func TestOutsideChangesMoveTheBaseOnceSettled(t *testing.T) {
 	onBothClouds(t, func(w *world) {
-		w.settings.Min, w.settings.ResyncInterval = 2, 5*time.Minute
+		w.Settings.Min, w.Settings.ResyncInterval = 2, 5*time.Minute
 		w.begin(2)
-		w.cloud.addOutside()
-		w.runUntil(time.Hour, func() bool { return w.node("n3") != nil })
-		w.run(w.settings.SettleTime - time.Second)
-		w.equal("base before settleTime", w.record.Base, 2)
+		w.Cloud.AddOutside()
+		w.RunUntil(time.Hour, func() bool { return w.Node("n3") != nil })
+		w.Run(w.Settings.SettleTime - time.Second)
+		w.equal("base before settleTime", w.Record().Base, 2)
 		w.settleAt(3, 3)
-		w.cloud.deleteOutside(w.cloud.machine("n1"))
-		w.cloud.deleteOutside(w.cloud.machine("n2"))
+		w.Cloud.DeleteOutside(w.Cloud.Machine("n1"))
+		w.Cloud.DeleteOutside(w.Cloud.Machine("n2"))
 		w.settleAt(2, 4)
-		w.equal("drift events", w.eventsOf(events.Drift), 2)
+		w.equal("drift events", w.EventsOf(events.Drift), 2)
 	})
 }

@@ -1,0 +1,118 @@
+package group_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/simulation"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+func TestANodeIsSaidToStayOnlyOnceAListCanTell(t *testing.T) {
+	for _, tookEffect := range []bool{true, false} {
+		w := newWorld(t, simulation.Naming)
+		w.Cloud.Lag = 10 * time.Second
+		w.begin(2)
+		w.Cloud.Fail(group.RemoveStep, 1, simulation.Fault{Kind: providers.Unknown, TookEffect: tookEffect})
+		w.Cloud.Fail(group.RemoveStep, 1, simulation.Fault{Kind: providers.Auth})
+		if id := w.remove(1); tookEffect {
+			w.await(id, "")
+			w.settleAt(1, 2)
+		} else {
+			w.await(id, events.Auth)
+			w.settleAt(2, 2)
+		}
+		w.equal("drift events", w.EventsOf(events.Drift), 0)
+	}
+}
+
+func TestATotalDoesNotCountANodeThatMayBeGone(t *testing.T) {
+	w := newWorld(t, simulation.Counting)
+	w.Cloud.Lag = 10 * time.Second
+	w.begin(2)
+	w.Cloud.Fail(group.RemoveStep, 1, lostAnswer)
+	w.Cloud.Fail(group.RemoveStep, 1, simulation.Fault{Kind: providers.Quota})
+	w.remove(1)
+	w.Run(3 * time.Second)
+	w.await(w.add(1), "")
+	w.settleAt(2, 3)
+}
+
+func TestAStepThatAPauseHoldsDoesNotHoldTheOtherDirection(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.begin(2)
+		w.Cloud.Fail(group.RemoveStep, 1, simulation.Fault{Kind: providers.Unknown})
+		w.remove(1)
+		w.Run(300 * time.Millisecond)
+		w.Send(events.Request{Action: events.Pause, Direction: events.Down, TTL: time.Hour})
+		w.await(w.add(1), "")
+		w.settleAt(2, 3)
+	})
+}
+
+func TestASuccessorWithdrawsToTheTotalOfItsOwnTime(t *testing.T) {
+	w := newWorld(t, simulation.Counting)
+	w.Cloud.Stock = 0
+	w.begin(0)
+	add := w.add(2)
+	w.Run(time.Second)
+	w.Cloud.Fail(group.WithdrawStep, 1, simulation.Fault{Kind: providers.Unknown})
+	w.cancel(add)
+	w.RunUntil(time.Minute, func() bool { return w.Cloud.Calls[group.WithdrawStep] > 0 })
+	w.Send(events.Request{Action: events.Pause, Direction: events.Down, TTL: time.Minute})
+	w.Crash()
+	w.Start()
+	w.Cloud.Stock = 10
+	w.Cloud.Fill()
+	w.await(w.add(2), "")
+	w.settleAt(2, 2)
+}
+
+func TestAnActivityThatFailsEndsItsRequestWithTheCause(t *testing.T) {
+	w := newWorld(t, simulation.Token)
+	w.Cloud.Stock = 1
+	w.begin(0)
+	w.equal("added", w.await(w.add(3), events.OutOfStock).AddedCount, 1)
+	w.settleAt(1, 1)
+}
+
+func TestANodeThatListsHaveLostIsNotSaidToStay(t *testing.T) {
+	w := newWorld(t, simulation.Naming)
+	w.Cloud.DeleteTime = 0
+	w.begin(2)
+	w.Cloud.Fail(group.RemoveStep, 10, simulation.Fault{Kind: providers.Transient})
+	id := w.removeNodes("n1")
+	w.Run(300 * time.Millisecond)
+	w.Cloud.DeleteOutside(w.Cloud.Machine("n1"))
+	w.await(id, "")
+	w.settleAt(1, 2)
+}
+
+func TestAListThatArrivesAfterTheGroupIsDroppedStillCreditsItsNodes(t *testing.T) {
+	w := newWorld(t, simulation.Counting)
+	w.begin(0)
+	id := w.add(1)
+	w.RunUntil(time.Minute, func() bool { return len(w.Cloud.Machines) > 0 })
+	lists := w.Cloud.Calls[simulation.ListCall]
+	w.RunUntil(time.Minute, func() bool { return w.Cloud.Calls[simulation.ListCall] > lists })
+	w.Serve(false)
+	w.Run(time.Second)
+	w.Serve(true)
+	w.await(id, "")
+	w.settleAt(1, 1)
+	w.equal("drift events", w.EventsOf(events.Drift), 0)
+}
+
+func TestAWithdrawalThatWasCutShortIsSentAgainHoweverLate(t *testing.T) {
+	w := newWorld(t, simulation.Counting)
+	w.Cloud.Stock = 0
+	w.begin(0)
+	add := w.add(2)
+	w.Run(time.Second)
+	w.Cloud.Fail(group.WithdrawStep, 8, lostAnswer)
+	w.cancel(add)
+	w.settleAt(0, 0)
+	w.equal("withdrawals", w.Cloud.Calls[group.WithdrawStep], 9)
+}

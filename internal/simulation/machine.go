@@ -1,0 +1,82 @@
+package simulation
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Silence is what a machine says when nobody answers for it.
+const Silence events.DrainStatus = "silence"
+
+// Machine keeps the times of its life, so that a lagging list can show it as it was.
+type Machine struct {
+	ID                    string
+	Boots                 time.Time
+	Dud, Guarded, Stopped bool
+	// Says is its answer to a drain, if not consent, and Asks how often it was asked.
+	Says events.DrainStatus
+	Asks int
+	// Unreachable keeps every ask from it.
+	Unreachable bool
+
+	name, step, spec    string
+	made, deleted, gone time.Time
+	// foreign is set if scaler did not make it, and lost if it was deleted by somebody else or by a late call.
+	foreign, lost bool
+	// given is set once it may have work: it was there from the start, or a result has listed it.
+	given bool
+	// It is cordoned from a drain until an undrain.
+	cordoned, drained bool
+}
+
+// Live reports whether the machine is not on its way out.
+func (m *Machine) Live() bool { return m.deleted.IsZero() }
+
+func (m *Machine) exists(at time.Time) bool { return past(m.made, at) && !past(m.gone, at) }
+
+// Shown is the machine as a list of that time shows it.
+func (m *Machine) Shown(at time.Time) providers.Node {
+	node := providers.Node{ID: m.ID, Name: m.name, CreatedAt: m.made, Step: m.step, Protected: m.Guarded, State: providers.Ready}
+	switch {
+	case past(m.deleted, at):
+		node.State = providers.Removing
+	case !past(m.Boots, at):
+		node.State = providers.Pending
+	case m.Dud:
+		node.State = providers.Failed
+	case m.Stopped:
+		node.State = providers.Stopped
+	}
+	return node
+}
+
+// respond is the drain responder.
+func (g *Group) respond(ask group.Ask) group.Reply {
+	m, reply := g.Cloud.Machine(ask.Node.ID), group.Reply{Ask: ask}
+	if m.Unreachable {
+		reply.Err = errors.New("unreachable")
+		return reply
+	}
+	if ask.Action != events.Drain {
+		g.note("%s %s", ask.Action, m.ID)
+		m.cordoned, m.drained = false, false
+		return reply
+	}
+	status := cmp.Or(m.Says, events.Drained)
+	if !m.cordoned || status == events.Drained {
+		g.note("drain %s: %s", m.ID, status)
+	}
+	m.Asks++
+	m.cordoned, m.drained = true, m.drained || status == events.Drained
+	if status == Silence {
+		reply.Err = errors.New("no answer")
+	} else {
+		reply.Status = status
+	}
+	return reply
+}

@@ -1,0 +1,221 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// The checks in this file go by the requests, the results and the cloud. They do not trust the record.
+
+// promises is what a group's users have been told, and what the checks need to remember.
+type promises struct {
+	holds []hold
+	// sent and arrived number the calls: the last that was signed, and the newest that has reached the cloud.
+	sent, arrived int
+	hadLateCall   bool
+	// oldMax is the highest max that the group had before its present one.
+	oldMax int
+	// plotted is what the plot checks after every change to the cloud.
+	plotted func()
+}
+
+// hold is a completed claim, protect or pause.
+type hold struct {
+	request *group.Request
+	nodes   []events.Node
+	until   time.Time
+}
+
+func (g *Group) publish(outgoing group.Outgoing) {
+	result := outgoing.Result
+	if first, repeat := g.Results[result.ID]; repeat {
+		if first.Sequence != result.Sequence || first.Message != result.Message {
+			g.fatalf("Answered: two results for one request: %+v and %+v", first, result)
+		}
+		return
+	}
+	g.Results[result.ID] = result
+	g.note("result %s: %s %s (%s), target %d to %d", result.ID, result.Outcome, result.Reason, result.Message, result.TargetBefore, result.TargetAfter)
+
+	first := &g.stream[slices.IndexFunc(g.stream, func(r group.Request) bool { return r.Key == outgoing.Key })]
+	if first.Sequence != result.Sequence || first.Fingerprint != result.Fingerprint {
+		g.fatalf("Once: %s answers sequence %d, and its id came first at %d", result.ID, result.Sequence, first.Sequence)
+	}
+	if first.Err != nil && result.Reason != events.Invalid {
+		g.fatalf("Answered: %s is malformed, and ends as %q", result.ID, result.Reason)
+	}
+	if !result.DryRun {
+		g.checkHonest(first.Request, result, outgoing.Time)
+		g.noteHold(first, result)
+	}
+}
+
+// checkHonest compares a result with the cloud as it was when the result was decided.
+func (g *Group) checkHonest(request events.Request, result events.Result, at time.Time) {
+	for _, node := range result.Removed {
+		if g.Cloud.Machine(node.ID).exists(at) {
+			g.fatalf("Honest: %s reports %s as removed, and it exists", result.ID, node.ID)
+		}
+	}
+	if result.Outcome != events.Completed {
+		return
+	}
+	for _, node := range slices.Concat(result.Added, result.Nodes) {
+		m := g.Cloud.Machine(node.ID)
+		if m.given = true; m.Dud || !past(m.Boots, at) {
+			g.fatalf("Honest: %s reports %s as ready, and it never was", result.ID, node.ID)
+		}
+	}
+	if request.Action == events.Add && !request.Clamp && result.AddedCount != request.Count {
+		g.fatalf("Honest: %s completed with %d of %d nodes", result.ID, result.AddedCount, request.Count)
+	}
+	if !removes(request) || (request.Action == events.Release && !result.Changed) {
+		return
+	}
+	for _, id := range request.Nodes {
+		if m := g.Cloud.Machine(id); m != nil && m.exists(at) {
+			g.fatalf("Honest: %s completed, and %s exists", result.ID, id)
+		}
+	}
+}
+
+func removes(request events.Request) bool {
+	return request.Action == events.Remove || request.Action == events.Release || request.Action == events.Replace
+}
+
+func (g *Group) noteHold(message *group.Request, result events.Result) {
+	request := message.Request
+	switch {
+	case result.Outcome != events.Completed:
+	case request.Action == events.Claim:
+		g.holds = append(g.holds, hold{message, result.Nodes, result.ExpiresAt})
+	case request.Action == events.Protect, request.Action == events.Pause:
+		h := hold{request: message, until: message.Stored.Add(request.TTL)}
+		for _, id := range request.Nodes {
+			h.nodes = append(h.nodes, events.Node{ID: id})
+		}
+		g.holds = append(g.holds, h)
+	}
+}
+
+// covers reports whether a hold is about a machine, or for nil about calls in a direction, and nothing that was
+// sent can have ended it.
+func (g *Group) covers(h hold, m *Machine, direction events.Direction) bool {
+	held := h.request.Request
+	if past(h.until, g.w.Now) || (held.Action == events.Pause) != (m == nil) {
+		return false
+	}
+	if m == nil && held.Direction != "" && held.Direction != direction {
+		return false
+	}
+	if m != nil && !slices.ContainsFunc(h.nodes, func(n events.Node) bool { return n.ID == m.ID }) {
+		return false
+	}
+	return !slices.ContainsFunc(g.stream, func(message group.Request) bool {
+		r, later := message.Request, message.Sequence > h.request.Sequence
+		switch {
+		case r.DryRun || message.Key == h.request.Key:
+			return false
+		case m == nil:
+			return later && (r.Action == events.Resume || (r.Action == events.Pause && r.Source == held.Source))
+		case removes(r) && slices.Contains(r.Nodes, m.ID) && (r.Source == held.Source || !later):
+			return true
+		case !later || r.Source != held.Source:
+			return false
+		case held.Action == events.Claim:
+			return r.Name == held.Name && (r.Action == events.Release || g.shrinks(message) || message.Stored.Add(r.TTL).Before(h.until))
+		}
+		return slices.Contains(r.Nodes, m.ID)
+	})
+}
+
+// shrinks reports whether an earlier request gave a claim more nodes than this one does.
+func (g *Group) shrinks(claim group.Request) bool {
+	return slices.ContainsFunc(g.stream[:claim.Sequence], func(r group.Request) bool {
+		return r.Request.Source == claim.Request.Source && r.Request.Name == claim.Request.Name && r.Request.Count > claim.Request.Count
+	})
+}
+
+// checkCalls checks the calls of a decision, before they are saved.
+func (g *Group) checkCalls(t *tenure, calls []group.Step) {
+	for _, step := range calls {
+		if !t.informed {
+			g.fatalf("Careful: a %s call with no good list", step.Kind)
+		}
+		direction := events.Down
+		switch step.Kind {
+		case group.GrowStep:
+			if direction = events.Up; step.Total > g.highestMax() {
+				g.fatalf("Careful: asked for %d nodes, which is more than max", step.Total)
+			}
+		case group.WithdrawStep:
+			if working := count(g.Cloud.Machines, func(m *Machine) bool { return m.given && m.Live() && !m.foreign }); step.Total < working {
+				g.fatalf("Careful: lowering the count to %d with %d machines at work", step.Total, working)
+			}
+		case group.RemoveStep:
+			for _, id := range step.IDs {
+				g.checkRemoval(g.Cloud.Machine(id))
+			}
+		}
+		for _, h := range g.holds {
+			if g.covers(h, nil, direction) {
+				g.fatalf("Careful: a %s call during the pause of %s", step.Kind, h.request.Key.ID)
+			}
+		}
+	}
+}
+
+func (g *Group) checkRemoval(m *Machine) {
+	if !m.given || !m.Live() {
+		return
+	}
+	if g.Settings.Drain.Via != "" && !m.drained {
+		g.fatalf("Careful: removing %s, which is not drained", m.ID)
+	}
+	for _, h := range g.holds {
+		if g.covers(h, m, "") {
+			g.fatalf("Careful: removing %s, which the %s of %s holds", m.ID, h.request.Request.Action, h.request.Key.ID)
+		}
+	}
+}
+
+func (g *Group) ceiling() int {
+	if bounds := g.Cloud.Bounds; bounds != nil {
+		return min(g.Settings.Max, bounds.Max)
+	}
+	return g.Settings.Max
+}
+
+func (g *Group) highestMax() int { return max(g.Settings.Max, g.oldMax) }
+
+// allowance is how many machines scaler is not to blame for: those from outside, and those of late calls.
+func (g *Group) allowance() int {
+	return g.Cloud.surplus + count(g.Cloud.Machines, func(m *Machine) bool { return m.foreign })
+}
+
+// billed counts the machines that exist. One that was lost is not scaler's to wait for.
+func (g *Group) billed() int {
+	return count(g.Cloud.Machines, func(m *Machine) bool { return m.exists(g.w.Now) && !m.lost })
+}
+
+// checkSize runs after every change to the cloud.
+func (g *Group) checkSize() {
+	if n := g.billed(); n > g.highestMax()+g.allowance() {
+		g.fatalf("Careful: %d machines, which is more than max", n)
+	}
+	if limit := int(g.Settings.Limits.Nodes); limit != 0 {
+		used := 0
+		for _, other := range g.w.groups {
+			used += other.billed() - other.allowance()
+		}
+		if used > limit {
+			g.fatalf("Careful: %d machines in an account that is limited to %d", used, limit)
+		}
+	}
+	if g.plotted != nil {
+		g.plotted()
+	}
+}
