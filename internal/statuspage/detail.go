@@ -62,7 +62,7 @@ func (d *groupDetail) show(status events.Status) {
 	summary.State, summary.Target, summary.Ready, summary.Paused = status.State, status.Target, status.Ready, len(status.Pauses) > 0
 	d.Summary, d.Claims, d.Open = newRow(summary), len(status.Claims), len(status.Open)
 
-	slices.SortStableFunc(status.Claims, func(a, b events.ClaimStatus) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(status.Claims, func(a, b events.ClaimStatus) int { return cmp.Compare(b.Granted, a.Granted) })
 	status.Claims, status.Open = first(status.Claims, shownRows), first(status.Open, shownRows)
 	status.Nodes = firstOfEachEpoch(status.Nodes)
 	d.Status = &status

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -22,8 +24,9 @@ const (
 )
 
 var (
-	errBadPage = errors.New("page must be a whole number from 1")
-	errSlow    = errors.New("still waiting for the groups' records")
+	errBadPage   = errors.New("page must be a whole number from 1")
+	errNoStreams = errors.New("it has no streams for this namespace yet; a worker creates them")
+	errSlow      = errors.New("still waiting for the groups' records")
 )
 
 // The health of a group is its state, unless one of these says more.
@@ -120,6 +123,9 @@ func (p *Page) lastOverview() *overview {
 
 func (p *Page) refresh() error {
 	summaries, err := p.index.Summaries(p.ctx)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return errNoStreams
+	}
 	if err != nil {
 		return fmt.Errorf("read the groups: %w", err)
 	}

@@ -102,6 +102,8 @@ func answer[T any](w http.ResponseWriter, body T, err error) {
 		writeProblem(w, http.StatusNotFound, err.Error())
 	case errors.Is(err, errBadPage):
 		writeProblem(w, http.StatusBadRequest, err.Error())
+	case errors.Is(err, errSlow):
+		writeProblem(w, http.StatusGatewayTimeout, err.Error())
 	default:
 		w.Header().Set("Retry-After", "2")
 		writeProblem(w, http.StatusServiceUnavailable, err.Error())

@@ -95,8 +95,13 @@ func TestListAndRefusals(t *testing.T) {
 			t.Errorf("%s gave %d %s, want %d", path, w.Code, w.Body, want)
 		}
 	}
+	storetest.Must(t, storetest.JetStream(t, s).DeleteStream(t.Context(), s.StateStream()))
+	storetest.Eventually(t, "word of the missing streams", func() bool { return strings.Contains(get(page, "/ui/groups", "").Body.String(), "no streams") })
 	server.Stop()
-	storetest.Eventually(t, "a 503", func() bool { return get(page, "/ui/groups", "").Code == http.StatusServiceUnavailable })
+	storetest.Eventually(t, "a 503", func() bool {
+		w := get(page, "/ui/groups", "")
+		return w.Code == http.StatusServiceUnavailable && strings.Contains(w.Body.String(), errNATSAway.Error())
+	})
 }
 
 func TestOperatorSeesAllAndASourceOnlyItsOwn(t *testing.T) {

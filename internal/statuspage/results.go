@@ -14,6 +14,8 @@ import (
 
 const (
 	shownResults = 25
+	// shownReason is where a sender's reason is cut, in characters. It may fill a whole request.
+	shownReason = 1000
 	// keptTails is how many pairs of group and source are remembered at once.
 	keptTails = 256
 	// tailLife bounds how long a result is shown after the stream has dropped it.
@@ -44,6 +46,9 @@ func newResult(message *jsapi.Message) (result, error) {
 	}
 	// A request that did not parse gives no reason.
 	_ = json.Unmarshal(r.Request, &request)
+	if why := []rune(request.Reason); len(why) > shownReason {
+		request.Reason = string(why[:shownReason]) + "…"
+	}
 	return result{
 		Time: message.Time, ID: r.ID, Source: r.Source, Action: r.Action, Outcome: r.Outcome, Reason: r.Reason, Message: r.Message,
 		DryRun: r.DryRun, Changed: r.Changed, TargetBefore: r.TargetBefore, TargetAfter: r.TargetAfter, Why: request.Reason,

@@ -16,6 +16,7 @@ let token = withStorage((storage) => storage.getItem(tokenKey));
 let route = readRoute();
 let redraw = () => {};
 let updatedAt = null;
+let drawnPoints = [];
 let timer, underWay;
 
 function readRoute() {
@@ -36,6 +37,7 @@ function forgetData() {
   for (const element of document.querySelectorAll(".data")) element.replaceChildren();
   redraw = () => {};
   updatedAt = null;
+  drawnPoints = [];
 }
 
 function setToken(value) {
@@ -77,11 +79,13 @@ function showAnswer(status, body) {
     return show(byId("detail"), h("section", { class: "card" }, empty("No worker serves a group of this name.")));
   }
   if (status === 503) return showTrouble(`NATS is not available (${body.detail}).`);
+  if (status === 504) return showTrouble("The gateway is still reading the groups from NATS.");
   if (status !== 200) return showTrouble(`The gateway answered ${status} (${body.detail}).`);
   updatedAt = new Date();
   showTrouble("");
-  setText(byId("viewer"), body.source ? `${body.namespace} · signed in as ${body.source}` : body.namespace);
+  setText(byId("viewer"), `${body.source && `signed in as ${body.source} · `}namespace ${body.namespace}`);
   const { group, search } = route;
+  if (group) drawnPoints = body.points = withEarlier(body.points ?? [], drawnPoints);
   redraw = group ? () => showGroup(body) : () => showList(body, search);
   redraw();
 }

@@ -48,6 +48,13 @@ function chart(points, now, width) {
   ];
 }
 
+// Gateways behind one address began watching at different times. Keeping the longest past holds the chart still.
+function withEarlier(points, drawn) {
+  const counted = points.filter((p) => p.ready >= 0);
+  const joined = [...drawn.filter((p) => p.ready >= 0 && p.t < counted[0]?.t), ...counted];
+  return [...points.filter((p) => p.ready < 0 && p.t < (joined[0]?.t ?? Infinity)), ...joined];
+}
+
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(Math.max(1, least)));
   return [1, 2, 5, 10].map((n) => n * power).find((step) => step >= least);
