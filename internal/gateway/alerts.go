@@ -80,35 +80,37 @@ func (g *Gateway) postAlerts(w http.ResponseWriter, r *http.Request, source stri
 	}
 	var groups errgroup.Group
 	groups.SetLimit(concurrentGroups)
-	ctx, cancel := context.WithTimeout(r.Context(), g.Timeout)
-	defer cancel()
 	for name, deliveries := range byGroup {
-		groups.Go(func() error { return g.deliver(ctx, name, source, deliveries) })
+		groups.Go(func() error { return g.deliver(r.Context(), name, source, deliveries) })
 	}
 	return g.answerWebhook(w, source, reports, groups.Wait())
 }
 
-// deliver stores one group's alerts in order. It returns only an error that may pass.
+// deliver stores one group's alerts in order. It returns only an error that may pass. Each alert has its own
+// time limit: under one for them all, every retry of a long webhook would stop short of the same alerts.
 func (g *Gateway) deliver(ctx context.Context, name, source string, deliveries []delivery) error {
-	err := g.withNATS(ctx, func(ctx context.Context) error {
-		history, err := g.readHistory(ctx, name, source)
-		if err != nil {
-			return err
-		}
-		for _, d := range deliveries {
-			outcome, id, err := history.append(ctx, d.alert)
-			if err != nil {
-				return err
-			}
-			d.report.Outcome, d.report.ID = outcome, id
-		}
-		return nil
+	var past *history
+	err := g.withNATS(ctx, func(ctx context.Context) (err error) {
+		past, err = g.readHistory(ctx, name, source)
+		return err
 	})
 	if refusal, ok := errors.AsType[*problem](err); ok && refusal.Status == http.StatusNotFound {
 		for _, d := range deliveries {
 			d.report.Outcome, d.report.Detail = rejected, refusal.Detail
 		}
 		return nil
+	}
+	for _, d := range deliveries {
+		if err != nil {
+			break
+		}
+		err = g.withNATS(ctx, func(ctx context.Context) error {
+			outcome, id, err := past.append(ctx, d.alert)
+			if err == nil {
+				d.report.Outcome, d.report.ID = outcome, id
+			}
+			return err
+		})
 	}
 	return err
 }

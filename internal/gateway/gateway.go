@@ -36,7 +36,7 @@ type Options struct {
 	// Tokens is nil for a gateway that only this machine can reach.
 	Tokens *Tokens
 	Page   Page
-	// Timeout bounds what one call asks of NATS, a wait aside.
+	// Timeout bounds what one call, or one alert of a webhook, asks of NATS. It does not bound a wait.
 	Timeout time.Duration
 	Log     zerolog.Logger
 }
