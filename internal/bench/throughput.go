@@ -61,14 +61,15 @@ func (b *bench) scaling(ctx context.Context) error {
 	s := b.servers[0]
 	rates, err := b.interleave(
 		scalerRate(ctx, s, 20_000, 100), scalerRate(ctx, s, 200_000, 100),
-		scalerRate(ctx, s, 100_000, 1000), scalerRate(ctx, s, 100_000, 10_000),
+		scalerRate(ctx, s, 2000, 1000), scalerRate(ctx, s, 20_000, 10_000), scalerRate(ctx, s, 20_000, 1000),
 	)
 	if err != nil {
 		return err
 	}
 	each := func(i int) float64 { return 1e6 / rates[i] }
 	fmt.Printf("  %s  100 groups: %.0f µs each at 200,000 requests, %.0f at 20,000: ratio %s\n", s, each(1), each(0), goal{1.5, 1.1}.judge(each(1)/each(0)))
-	fmt.Printf("  %s  100,000 requests: %.0f µs each at 10,000 groups, %.0f at 1,000: ratio %s\n", s, each(3), each(2), goal{1.5, 1.1}.judge(each(3)/each(2)))
+	fmt.Printf("  %s  2 requests a group: %.0f µs each at 10,000 groups, %.0f at 1,000: ratio %s\n", s, each(3), each(2), goal{1.5, 1.1}.judge(each(3)/each(2)))
+	fmt.Printf("  %s  20,000 requests: %.0f µs each at 10,000 groups, %.0f at 1,000: ratio %s\n", s, each(3), each(4), goal{1.5, 1.1}.judge(each(3)/each(4)))
 	return nil
 }
 

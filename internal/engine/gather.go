@@ -20,9 +20,9 @@ const (
 	// Past these bounds, requests are left in the stream and read from there. A group's first few always fit,
 	// so that floods elsewhere do not slow it.
 	maxInboxBytes   = 4 << 20
-	maxSessionBytes = 32 << 20
+	maxSessionBytes = 64 << 20
 	reservedBytes   = 2 << 10
-	requestOverhead = 200
+	requestOverhead = 128
 )
 
 // inbox holds every request for a group that the feed has delivered after a sequence, until it overflows.
@@ -180,7 +180,7 @@ func (l *loop) refill(t *tenure) (horizon time.Time, err error) {
 				return time.Time{}, err
 			}
 		}
-		if len(requests) == 0 {
+		if t.catchingUp = len(requests) > 0 && gapTo != 0; len(requests) == 0 {
 			t.readTo = max(t.readTo, gapTo)
 			return now, nil
 		}

@@ -65,6 +65,8 @@ type tenure struct {
 	// queue holds the requests after the cursor, up to readTo, that the machine has not consumed.
 	queue  []group.Request
 	readTo uint64
+	// catchingUp is set while a backlog is being read from the stream.
+	catchingUp bool
 	// linger is how long the last burst was left to gather.
 	linger time.Duration
 	// unannounced are a burst's accepted events, which wait until announceAt.
@@ -177,7 +179,7 @@ func (l *loop) run() {
 
 		if !letGoBy.IsZero() {
 			l.letGo(letGoBy)
-		} else if err := l.turn(); err != nil {
+		} else if err := l.turnInSlot(); err != nil {
 			l.recoverFrom(err)
 		} else {
 			l.retry = nil
@@ -187,6 +189,24 @@ func (l *loop) run() {
 		default:
 			close(l.begun)
 		}
+	}
+}
+
+// turnInSlot bounds what a worker asks of NATS at once. Without that, thousands of busy groups make calls time out,
+// heartbeats among them. Groups that read a backlog queue apart, so that they hold up nobody else.
+func (l *loop) turnInSlot() error {
+	slots := l.s.turnSlots
+	if t := l.tenure; t != nil && t.catchingUp {
+		if t.catchingUp = l.behind(t); t.catchingUp {
+			slots = l.s.backlogSlots
+		}
+	}
+	select {
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
+		return l.turn()
+	case <-l.ctx.Done():
+		return l.ctx.Err()
 	}
 }
 

@@ -24,6 +24,9 @@ const (
 	handOverGrace   = 300 * time.Millisecond
 	farewellTimeout = 2 * time.Second
 
+	maxTurns        = 128
+	maxBacklogTurns = 8
+
 	streamCheckInterval = 10 * time.Second
 	ensureTimeout       = 10 * time.Second
 )
@@ -50,7 +53,8 @@ type session struct {
 	ready    atomic.Bool
 	view     atomic.Pointer[membership.View]
 	// buffered is the size of the requests in all inboxes.
-	buffered atomic.Int64
+	buffered                atomic.Int64
+	turnSlots, backlogSlots chan struct{}
 	// regroup asks for a search for the groups that this worker should have.
 	regroup chan struct{}
 
@@ -93,6 +97,7 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 		Engine: e, id: id, lease: lease, feed: feed.New(e.Store, streams.Requests), started: e.clock.Now(),
 		stateCreated: streams.State.Created,
 		strayTTL:     streams.Requests.Config.MaxAge, regroup: make(chan struct{}, 1), loops: map[string]*loop{},
+		turnSlots: make(chan struct{}, maxTurns), backlogSlots: make(chan struct{}, maxBacklogTurns),
 	}
 	s.reportStreams(streams)
 	s.fed = s.feed.Start
