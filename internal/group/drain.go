@@ -85,20 +85,24 @@ func (d *decision) ask(node *Node, action events.DrainAction) {
 	d.out.Asks = append(d.out.Asks, Ask{Action: action, Node: node.Node, Since: node.Drain.Since})
 }
 
-// undrain tells of the nodes that were asked to drain and stay, until somebody hears. Only a responder on NATS
-// may never answer, so there it ends once drain.timeout has passed.
+// undrain tells of the nodes that were asked to drain and stay, until somebody hears.
 func (d *decision) undrain() {
 	for _, node := range d.Nodes {
 		switch {
 		case node.Undrain.IsZero():
-		case d.Settings.Drain.Via == Kubernetes:
-			d.ask(node, events.Undrain)
-		case d.Settings.Drain.Via == "" || d.now.After(latest(node.Undrain, d.mem.since).Add(max(d.Settings.Drain.Timeout, time.Minute))):
+		case d.Settings.Drain.Via == "":
 			node.Undrain = time.Time{}
 		default:
 			d.ask(node, events.Undrain)
 		}
 	}
+}
+
+// nobodyListens reports whether an undrain that failed is to be given up: it was really sent, and drain.timeout late.
+// A cluster keeps its cordon however long it is away, so there it never is.
+func (d *decision) nobodyListens(node *Node, sent time.Time, err error) bool {
+	patience := max(d.Settings.Drain.Timeout, time.Minute)
+	return d.Settings.Drain.Via != Kubernetes && !failureOf(err).passing() && sent.After(latest(node.Undrain, d.mem.since).Add(patience))
 }
 
 // deregister has the cluster forget the nodes that are gone, for as long as they are remembered here.
@@ -130,7 +134,7 @@ func (d *decision) absorbReply(reply Reply) {
 			d.Gone[i].Registered = d.Gone[i].Registered && d.Gone[i].ID != reply.Node.ID
 		}
 	case node == nil:
-	case reply.Action == events.Undrain && reply.Err == nil:
+	case reply.Action == events.Undrain && (reply.Err == nil || d.nobodyListens(node, last.at, reply.Err)):
 		node.Undrain = time.Time{}
 	case reply.Action == events.Undrain:
 		again()

@@ -131,3 +131,26 @@ func TestASetDoesNotWaitForEverForANodeThatItsClusterHasLost(t *testing.T) {
 	w.equal("ready", w.Record().Ready(), 1)
 	w.settleAt(2, 2)
 }
+
+func TestAnUndrainIsGivenUpOnlyAfterATryThatIsLate(t *testing.T) {
+	for _, heard := range []bool{true, false} {
+		w := newWorld(t, simulation.Naming)
+		w.DrainOverNATS()
+		w.begin(1)
+		m := w.Cloud.Machine("n1")
+		m.Says = events.Draining
+		id := w.remove(1)
+		w.Run(time.Second)
+		m.Unreachable = true
+		w.await(id, events.Blocked)
+		w.Serve(false)
+		w.Run(10 * time.Minute)
+		m.Unreachable = !heard
+		w.Serve(true)
+		w.Run(time.Minute)
+		w.expect(!w.Record().Engaged(), "the undrain to be over")
+		if heard {
+			w.settleAt(1, 1)
+		}
+	}
+}

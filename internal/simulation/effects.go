@@ -1,14 +1,13 @@
 package simulation
 
 import (
-	"errors"
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-var errFenced = errors.New("the worker's lease has run out")
+var errFenced = providers.Errorf(providers.Busy, "the worker's lease has run out")
 
 // act carries out a saved decision.
 func (l *loop) act(t *tenure, effects group.Effects) {

@@ -120,7 +120,7 @@ func (g *Group) Restore(stored []byte) {
 }
 
 func (g *Group) encode(record *group.Record) []byte {
-	data, err := record.Encode()
+	data, err := record.AppendTo(nil)
 	if err != nil {
 		g.fatalf("%v", err)
 	}

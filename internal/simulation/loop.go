@@ -85,10 +85,14 @@ func (l *loop) turn() {
 	t := l.tenure
 	input := l.takeMail(t)
 	l.gather(t, &input)
-	exact := l.contested()
+	exact, results := l.contested(), len(t.record.Outbox)
 	effects := l.decide(t, input, exact)
 	if effects.Observe != nil {
 		l.observe(t, effects.Observe)
+		if exact && t.saved != nil && len(t.record.Outbox) == results && onlyLists(input, effects) {
+			l.planNextTurn(t, input, effects)
+			return
+		}
 	}
 	// A resend may change nothing in the record, but only a swap shows that the record is still this worker's.
 	if len(effects.Calls) > 0 || slices.ContainsFunc(effects.Asks, func(a group.Ask) bool { return a.Action == events.Undrain }) {
@@ -103,6 +107,12 @@ func (l *loop) turn() {
 		l.act(t, effects)
 		l.planNextTurn(t, input, effects)
 	})
+}
+
+// onlyLists reports whether a turn can leave its save to the one that its list brings.
+func onlyLists(input group.Input, effects group.Effects) bool {
+	return len(input.Requests)+len(input.Answers)+len(input.Replies)+len(input.Stored) == 0 && input.List == nil && !input.Awaited.IsZero() &&
+		len(effects.Calls)+len(effects.Asks)+len(effects.Events) == 0 && effects.Book == nil
 }
 
 // load starts a tenure, unless the record's owner is another worker that lives.
@@ -185,6 +195,9 @@ func (l *loop) decide(t *tenure, input group.Input, exact bool) group.Effects {
 	if t.revision != g.revision {
 		// This decision cannot be saved.
 		return effects
+	}
+	if effects.Book != nil && !t.record.Seen {
+		g.unbooked = len(g.Cloud.Machines)
 	}
 	g.checkBooks(t.record)
 	g.checkCalls(t, effects.Calls)

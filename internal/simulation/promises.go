@@ -18,6 +18,9 @@ type promises struct {
 	hadLateCall   bool
 	// oldMax is the highest max that the group had before its present one.
 	oldMax int
+	// unbooked is how many machines it had when it entered the ledger with no list to go by. They may come on top of
+	// the account's limit.
+	unbooked int
 	// plotted is what the plot checks after every change to the cloud.
 	plotted func()
 }
@@ -209,7 +212,7 @@ func (g *Group) checkSize() {
 	if limit := int(g.Settings.Limits.Nodes); limit != 0 {
 		used := 0
 		for _, other := range g.w.groups {
-			used += other.billed() - other.allowance()
+			used += other.billed() - other.allowance() - other.unbooked
 		}
 		if used > limit {
 			g.fatalf("Careful: %d machines in an account that is limited to %d", used, limit)
