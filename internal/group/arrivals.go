@@ -80,31 +80,34 @@ func (d *decision) noteReady(node *Node) {
 // discardDuds sets going the new nodes that the provider shows as failed, or that somebody else is removing.
 func (d *decision) discardDuds(seen []providers.Node) {
 	var duds []*Node
-	var cause error
+	causes := map[*Node]error{}
 	for _, shown := range seen {
 		node := d.byID[shown.ID]
 		if node == nil || node.Use != Incoming || node.State == providers.Pending || node.State == providers.Ready || node.State == providers.Stopped {
 			continue
 		}
-		if duds, cause = append(duds, node), shown.Err; cause == nil {
-			cause = providers.Errorf(providers.Transient, "node %s is %s before it was put to use", node.ID, node.State)
+		if duds, causes[node] = append(duds, node), shown.Err; shown.Err == nil {
+			causes[node] = providers.Errorf(providers.Transient, "node %s is %s before it was put to use", node.ID, node.State)
 		}
 	}
-	d.discard(duds, failureOf(cause))
+	d.discard(duds, func(dud *Node) *failure { return failureOf(causes[dud]) })
 }
 
-// discard gives up on incoming nodes. That counts as one failed try for each lane that they were in.
-func (d *decision) discard(nodes []*Node, failure *failure) {
+// discard gives up on incoming nodes. That counts as one failed try for each lane that they were in,
+// with the spec and the cause of the same node: another's cause could mark the wrong spec as sold out.
+func (d *decision) discard(nodes []*Node, why func(*Node) *failure) {
 	var tries []*Step
+	var failures []*failure
 	for _, node := range nodes {
 		if !slices.ContainsFunc(tries, func(s *Step) bool { return s.For == node.For }) {
 			tries = append(tries, &Step{For: node.For, Spec: &Spec{ID: node.Spec}, UpTo: d.Serial, Answered: true})
+			failures = append(failures, why(node))
 		}
 		node.become(Leaving, d.now)
 		node.Dud = true
 	}
-	for _, try := range tries {
-		d.growthFailed(try, failure)
+	for i, try := range tries {
+		d.growthFailed(try, failures[i])
 	}
 }
 
@@ -122,7 +125,7 @@ func (d *decision) discardStuck() {
 	stuck := filter(d.Nodes, func(n *Node) bool {
 		return n.Use == Incoming && !n.ready() && reached(n.Since.Add(limit), d.mem.listed) && (oldest == nil || oldest.Stored.After(n.Since.Add(limit/2)))
 	})
-	if len(stuck) > 0 {
-		d.discard(stuck, &failure{kind: providers.Transient, Cause: Cause{events.Timeout, fmt.Sprintf("node %s was not ready after %s", stuck[0].ID, limit)}})
-	}
+	d.discard(stuck, func(node *Node) *failure {
+		return &failure{kind: providers.Transient, Cause: Cause{events.Timeout, fmt.Sprintf("node %s was not ready after %s", node.ID, limit)}}
+	})
 }

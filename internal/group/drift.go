@@ -25,7 +25,9 @@ func (d *decision) settleDrift() {
 	}
 	d.bury(gone)
 	if len(failed) > 0 {
-		d.discard(failed, failureOf(providers.Errorf(providers.Transient, "node %s vanished before it was put to use", failed[0].ID)))
+		d.discard(failed, func(node *Node) *failure {
+			return failureOf(providers.Errorf(providers.Transient, "node %s vanished before it was put to use", node.ID))
+		})
 		d.forget(failed)
 	}
 	d.lose(lost)

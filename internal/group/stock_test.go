@@ -34,6 +34,19 @@ func TestFallbacksAreTriedInOrderAndRemembered(t *testing.T) {
 	w.settleAt(7, 7)
 }
 
+func TestOnlyTheSpecOfTheSoldOutDudIsMarked(t *testing.T) {
+	w := withFallbacks(t)
+	w.Cloud.StockOf, w.Cloud.Duds = map[string]int{"s": 1}, 2
+	w.Settings.SoldOutTime = time.Second
+	add := w.add(2)
+	w.RunUntil(time.Minute, func() bool { return len(w.Cloud.Machines) == 2 })
+	ofSpec, ofFallback := w.Cloud.Machines[0], w.Cloud.Machines[1]
+	ofFallback.Boots, ofFallback.Why = ofSpec.Boots, providers.Errorf(providers.OutOfStock, "sold out")
+	w.RunUntil(time.Minute, func() bool { return w.Node(ofSpec.ID).Dud })
+	w.expect(w.Record().SoldOut["s"].Before(w.Now), "the spec to be in stock again")
+	w.await(add, "")
+}
+
 func TestAtomicTriesEachSpecWhole(t *testing.T) {
 	w := withFallbacks(t)
 	w.await(w.Send(events.Request{Action: events.Add, Count: 3, Atomic: true}), "")

@@ -18,6 +18,8 @@ type Machine struct {
 	ID                    string
 	Boots                 time.Time
 	Dud, Guarded, Stopped bool
+	// Why is the cause that the cloud gives for a dud.
+	Why error
 	// Says is its answer to a drain, if not consent, and Asks how often it was asked.
 	Says events.DrainStatus
 	Asks int
@@ -48,7 +50,7 @@ func (m *Machine) Shown(at time.Time) providers.Node {
 	case !past(m.Boots, at):
 		node.State = providers.Pending
 	case m.Dud:
-		node.State = providers.Failed
+		node.State, node.Err = providers.Failed, m.Why
 	case m.Stopped:
 		node.State = providers.Stopped
 	}
