@@ -24,7 +24,7 @@ func (d *decision) absorbGrow(step *Step, receipt providers.GrowReceipt, failure
 
 	switch {
 	case failure == nil:
-		step.Answered, step.Quiet, step.Ref = true, d.now, receipt.Ref
+		step.Answered, step.Quiet, step.Ref, step.Made = true, d.now, receipt.Ref, nil
 		if step.outstanding() > 0 {
 			d.wantList(d.now)
 		}
@@ -59,7 +59,9 @@ func (d *decision) credit(node *Node, step *Step) {
 	node.become(Incoming, d.now)
 	node.NeverReady, node.Spec = true, d.Settings.Specs[0].ID
 	if step != nil {
-		step.Got++
+		if step.Got++; !step.Answered && !d.Cloud.Counted {
+			step.Made = append(step.Made, node.ID)
+		}
 		node.For, node.Spec, node.Epoch = step.For, step.Spec.ID, step.Epoch
 	}
 	d.noteReady(node)

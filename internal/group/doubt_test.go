@@ -116,3 +116,16 @@ func TestAWithdrawalThatWasCutShortIsSentAgainHoweverLate(t *testing.T) {
 	w.settleAt(0, 0)
 	w.equal("withdrawals", w.Cloud.Calls[group.WithdrawStep], 9)
 }
+
+func TestACreateIsNotSentAgainOnceOneOfItsNodesHasGone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Keyless)
+	w.Settings.Max, w.Cloud.Stock, w.Cloud.Duds, w.Cloud.BootTime, w.Cloud.DeleteTime = 3, 1, 1, 0, 0
+	w.begin(0)
+	w.Cloud.Fail(group.GrowStep, 1, lostAnswer)
+	add := w.add(3)
+	w.Run(time.Second)
+	w.Cloud.Stock = 10
+	w.await(add, "")
+	w.settleAt(3, 4)
+}

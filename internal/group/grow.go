@@ -125,8 +125,7 @@ func (d *decision) grow() {
 	if d.paused(events.Up) || slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.Recovered && n.State == providers.Pending }) {
 		return
 	}
-	// A failed node is replaced only once it is gone, or a broken clean-up would pile them up.
-	duds := count(d.Nodes, func(n *Node) bool { return n.Dud })
+	duds := d.dudsToWaitFor()
 	for _, next := range d.lanes() {
 		if !d.come(d.Growth.NextTry) {
 			return
@@ -157,6 +156,17 @@ func (d *decision) grow() {
 		d.Owed.Count -= absorbed
 		d.start(&Step{Kind: GrowStep, Count: n, Expect: n, Total: total, Absorbed: absorbed, Spec: spec, Epoch: d.epoch().Number, For: lane})
 	}
+}
+
+// dudsToWaitFor counts the failed nodes that are replaced only once they are gone, lest a broken clean-up pile
+// them up. That is all but those that the cloud's own minimum keeps until their replacements are asked for.
+func (d *decision) dudsToWaitFor() int {
+	duds := count(d.Nodes, func(n *Node) bool { return n.Dud })
+	if bounds := d.Cloud.Bounds; bounds != nil && duds > 0 {
+		going := count(d.Nodes, func(n *Node) bool { return n.Dud && n.going() })
+		return min(duds, going+max(d.cloudCount()-bounds.Min, 0))
+	}
+	return duds
 }
 
 // failIfCrowdedOut gives up on growth that will never fit, because max was lowered or outside nodes took the room.

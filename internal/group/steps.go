@@ -52,6 +52,8 @@ type Step struct {
 	// Expect is how many nodes are counted on from it, and Got how many have appeared.
 	Expect int `json:"expect,omitempty"`
 	Got    int `json:"got,omitempty"`
+	// Made names those that appeared while it could still be sent again.
+	Made []string `json:"made,omitempty"`
 	// Absorbed is the owed capacity that its total takes up again.
 	Absorbed int `json:"absorbed,omitempty"`
 }
@@ -160,6 +162,9 @@ func (d *decision) wanted(step *Step) bool {
 	case step.Kind == RemoveStep:
 		// A node can become ready, and get work, between two sends.
 		return !step.Failed && !slices.ContainsFunc(d.nodesOf(step), d.needsDrain)
+	case slices.ContainsFunc(step.Made, func(id string) bool { return d.byID[id] == nil }):
+		// The provider would make anew the node that has gone since, and no room is kept for that.
+		return false
 	}
 	lacking := d.demand(step.For) - d.supply(step.For, step)
 	return step.outstanding() > 0 && 2*lacking >= step.outstanding() && d.room() >= 0

@@ -120,3 +120,12 @@ func TestNodesGivenUpBeforeAnyListDoNotCostSettleTime(t *testing.T) {
 		w.Fatalf("the request took %s", took)
 	}
 }
+
+func TestAFailedNodeThatTheCloudsMinimumKeepsIsReplacedFirst(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Token)
+	w.Cloud.Bounds, w.Cloud.Duds = &providers.Bounds{Min: 1, Max: 5}, 1
+	w.begin(0)
+	w.await(w.add(1), "")
+	w.settleAt(1, 2)
+}

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	seeds    = flag.Uint64("seeds", 500, "how many seeds to run")
+	seeds    = flag.Uint64("seeds", 2000, "how many seeds to run")
 	from     = flag.Uint64("from", 0, "the first seed")
 	lines    = flag.Int("lines", 40, "how many of the last lines of a failed history to print")
 	failures = flag.Int("failures", 3, "how many failed seeds end the run")
