@@ -24,7 +24,7 @@ func TestPublishStoresWhatAWorkerReadsAsTheSameRequest(t *testing.T) {
 	for i, request := range []events.Request{{Action: events.Set}, {ID: "a b.*", Source: "team/web >", Action: events.Pause, DryRun: true}} {
 		receipt := must(b.client.Publish(bounded(t), "gpu", request))
 		stored := b.stored("gpu")[i]
-		envelope := store.New(b.conn, namespace).Decode(stored, time.Time{})
+		envelope := store.New(b.conn, namespace).Decode(stored, store.Generations{{}})
 		if len(stored.Header) > 0 || stored.Subject != "scale.request.gpu."+events.Token(receipt.Source) || stored.Sequence != receipt.Sequence {
 			t.Errorf("stored %+v for %+v", stored, receipt)
 		}
