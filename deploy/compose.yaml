@@ -1,4 +1,4 @@
-# Three workers on three NATS servers with TLS and users, all on one host. From the project's root:
+# Three workers and a gateway on three NATS servers with TLS and users, all on one host. From the project's root:
 #
 #   deploy/make-secrets
 #   docker compose -f deploy/compose.yaml up --build --wait
@@ -76,6 +76,20 @@ services:
       SCALER_REPLICAS: "3"
     # The local provider's ./nodes lies beside the configuration, in a volume that all workers share.
     volumes: [*ca, "nodes:/var/lib/scaler", "./scaler.yaml:/var/lib/scaler/scaler.yaml:ro"]
+
+  gateway:
+    <<: *scaler
+    restart: unless-stopped
+    stop_grace_period: 30s
+    entrypoint: [scaler-publisher]
+    command: [serve]
+    env_file: [secrets/operator.env]
+    environment:
+      <<: *scaler-environment
+      SCALER_LISTEN: ":8081"
+      SCALER_TOKENS: /etc/scaler/tokens.yaml
+    volumes: [*ca, "./secrets/tokens.yaml:/etc/scaler/tokens.yaml:ro"]
+    ports: ["127.0.0.1:8081:8081"]
 
   publisher:
     <<: *scaler

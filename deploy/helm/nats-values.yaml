@@ -8,3 +8,8 @@ nats:
 
 worker:
   streamReplicas: 3
+
+gateway:
+  nats:
+    user: operator
+    password: {secret: nats-passwords, key: NATS_OPERATOR_PASSWORD}

@@ -65,6 +65,10 @@ worker:
     name: ""             # default: the Deployment's name; required if create is false
     annotations: {}      # for a cloud's workload identity
 
+  # For groups with drain.via or readiness set to kubernetes. It mounts the account's token and grants it the
+  # ClusterRole of docs/kubernetes.md, which can evict any pod and delete any Node.
+  clusterAccess: false
+
   disruptionBudget:
     enabled: true
     maxUnavailable: 1
@@ -87,6 +91,62 @@ worker:
     minReplicas: 3
     maxReplicas: 10
     targetCPUUtilization: 80
+
+# scaler-publisher serve. It runs only if tokens is set.
+gateway:
+  # Like each {} down to grpc, this is {secret: NAME, key: KEY}: a file of "source: token" lines.
+  tokens: {}
+  tls:                   # for HTTPS
+    cert: {}
+    key: {}
+
+  # Its own login, with the rights of deploy/nats's operator. The URL, namespace and authority are the workers'.
+  nats:
+    inboxPrefix: ""
+    user: ""
+    password: {}
+    token: {}
+    creds: {}
+    nkey: {}
+    tls:
+      cert: {}
+      key: {}
+
+  # cluster-autoscaler's externalgrpc provider, on port 8086. It needs all three files.
+  grpc:
+    enabled: false
+    cert: {}
+    key: {}
+    clientCA: {}
+    source: cluster-autoscaler
+    groups: []           # patterns such as k8s-*; default: every group
+    gpuLabel: ""         # default: the one in the groups' templates
+
+  replicas: 2
+  logLevel: info
+  service:
+    type: ClusterIP
+    port: 8081
+    annotations: {}
+
+  # From here on, as for the workers.
+  env: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  terminationGracePeriodSeconds: 30
+  disruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  spread:
+    - {topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway}
+    - {topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway}
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
 
 podSecurityContext:
   runAsNonRoot: true

@@ -76,6 +76,7 @@ func TestConfigurationArrivesUnchangedAndRollsTheWorkers(t *testing.T) {
 }
 
 func TestChartRefusesBadValues(t *testing.T) {
+	const gateway = "gateway.tokens.secret=a,gateway.tokens.key=b,gateway.nats.user=operator,gateway.nats.password.secret=a,gateway.nats.password.key=b,"
 	for set, want := range map[string]string{
 		"nats.url=":                                  "nats.url is required",
 		"nats.url=nats://worker:hunter2@nats":        "must hold no credentials",
@@ -89,6 +90,14 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"worker.terminationGracePeriodSeconds=1":     "/worker/terminationGracePeriodSeconds",
 		"worker.serviceAccount.create=false":         "worker.serviceAccount.name is required",
 		"config.groups.demo.max=1":                   "/config",
+
+		"gateway.tokens=hunter2":                       "/gateway/tokens",
+		"gateway.grpc.enabled=true":                    "gateway.tokens is required",
+		"gateway.tokens.secret=a,gateway.tokens.key=b": "gateway.nats needs a login",
+
+		gateway + "gateway.grpc.enabled=true":                                "gateway.grpc needs cert, key and clientCA",
+		gateway + "gateway.tls.cert.secret=a,gateway.tls.cert.key=b":         "gateway.tls.cert and gateway.tls.key go together",
+		gateway + "gateway.nats.tls.key.secret=a,gateway.nats.tls.key.key=b": "gateway.nats.tls.cert and",
 
 		"worker.autoscaling.enabled=true,worker.autoscaling.minReplicas=11":          "above maxReplicas",
 		"nats.creds.secret=a,nats.creds.key=b,nats.nkey.secret=a,nats.nkey.key=seed": "not both",

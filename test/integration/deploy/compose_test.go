@@ -14,6 +14,7 @@ import (
 )
 
 type service struct {
+	Entrypoint  []string
 	Command     []string
 	Environment map[string]string
 	Deploy      struct{ Replicas int }
@@ -23,7 +24,7 @@ type service struct {
 // unpack makes a folder under dir for each named volume.
 func (s service) unpack(t *testing.T, dir string) container {
 	t.Helper()
-	unpacked := container{command: s.Command, env: s.Environment, mounts: map[string]string{}, probes: []string{"/healthz"}}
+	unpacked := container{command: append(s.Entrypoint, s.Command...), env: s.Environment, mounts: map[string]string{}, probes: []string{"/healthz"}}
 	for _, mount := range s.Volumes {
 		if mount.Type == "volume" {
 			mount.Source = filepath.Join(dir, "volumes", mount.Source)
@@ -68,8 +69,9 @@ func TestCompose(t *testing.T) {
 	workers[1].Terminate(t)
 	host.add(t, unpack("publisher"), "first", 3, 3)
 	host.add(t, unpack("publisher"), "second", 1, 4)
-	if nodes, err := proctest.NodeFiles(filepath.Join(dir, "volumes", "nodes", "nodes"), "demo"); len(nodes) != 4 {
-		t.Errorf("the shared volume has the nodes %v, want 4: %v", nodes, err)
+	host.addThroughGateway(t, unpack("gateway"), 5)
+	if nodes, err := proctest.NodeFiles(filepath.Join(dir, "volumes", "nodes", "nodes"), "demo"); len(nodes) != 5 {
+		t.Errorf("the shared volume has the nodes %v, want 5: %v", nodes, err)
 	}
 }
 
@@ -79,6 +81,7 @@ func TestMakeSecretsKeepsWhatIsThere(t *testing.T) {
 	makeSecrets(t, dir, 2, "nats,DNS:other")
 	makeSecrets(t, dir, 0)
 	authority, certificate, passwords := read(t, secrets, "ca.crt"), read(t, secrets, "tls.crt"), read(t, secrets, "passwords.env")
+	tokens := read(t, secrets, "tokens.yaml")
 
 	write(t, filepath.Join(dir, "deploy", "nats", "ml.conf"), "password: $NATS_ML_PASSWORD\n")
 	makeSecrets(t, dir, 0)
@@ -98,12 +101,15 @@ func TestMakeSecretsKeepsWhatIsThere(t *testing.T) {
 	proctest.Run(t, 0, proctest.Command{Path: proctest.Tool(t, "openssl"), Dir: secrets,
 		Args: []string{"verify", "-CAfile", "ca.crt", "-verify_hostname", "nats.example.com", "tls.crt"}})
 
+	if folder, err := os.Stat(secrets); err != nil || folder.Mode().Perm() != 0o700 || read(t, secrets, "tokens.yaml") != tokens {
+		t.Errorf("the folder is open to others, or the tokens were replaced: %v", err)
+	}
 	files, err := os.ReadDir(secrets)
 	proctest.Must(t, err)
 	for _, file := range files {
 		info, err := file.Info()
 		proctest.Must(t, err)
-		if filepath.Ext(file.Name()) != ".crt" && info.Mode() != fs.FileMode(0o600) {
+		if mounted := filepath.Ext(file.Name()) == ".crt" || file.Name() == "tokens.yaml"; !mounted && info.Mode() != fs.FileMode(0o600) {
 			t.Errorf("%s has the mode %s", file.Name(), info.Mode())
 		}
 	}

@@ -15,6 +15,12 @@ import (
 	"github.com/scaler/scaler/test/integration/kube"
 )
 
+// These narrow the selector that namespace.pods makes of an application's name.
+const (
+	workers  = "scaler,app.kubernetes.io/component=worker"
+	gateways = "scaler,app.kubernetes.io/component=gateway"
+)
+
 func TestKubernetes(t *testing.T) {
 	t.Parallel()
 	cluster := kube.Start(t)
@@ -68,6 +74,9 @@ func documentedInstall(t *testing.T, cluster *kube.Cluster) {
 		t.Errorf("status, as the chart's notes run it in a worker's pod, lacks demo:\n%s", status)
 	}
 
+	shell(documented(t, "gateway.tokens"))
+	host.addThroughGateway(t, scaler.unpack(t, scaler.pods(t, gateways, 2)[0]), 4)
+
 	config := read(t, root, "deploy/scaler.yaml")
 	write(t, filepath.Join(dir, "scaler.yaml"), config)
 	write(t, filepath.Join(dir, "cloud.env"), "HCLOUD_TOKEN=dummy\n")
@@ -75,7 +84,7 @@ func documentedInstall(t *testing.T, cluster *kube.Cluster) {
 	shell(documented(t, "--set-file config"))
 	// No pod becomes ready here, so the roll stops at one new pod beside the three old ones.
 	var rolled []container
-	for _, pod := range scaler.pods(t, "scaler", 4) {
+	for _, pod := range scaler.pods(t, workers, 4) {
 		if len(pod.Spec.Containers[0].EnvFrom) > 0 {
 			rolled = append(rolled, scaler.unpack(t, pod))
 		}
@@ -93,7 +102,9 @@ func plainManifests(t *testing.T, cluster *kube.Cluster) {
 		cluster.Apply(t, move.Replace(read(t, root, "deploy/kubernetes", file)))
 	}
 	plain.pods(t, "nats", 3)
-	plain.pods(t, "scaler", 3)
+	if plain.pods(t, "scaler", 3)[0].Spec.AutomountServiceAccountToken {
+		t.Error("a worker has a Kubernetes token unasked")
+	}
 }
 
 func everyOption(t *testing.T, cluster *kube.Cluster) {
@@ -102,11 +113,13 @@ func everyOption(t *testing.T, cluster *kube.Cluster) {
 	options := restricted(t, cluster, "options")
 	cluster.Apply(t, helm(t, 0, "template", "scaler", chart, "--namespace=options", "--values", everything).Stdout())
 	// No autoscaler runs here, so the Deployment keeps the one pod that it gets by default.
-	options.pods(t, "scaler", 1)
+	worker := options.pods(t, workers, 1)[0]
+	expectDocumentedRole(t, options, worker)
+	expectSecuredGateway(t, options, options.pods(t, gateways, 3)[0])
 
 	kinds := strings.Fields(cluster.Kubectl(t, "get", "hpa,pdb,servicemonitor,prometheusrule", "--namespace=options", "--output=name"))
-	if len(kinds) != 4 {
-		t.Errorf("the optional objects are %v, want 4", kinds)
+	if len(kinds) != 5 {
+		t.Errorf("the optional objects are %v, want 5", kinds)
 	}
 	stored := cluster.Kubectl(t, "get", "prometheusrule", "everything-worker", "--namespace=options", "--output=jsonpath={.spec}")
 	if got, want := alerts(t, stored), alerts(t, read(t, chart, "files/alerts.yaml")); len(want) == 0 || !slices.Equal(got, want) {
@@ -116,7 +129,27 @@ func everyOption(t *testing.T, cluster *kube.Cluster) {
 	// The longest release name, with the options that the others exclude.
 	cluster.Apply(t, helm(t, 0, "template", strings.Repeat("x", 53), chart, "--namespace=options", "--set",
 		"nats.url=nats,nats.nkey.secret=login,nats.nkey.key=seed,worker.serviceAccount.create=false,worker.serviceAccount.name=mine").Stdout())
-	options.pods(t, "scaler", 4)
+	options.pods(t, workers, 4)
+}
+
+// expectDocumentedRole compares a worker's rights with those of an account that has the role of docs/kubernetes.md.
+func expectDocumentedRole(t *testing.T, n namespace, worker object) {
+	t.Helper()
+	_, role, _ := strings.Cut(read(t, root, "docs/kubernetes.md"), "```yaml\napiVersion: rbac")
+	role, _, _ = strings.Cut(role, "```")
+	n.cluster.Apply(t, "apiVersion: rbac"+role)
+	n.cluster.Kubectl(t, "create", "clusterrolebinding", "documented", "--clusterrole=scaler-worker", "--serviceaccount="+n.name+":documented")
+	rights := func(account string) string {
+		return n.cluster.Kubectl(t, "auth", "can-i", "--list", "--namespace", n.name, "--as=system:serviceaccount:"+n.name+":"+account)
+	}
+	var got, want string
+	err := proctest.Until(proctest.Context(t), func() bool {
+		got, want = rights(worker.Spec.ServiceAccountName), rights("documented")
+		return strings.Contains(want, "pods/eviction")
+	})
+	if err != nil || got != want || !worker.Spec.AutomountServiceAccountToken {
+		t.Errorf("a worker has no token, or may\n%s\nwant\n%s", got, want)
+	}
 }
 
 type alert struct{ Alert, Expr string }

@@ -24,6 +24,9 @@ type object struct {
 		Template   struct{ Metadata metadata }
 		Containers []podContainer
 		Volumes    []volume
+
+		ServiceAccountName           string
+		AutomountServiceAccountToken bool
 	}
 }
 
@@ -44,7 +47,7 @@ type podContainer struct {
 	EnvFrom      []struct{ SecretRef struct{ Name string } }
 	VolumeMounts []struct{ Name, MountPath string }
 
-	StartupProbe, ReadinessProbe, LivenessProbe struct{ HTTPGet struct{ Path string } }
+	StartupProbe, ReadinessProbe, LivenessProbe struct{ HTTPGet struct{ Path, Scheme string } }
 }
 
 type volume struct {

@@ -1,11 +1,12 @@
-{{/* How a pod reaches NATS. Each takes values shaped like .Values.nats. */}}
+{{/* How a pod reaches NATS. Each takes values shaped like .Values.nats, with path if they are from elsewhere. */}}
 
 {{- define "scaler.nats.check" -}}
+{{- $path := .path | default "nats" -}}
 {{- if not .url }}{{ fail "nats.url is required: workers that each ran their own NATS would all drive the same groups" }}{{ end -}}
 {{- if contains "@" .url }}{{ fail "nats.url must hold no credentials: name a Secret in nats.password, nats.token, nats.creds or nats.nkey" }}{{ end -}}
-{{- if and .creds .nkey }}{{ fail "give nats.creds or nats.nkey, not both" }}{{ end -}}
-{{- if and .password (not .user) }}{{ fail "nats.password needs nats.user" }}{{ end -}}
-{{- if ne (empty .tls.cert) (empty .tls.key) }}{{ fail "nats.tls.cert and nats.tls.key go together" }}{{ end -}}
+{{- if and .creds .nkey }}{{ fail (printf "give %s.creds or %[1]s.nkey, not both" $path) }}{{ end -}}
+{{- if and .password (not .user) }}{{ fail (printf "%s.password needs %[1]s.user" $path) }}{{ end -}}
+{{- if ne (empty .tls.cert) (empty .tls.key) }}{{ fail (printf "%s.tls.cert and %[1]s.tls.key go together" $path) }}{{ end -}}
 {{- end -}}
 
 {{/* The settings that are files, as JSON: each is named after its --nats-* flag. */}}

@@ -50,15 +50,33 @@ securityContext:
 resources:
   {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- $scheme := ternary ", scheme: HTTPS" "" (dig "tls" "cert" dict (index $root.Values (last .)) | empty | not) }}
 {{- /* Liveness leaves NATS out: a restart does not mend an outage. */}}
 livenessProbe:
-  httpGet: {path: /healthz, port: http}
+  httpGet: {path: /healthz, port: http{{ $scheme }}}
   periodSeconds: 10
   timeoutSeconds: 5
   failureThreshold: 6
 readinessProbe:
-  httpGet: {path: /readyz, port: http}
+  httpGet: {path: /readyz, port: http{{ $scheme }}}
   periodSeconds: 5
   timeoutSeconds: 3
 terminationMessagePolicy: FallbackToLogsOnError
+{{- end -}}
+
+{{- define "scaler.disruptionBudget" -}}
+{{- $budget := (index (first .).Values (last .)).disruptionBudget -}}
+{{- if $budget.enabled -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "scaler.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: {{ $budget.maxUnavailable }}
+  {{- /* Without NATS no pod is ready, and that must not hold up the draining of nodes. */}}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "scaler.selector" . | nindent 6 }}
+{{- end -}}
 {{- end -}}

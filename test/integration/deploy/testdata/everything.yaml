@@ -40,6 +40,7 @@ worker:
   extraVolumeMounts: [{name: scratch, mountPath: /tmp}]
   terminationGracePeriodSeconds: 45
   serviceAccount: {name: cloud-identity, annotations: {example.com/role: scaler}}
+  clusterAccess: true
   disruptionBudget: {maxUnavailable: 25%}
   spread: [{topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule}]
   nodeSelector: {pool: system}
@@ -52,5 +53,33 @@ worker:
   podAnnotations: {example.com/scrape: "true"}
   podLabels: {team: platform, app.kubernetes.io/name: ignored}
   autoscaling: {enabled: true, minReplicas: 2, maxReplicas: 6, targetCPUUtilization: 70}
+gateway:
+  tokens: {secret: gateway, key: tokens.yaml}
+  tls:
+    cert: {secret: gateway, key: tls.crt}
+    key: {secret: gateway, key: tls.key}
+  nats:
+    inboxPrefix: _gateway
+    user: operator
+    password: {secret: gateway, key: tokens.yaml}
+    tls:
+      cert: {secret: gateway, key: tls.crt}
+      key: {secret: gateway, key: tls.key}
+  grpc:
+    enabled: true
+    cert: {secret: gateway, key: tls.crt}
+    key: {secret: gateway, key: tls.key}
+    clientCA: {secret: authority, key: ca.crt}
+    source: prod
+    groups: ["k8s-*", office]
+    gpuLabel: example.com/gpu
+  replicas: 3
+  logLevel: debug
+  service: {type: LoadBalancer, port: 443, annotations: {example.com/internal: "true"}}
+  env: [{name: TZ, value: UTC}]
+  nodeSelector: {pool: system}
+  tolerations: [{key: system, operator: Exists}]
+  podAnnotations: {example.com/scrape: "false"}
+  podLabels: {team: platform}
 serviceMonitor: {enabled: true, interval: 15s, labels: {release: prometheus}}
 prometheusRule: {enabled: true, labels: {release: prometheus}}

@@ -24,7 +24,7 @@ spec:
         {{- merge (dict "checksum/config" $checksum) ($values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "scaler.worker.serviceAccount" . | quote }}
-      automountServiceAccountToken: false
+      automountServiceAccountToken: {{ $values.clusterAccess | default false }}
       {{- include "scaler.pod" $worker | nindent 6 }}
       containers:
         - {{ include "scaler.container" $worker | indent 10 | trim }}

@@ -1,0 +1,3 @@
+{{- if .Values.gateway.tokens -}}
+{{ include "scaler.disruptionBudget" (list . "gateway") }}
+{{- end }}
