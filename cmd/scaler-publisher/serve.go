@@ -7,11 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-	"sync/atomic"
-	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
@@ -21,13 +17,11 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// pingInterval is short because the default takes minutes to notice a server that vanished without a word.
-const pingInterval = 5 * time.Second
-
 type serveFlags struct {
 	*globalFlags
-	listen, tokens, cert, key, logLevel string
-	grpc                                grpcFlags
+	listen, tokens, cert, key string
+	log                       cli.LogFlags
+	grpc                      grpcFlags
 }
 
 func newServeCommand(global *globalFlags) *cobra.Command {
@@ -50,28 +44,24 @@ The gateway keeps no state, so any number can run. While NATS is away it stays u
 	flags.StringVar(&f.tokens, "tokens", "", "YAML `file` of \"source: token\" lines; turns on bearer authentication")
 	flags.StringVar(&f.cert, "tls-cert", "", "PEM `file` with the certificate to serve HTTPS with")
 	flags.StringVar(&f.key, "tls-key", "", "PEM `file` with that certificate's key")
-	flags.StringVar(&f.logLevel, "log-level", "info", "least `level` to log: debug, info, warn, error")
+	f.log.Register(cmd)
 	f.grpc.register(flags)
 	return cmd
 }
 
 func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
-	level, err := zerolog.ParseLevel(strings.ToLower(f.logLevel))
-	if err != nil {
-		return exitf(exitUsage, "--log-level: %q is not one of debug, info, warn, error", f.logLevel)
-	}
-	log := zerolog.New(zerolog.SyncWriter(stderr)).Level(level).With().Timestamp().Logger()
+	log, logErr := f.log.Logger(stderr)
 	namespace := events.Namespace(f.nats.Namespace)
 	login, loginErr := f.nats.Options()
 	tokens, tokensErr := f.loadTokens(log)
 	secure, tlsErr := f.loadTLS(log)
-	if err := errors.Join(loginErr, namespace.Validate(), tokensErr, tlsErr); err != nil {
+	if err := errors.Join(logErr, loginErr, namespace.Validate(), tokensErr, tlsErr); err != nil {
 		return cli.ExitError{Code: exitUsage, Err: err}
 	}
 
-	conn, err := connectLastingly(cmp.Or(f.nats.URL, cli.DefaultURL), login, log)
+	conn, err := cli.Connect("scaler-gateway", cmp.Or(f.nats.URL, cli.DefaultURL), login, log)
 	if err != nil {
-		return err
+		return cli.ExitError{Code: exitUnknown, Err: err}
 	}
 	defer conn.Close()
 	page := statuspage.New(conn, namespace)
@@ -122,37 +112,4 @@ func (f *serveFlags) loadTLS(log zerolog.Logger) (*tls.Config, error) {
 		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
 	return secure, nil
-}
-
-// connectLastingly returns a connection that may not be up yet, never gives up, and holds nothing back for later.
-func connectLastingly(url string, login []nats.Option, log zerolog.Logger) (*nats.Conn, error) {
-	log = log.With().Str("url", cli.Redact(url)).Logger()
-	// An outage is logged when it begins, and then now and again.
-	var reported atomic.Pointer[time.Time]
-	away := func(_ *nats.Conn, err error) {
-		if last := reported.Load(); err != nil && (last == nil || time.Since(*last) > time.Minute) {
-			reported.Store(new(time.Now()))
-			log.Warn().Err(err).Msg("waiting for NATS")
-		}
-	}
-	back := func(*nats.Conn) {
-		reported.Store(nil)
-		log.Info().Msg("connected to NATS")
-	}
-	conn, err := nats.Connect(url, append(login,
-		nats.Name("scaler-gateway"), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectWait(reconnectWait), nats.ReconnectBufSize(-1), nats.PingInterval(pingInterval), nats.NoCallbacksAfterClientClose(),
-		nats.ConnectHandler(back), nats.ReconnectHandler(back), nats.DisconnectErrHandler(away), nats.ReconnectErrHandler(away),
-		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) {
-			if conn.IsConnected() {
-				log.Warn().Err(err).Msg("NATS reported an error")
-			} else {
-				away(conn, err)
-			}
-		}),
-	)...)
-	if err != nil {
-		return nil, exitf(exitUnknown, "cannot connect to %s: %w", cli.Redact(url), err)
-	}
-	return conn, nil
 }

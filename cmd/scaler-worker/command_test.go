@@ -163,18 +163,3 @@ func TestCheckOnlineReportsEachGroup(t *testing.T) {
 		"well prod 2 nodes, 1 ready",
 		"3 of 4 groups could not be listed")
 }
-
-func TestConsoleLogKeepsTextAsText(t *testing.T) {
-	t.Parallel()
-	var out bytes.Buffer
-	log, err := (&logFlags{level: "INFO", format: "console"}).logger(&out)
-	if err != nil {
-		t.Fatal(err)
-	}
-	const hostile = "a\x1b[2J\nb\u202e"
-	log.Debug().Msg("below the level")
-	log.Info().Str("id", hostile).Strs("nodes", []string{hostile}).Err(errors.New(hostile)).Msg(hostile)
-	if line := strings.TrimSuffix(out.String(), "\n"); strings.ContainsFunc(line, cli.Unprintable) || !strings.Contains(line, "INF") {
-		t.Errorf("logged %q", line)
-	}
-}

@@ -21,7 +21,7 @@ const (
 // runFlags are the flags of the worker itself.
 type runFlags struct {
 	nats cli.NATSFlags
-	log  logFlags
+	log  cli.LogFlags
 
 	config       string
 	kubeconfig   string
@@ -47,7 +47,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.retention, "retention", 0, "how long requests are kept and their ids remembered; never shortens a stream's (default: 168h)")
 	flags.IntVar(&f.replicas, "replicas", 0, "`copies` of each stream; never lowers a stream's (default: 3 on a cluster, else 1)")
 	flags.IntVar(&f.maxCalls, "max-calls", 0, "most provider `calls` under way at once in this worker (default: no limit)")
-	f.log.register(cmd)
+	f.log.Register(cmd)
 	f.nats.Register(flags)
 	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
 }

@@ -31,7 +31,7 @@ func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stder
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	log, logErr := flags.log.logger(stderr)
+	log, logErr := flags.log.Logger(stderr)
 	login, loginErr := flags.nats.Options()
 	file, configErr := loadConfig(flags, drivers)
 	traced, traceErr := tracingWanted(os.Getenv)
@@ -77,7 +77,7 @@ func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stder
 		defer server.Stop()
 		url = server.URL()
 	}
-	conn, err := connect(url, login, log)
+	conn, err := cli.Connect("scaler-worker", url, login, log)
 	if err != nil {
 		return err
 	}

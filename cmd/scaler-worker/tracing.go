@@ -23,6 +23,9 @@ import (
 // traceFlushTimeout is how long a worker that stops waits for its last spans to be taken.
 const traceFlushTimeout = 2 * time.Second
 
+// traceReminder is how often a worker that cannot export says so again.
+const traceReminder = 30 * time.Second
+
 // tracingWanted reads the OTEL_* variables that turn tracing on. It refuses an endpoint that is missing or
 // malformed, since the exporter would send to its default one instead.
 func tracingWanted(getenv func(string) string) (bool, error) {
@@ -62,7 +65,7 @@ func tracingWanted(getenv func(string) string) (bool, error) {
 // startTracing exports spans as the OTEL_* variables say. Stop sends those that are left.
 func startTracing(ctx context.Context, log zerolog.Logger) (provider *sdktrace.TracerProvider, stop func(), err error) {
 	otel.SetLogger(logr.New(otelLog{log}))
-	hushed := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: reminderInterval})
+	hushed := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: traceReminder})
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { hushed.Warn().Err(err).Msg("cannot export traces") }))
 
 	service, err := resource.New(ctx,

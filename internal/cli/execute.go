@@ -1,4 +1,4 @@
-// Package cli holds what scaler's programs share: NATS flags, variables for flags, exit codes and the version.
+// Package cli holds what scaler's programs share: NATS flags, a lasting connection, the log, variables for flags, exit codes and the version.
 package cli
 
 import (

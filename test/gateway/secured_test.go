@@ -29,6 +29,7 @@ func TestWrongFlagsExit2AndNameTheCause(t *testing.T) {
 		{"go together", []string{"--tls-cert", notYAML}},
 		{"PEM", []string{"--tls-cert", notYAML, "--tls-key", notYAML}},
 		{"--log-level", []string{"--log-level", "loud"}},
+		{"--log-level", []string{"--log-level", "disabled"}},
 	} {
 		args := append([]string{"serve", "--listen", "127.0.0.1:0", "--nats-url", fmt.Sprintf("nats://127.0.0.1:%d", port)}, c.args...)
 		stderr := proctest.Run(t, 2, proctest.Command{Path: proctest.Program(t, "scaler-publisher"), Args: args}).Stderr()

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -12,8 +12,6 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-
-	"github.com/scaler/scaler/internal/cli"
 )
 
 var (
@@ -26,9 +24,11 @@ func init() {
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
 }
 
-type logFlags struct{ level, format string }
+// LogFlags set up the log of a program that serves.
+type LogFlags struct{ level, format string }
 
-func (f *logFlags) register(cmd *cobra.Command) {
+// Register adds the flags to a command.
+func (f *LogFlags) Register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.level, "log-level", "info", "least `level` to log: "+strings.Join(logLevels, ", "))
 	cmd.Flags().StringVar(&f.format, "log-format", "auto", "log `format`: json, console, or auto for console on a terminal only")
 	for flag, choices := range map[string][]string{"log-level": logLevels, "log-format": logFormats} {
@@ -36,7 +36,8 @@ func (f *logFlags) register(cmd *cobra.Command) {
 	}
 }
 
-func (f *logFlags) logger(out io.Writer) (zerolog.Logger, error) {
+// Logger returns a log that is safe for concurrent use, or what is wrong with the flags.
+func (f *LogFlags) Logger(out io.Writer) (zerolog.Logger, error) {
 	levelName, format := strings.ToLower(f.level), strings.ToLower(f.format)
 	if err := errors.Join(oneOf("--log-level", levelName, logLevels), oneOf("--log-format", format, logFormats)); err != nil {
 		return zerolog.Nop(), err
@@ -54,11 +55,11 @@ func (f *logFlags) logger(out io.Writer) (zerolog.Logger, error) {
 }
 
 // escapeValue and escapeMessage keep what senders and providers wrote from steering the terminal.
-func escapeValue(value any) string { return cli.Printable(fmt.Sprintf("%s", value)) }
+func escapeValue(value any) string { return Printable(fmt.Sprintf("%s", value)) }
 
 func escapeMessage(line map[string]any) error {
 	if message, ok := line[zerolog.MessageFieldName].(string); ok {
-		line[zerolog.MessageFieldName] = cli.Printable(message)
+		line[zerolog.MessageFieldName] = Printable(message)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -8,16 +8,14 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
-
-	"github.com/scaler/scaler/internal/cli"
 )
 
-// reminderInterval is how often a worker without NATS says so again.
+// reminderInterval is how often a program without NATS says so again.
 const reminderInterval = 30 * time.Second
 
-// connect returns a connection that may not be up yet, and that keeps trying for as long as it is open.
-func connect(url string, login []nats.Option, log zerolog.Logger) (*nats.Conn, error) {
-	shown := cli.Redact(url)
+// Connect returns a connection that may not be up yet, and that keeps trying for as long as it is open.
+func Connect(name, url string, login []nats.Option, log zerolog.Logger) (*nats.Conn, error) {
+	shown := Redact(url)
 	outage := &outage{
 		log: log.With().Str("url", shown).Logger(),
 		// A worker that is back well within its lease keeps its groups.
@@ -25,13 +23,13 @@ func connect(url string, login []nats.Option, log zerolog.Logger) (*nats.Conn, e
 			backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(500*time.Millisecond), backoff.WithMaxElapsedTime(0)),
 	}
 	conn, err := nats.Connect(url, append(login,
-		nats.Name("scaler-worker"),
+		nats.Name(name),
 		nats.RetryOnFailedConnect(true),
 		nats.MaxReconnects(-1),
-		// Credentials can be renewed, and the server's settings mended, under a waiting worker.
+		// Credentials can be renewed, and the server's settings mended, under a waiting program.
 		nats.IgnoreAuthErrorAbort(),
 		nats.CustomReconnectDelay(outage.delay),
-		// A heartbeat or a write that was held back would arrive long after it was true.
+		// Held back, a heartbeat would arrive long after it was true, and a request after its sender was told that it failed.
 		nats.ReconnectBufSize(-1),
 		// The default takes minutes to notice a server that vanished without closing the connection.
 		nats.PingInterval(5*time.Second),

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"strings"
@@ -50,7 +50,7 @@ func TestOutlastsRefusedCredentialsAndSaysWhy(t *testing.T) {
 		return "renewed"
 	})
 	var log sharedLog
-	conn, err := connect(broker.ClientURL(), []nats.Option{token}, zerolog.New(&log))
+	conn, err := Connect("test", broker.ClientURL(), []nats.Option{token}, zerolog.New(&log))
 	proctest.Must(t, err)
 	t.Cleanup(conn.Close)
 	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool { return log.count("connected to nats") > 0 }))
