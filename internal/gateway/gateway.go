@@ -163,6 +163,7 @@ func (g *Gateway) getPage(w http.ResponseWriter, r *http.Request, _ string) erro
 func (g *Gateway) getPageData(w http.ResponseWriter, r *http.Request, source string) error {
 	ctx, cancel := g.untilStopping(r.Context())
 	defer cancel()
+	limitWrite(w)
 	g.Page.ServeData(w, r.WithContext(ctx), source)
 	return nil
 }
@@ -186,7 +187,7 @@ func getHealth(w http.ResponseWriter, _ *http.Request, _ string) error {
 
 func (g *Gateway) getReadiness(w http.ResponseWriter, r *http.Request, source string) error {
 	err := g.withNATS(r.Context(), func(ctx context.Context) error {
-		_, err := jsapi.Get(ctx, g.Conn, g.Namespace.RequestsStream(), jsapi.Query{LastFor: g.store.AllRequests()})
+		_, err := jsapi.Newest(ctx, g.Conn, g.Namespace.RequestsStream(), g.store.AllRequests())
 		return err
 	})
 	if err != nil {
