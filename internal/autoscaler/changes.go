@@ -29,7 +29,9 @@ func (s *provider) NodeGroupDecreaseTargetSize(ctx context.Context, resize *pb.R
 }
 
 func (s *provider) NodeGroupDeleteNodes(ctx context.Context, deletion *pb.Deletion) (*emptypb.Empty, error) {
-	return s.change(ctx, deletion.GetId(), func(p *picture) ([]events.Request, error) { return p.delete(deletion.GetNodes()) })
+	return s.change(ctx, deletion.GetId(), func(p *picture) ([]events.Request, error) {
+		return p.delete(deletion.GetNodes(), s.mirror.namesakes)
+	})
 }
 
 // change returns once JetStream has all that plan asks for. If plan refuses, nothing is sent.
@@ -92,7 +94,7 @@ func (p *picture) decrease(n int, watched bool) ([]events.Request, error) {
 
 // delete removes machines by name. A failed launch has left scaler's target already, so its cancel changes nothing
 // there: it tells every gateway to stop showing it.
-func (p *picture) delete(nodes []*pb.Node) ([]events.Request, error) {
+func (p *picture) delete(nodes []*pb.Node, strangers namesakes) ([]events.Request, error) {
 	var machines, launches []string
 	seen, gone := map[string]bool{}, p.goneOrGoing()
 	for _, node := range nodes {
@@ -101,6 +103,9 @@ func (p *picture) delete(nodes []*pb.Node) ([]events.Request, error) {
 		switch {
 		case seen[id]:
 		case m.node != nil:
+			if err := strangers.check(m.node); err != nil && isStandIn(node) {
+				return nil, err
+			}
 			machines = append(machines, m.node.ID)
 		case m.add != "":
 			launches = append(launches, m.add)

@@ -65,6 +65,8 @@ type mirror struct {
 	changed map[string]bool
 	// listedBy names the groups whose records have an instance id. A renamed group leaves a second one.
 	listedBy map[string][]string
+	// namesakes come from the autoscaler, not from NATS, and so outlast a reset.
+	namesakes namesakes
 }
 
 // facts is what is stored about one group.
@@ -89,7 +91,7 @@ type failure struct {
 }
 
 func newMirror(s *store.Store, source string, chosen func(string) bool, log zerolog.Logger) *mirror {
-	m := &mirror{store: s, source: source, chosen: chosen, log: log, turn: make(chan struct{}, 1)}
+	m := &mirror{store: s, source: source, chosen: chosen, log: log, turn: make(chan struct{}, 1), namesakes: namesakes{}}
 	m.reset()
 	return m
 }
@@ -285,6 +287,7 @@ func (m *mirror) review(ctx context.Context, now time.Time) error {
 		return err
 	}
 	m.workers, m.reviewed = workers, now
+	m.namesakes.forgetOld(now)
 	for _, f := range m.groups {
 		before := len(f.sent) + len(f.failed)
 		maps.DeleteFunc(f.sent, func(_ string, r sentRequest) bool { return now.Sub(r.stored) > requestLife })

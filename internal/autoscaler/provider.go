@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 	"google.golang.org/grpc/codes"
@@ -69,6 +70,9 @@ func (s *provider) NodeGroupForNode(ctx context.Context, query *pb.NodeQuery) (*
 			if p := s.mirror.offered(name); p != nil && p.members[id].node != nil {
 				reply.Group = p.describe()
 			}
+		}
+		if reply.GetGroup().GetId() == "" {
+			s.mirror.namesakes.note(query.GetNode(), time.Now())
 		}
 		return nil
 	})
