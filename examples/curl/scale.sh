@@ -6,6 +6,12 @@ set -eu
 [ $# = 3 ] || { echo "usage: $0 GROUP ID REQUEST" >&2 && exit 2; }
 group=$1 id=$2 request=$3
 
+# curl leaves out a blank header, and each call below would then be another request.
+case $id in
+*[![:space:]]*) ;;
+*) echo "the id must not be empty" >&2 && exit 2 ;;
+esac
+
 reply=$(mktemp)
 trap 'rm -f "$reply"' EXIT
 

@@ -12,6 +12,10 @@ for name in "$group" "$id" "$source"; do
 	'' | *[!A-Za-z0-9_-]*) echo "use only letters, digits, _ and - in a group, an id or a source" >&2 && exit 2 ;;
 	esac
 done
+# Either would give the result another id than the one that is waited for below.
+if printf '%s' "$request" | grep -Eiq '"(id|dryRun)"[[:space:]]*:'; then
+	echo "leave id and dryRun out of the request" >&2 && exit 2
+fi
 
 # The two headers make the body a CloudEvent's data, and give it its id. The reply is JetStream's acknowledgement.
 ack=$(nats request "scale.request.$group.$source" "$request" --raw --no-templates -H ce-specversion:1.0 -H "ce-id:$id") || exit 3

@@ -89,6 +89,8 @@ func TestCurl(t *testing.T) {
 	secured := script.with("SCALER_GATEWAY=" + serve(t, env, "--tokens", tokens))
 	secured.run(t, 2, "no-token", addTwo)
 	secured = secured.with("SCALER_TOKEN=a-token-for-this-test")
+	secured.run(t, 2, "", addTwo)
+	secured.run(t, 2, " ", addTwo)
 	secured.exercise(t, env)
 	secured.run(t, 2, "job-812", `{"action":"add","count":3}`)
 
@@ -118,6 +120,8 @@ func TestNATSCommandLine(t *testing.T) {
 	}}
 	script.with("NATS_URL="+env.URL).exercise(t, env)
 	script.with("NATS_URL="+env.URL).run(t, 2, "ci/main", addTwo)
+	script.with("NATS_URL="+env.URL).run(t, 2, "outranked", `{"id":"other","action":"resume"}`)
+	script.with("NATS_URL="+env.URL).run(t, 2, "rehearsal", `{"action":"resume","dryRun":true}`)
 	script.with("NATS_URL="+proctest.StartNATS(t, 0).URL()).run(t, 3, "no-streams", addTwo)
 }
 
