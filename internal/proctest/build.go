@@ -16,11 +16,21 @@ import (
 
 var (
 	binDir    string
+	withRace  bool
 	buildOnce = sync.OnceValue(build)
 )
 
-// Main is the body of TestMain in a package that runs the programs. It deletes them after the tests.
+// Main is the body of TestMain in a package that runs the programs. They have the race detector if the test has it,
+// and are deleted after the tests.
 func Main(m *testing.M) {
+	info, ok := debug.ReadBuildInfo()
+	withRace = ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	MainWithoutRace(m)
+}
+
+// MainWithoutRace is [Main] for a package that also runs the same code in its own process, where the race detector
+// sees it. The programs are then several times cheaper to run.
+func MainWithoutRace(m *testing.M) {
 	var err error
 	if binDir, err = os.MkdirTemp("", "scaler-bin-"); err != nil {
 		panic(err)
@@ -29,8 +39,7 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-// Program returns the path of scaler-worker or scaler-publisher. The first call builds both,
-// with the race detector if the test has it.
+// Program returns the path of scaler-worker or scaler-publisher. The first call builds both.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	if err := buildOnce(); err != nil {
@@ -70,15 +79,14 @@ func build() error {
 			return err
 		}
 	}
-	// Leaving out debug information shortens the link; stack traces do not need it.
-	args := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binDir + string(filepath.Separator)}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	cmd := exec.Command("go", append(args, "./cmd/scaler-worker", "./cmd/scaler-publisher")...)
-	cmd.Dir = root
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("build the programs: %w\n%s", err, output)
+	for _, name := range []string{"scaler-worker", "scaler-publisher"} {
+		// Unlike go build, go run keeps what it links in the build cache, so test packages share one link.
+		// In place of running the program, it copies it.
+		cmd := exec.Command("go", "run", "-buildvcs=false", fmt.Sprint("-race=", withRace), "-exec", "cp", "./cmd/"+name, filepath.Join(binDir, name))
+		cmd.Dir = root
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("build %s: %w\n%s", name, err, output)
+		}
 	}
 	return nil
 }
