@@ -9,6 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 const (
@@ -34,9 +36,21 @@ type history []activity
 
 // history reads one page, which has the running activities and then the latest.
 func (p *provider) history(ctx context.Context, name string) (history, error) {
+	return p.readHistory(ctx, name, func(h history) bool { return len(h) >= maxActivities })
+}
+
+// recentHistory reads on to the activities that are too old to matter, so that no undescribed instance is missed.
+func (p *provider) recentHistory(ctx context.Context, name string) (history, error) {
+	return p.readHistory(ctx, name, func(h history) bool {
+		return len(h) >= maxActivities && !h[len(h)-1].running && time.Since(h[len(h)-1].began) > longestLag
+	})
+}
+
+// readHistory follows the pages until they end, or it has enough in the API's order.
+func (p *provider) readHistory(ctx context.Context, name string, enough func(history) bool) (history, error) {
 	input := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &name, MaxRecords: aws.Int32(maxActivities)}
 	var h history
-	for {
+	for followed := map[string]bool{}; ; {
 		page, err := call(ctx, p, p.client.DescribeScalingActivities, input)
 		if err != nil {
 			return nil, err
@@ -46,10 +60,13 @@ func (p *provider) history(ctx context.Context, name string) (history, error) {
 		}
 		// A page may be short, even empty, though there is more.
 		next := aws.ToString(page.NextToken)
-		if next == "" || next == aws.ToString(input.NextToken) || len(h) >= maxActivities {
+		if next == "" || enough(h) {
 			break
 		}
-		input.NextToken = &next
+		if followed[next] {
+			return nil, providers.Errorf(providers.Unknown, "the pages of DescribeScalingActivities go round in a circle")
+		}
+		followed[next], input.NextToken = true, &next
 	}
 	slices.SortStableFunc(h, func(a, b activity) int { return b.began.Compare(a.began) })
 	return h, nil
@@ -97,13 +114,16 @@ func (h history) terminated(id string) bool {
 // filled counts the places in the desired capacity that have an instance, described yet or not.
 func (h history) filled(g *scalingGroup) int {
 	filled := g.count(instance.counted)
+	known := map[string]bool{"": true}
+	for _, member := range g.members {
+		known[member.id] = true
+	}
 	for _, a := range h {
-		if !a.launch || a.failed || a.instance == "" || time.Since(a.began) > longestLag || h.lastOf(a.instance) != a {
-			continue
-		}
-		if _, described := g.member(a.instance); !described {
+		// Only an instance's latest activity counts.
+		if !known[a.instance] && a.launch && !a.failed && time.Since(a.began) <= longestLag {
 			filled++
 		}
+		known[a.instance] = true
 	}
 	return filled
 }

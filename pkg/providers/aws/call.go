@@ -5,7 +5,10 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
@@ -36,6 +39,16 @@ func call[In, Out any](ctx context.Context, p *provider, send operation[In, Out]
 		err = rekind(providers.Transient, err)
 	}
 	return nil, err
+}
+
+// forgetfulSigner derives its signing key for each request. The SDK's keeps it all day under the key's id, so a new id
+// that was read with the old secret, in the middle of a rotation, would never work.
+type forgetfulSigner struct{}
+
+func (forgetfulSigner) SignHTTP(ctx context.Context, key aws.Credentials, request *http.Request, payloadHash, service, region string,
+	at time.Time, options ...func(*v4.SignerOptions),
+) error {
+	return v4.NewSigner().SignHTTP(ctx, key, request, payloadHash, service, region, at, options...)
 }
 
 // wholeReplies keeps from the SDK a success that is empty or cut short, which it could read as an empty list.

@@ -162,7 +162,9 @@ func instanceRole(ctx context.Context) (aws.Credentials, error) {
 	if strings.EqualFold(variable("AWS_EC2_METADATA_DISABLED"), "true") {
 		return aws.Credentials{}, providers.Errorf(providers.Auth, "no credential: AWS_EC2_METADATA_DISABLED forbids auth: %s", byInstanceRole)
 	}
-	client := imds.New(imds.Options{HTTPClient: onThisHost, Retryer: aws.NopRetryer{}, EnableFallback: aws.FalseTernary})
+	client := imds.New(imds.Options{
+		Endpoint: variable("AWS_EC2_METADATA_SERVICE_ENDPOINT"), HTTPClient: onThisHost, Retryer: aws.NopRetryer{}, EnableFallback: aws.FalseTernary,
+	})
 	key, err := ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = client }).Retrieve(ctx)
 	return key, agentError("the instance metadata service", err)
 }

@@ -149,7 +149,7 @@ func open(account providers.Account) (providers.Provider, error) {
 		settleTime: account.SettleTime,
 		identity:   newIdentity(s, sender),
 		client: autoscaling.New(autoscaling.Options{
-			Region: s.Region, BaseEndpoint: optional(account.Endpoint), HTTPClient: sender, Retryer: aws.NopRetryer{},
+			Region: s.Region, BaseEndpoint: optional(account.Endpoint), HTTPClient: sender, Retryer: aws.NopRetryer{}, HTTPSignerV4: forgetfulSigner{},
 		}),
 	}, nil
 }

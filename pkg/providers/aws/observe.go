@@ -48,6 +48,10 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 // stalled ends the steps whose instances the group has failed to launch. The newest steps are the ones left short.
 func (p *provider) stalled(ctx context.Context, g *scalingGroup, following []providers.Followed) ([]providers.Ending, error) {
 	past, err := p.history(ctx, g.Name)
+	if err == nil && len(past) >= maxActivities && past.lastLaunch().failed {
+		// A step may end here, and its count must be whole.
+		past, err = p.recentHistory(ctx, g.Name)
+	}
 	if err != nil || past.launching() {
 		return nil, err
 	}

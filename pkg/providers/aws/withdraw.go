@@ -55,7 +55,7 @@ func (p *provider) lowerDesired(ctx context.Context, s spec, total int) error {
 	if err != nil {
 		return err
 	}
-	past, err := p.history(ctx, s.Name)
+	past, err := p.recentHistory(ctx, s.Name)
 	if err != nil {
 		return err
 	}
