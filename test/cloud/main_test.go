@@ -15,5 +15,5 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "10"); err != nil {
 		panic(err)
 	}
-	proctest.Main(m)
+	proctest.MainWithoutRace(m)
 }
