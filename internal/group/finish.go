@@ -61,7 +61,7 @@ func (d *decision) waits(open *Open, request events.Request) bool {
 		return false
 	case open.absolute() && !open.doomed() && (!d.settledAt(open.Holder) || (d.mem.listed.Before(open.Stored) && len(d.Open) < MaxWaiting)):
 		return true
-	case !open.Changed && len(request.Nodes) == 0:
+	case !open.Changed && open.Direction == "" && len(request.Nodes) == 0:
 		return false
 	}
 	return slices.ContainsFunc(d.Nodes, func(n *Node) bool {

@@ -225,3 +225,13 @@ func TestOutsideChangesMoveTheBaseOnceSettled(t *testing.T) {
 		w.equal("drift events", w.EventsOf(events.Drift), 2)
 	})
 }
+
+func TestASetThatOnlyUndoesAnAdoptionWaitsForTheNode(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Naming)
+	w.begin(1)
+	w.await(w.protect("", "n1"), "")
+	w.Cloud.AddOutside()
+	w.equal("removed", w.await(w.set(0), events.Blocked).RemovedCount, 1)
+	w.expectLive("n1")
+}

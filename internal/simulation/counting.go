@@ -46,7 +46,7 @@ func (c *Cloud) raise(step group.Step, late bool) string {
 	}
 	c.Desired += more
 	// It also takes over what earlier activities have left undelivered.
-	a := &activity{key: step.Key, wanted: min(step.Count, c.unclaimed())}
+	a := &activity{key: step.Key, wanted: min(max(step.Count, more), c.unclaimed())}
 	if a.wanted <= 0 {
 		return ""
 	}

@@ -21,8 +21,10 @@ var plots = []plot{
 	{"resizing", resizing}, {"sharing", sharing}, {"sharing", sharing}, {"anything", anything},
 }
 
-// patient makes sure that no request fails for want of attempts or room in the account.
+// patient makes sure that no request fails for want of attempts or room in the account, or because its worker was
+// frozen through a whole drain.
 func (g *Group) patient() {
+	g.Settings.Drain.Timeout *= 10
 	g.Settings.Retry.Attempts, g.Settings.Limits, g.Settings.Schedules, g.Cloud.Bounds = 100, group.Resources{}, nil, nil
 }
 
