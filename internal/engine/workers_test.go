@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/scaler/scaler/internal/membership"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/internal/store/storetest"
+	"github.com/scaler/scaler/internal/telemetry"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -61,6 +63,13 @@ func TestAWorkerThatLostItsLeaseStopsCallingAndRejoins(t *testing.T) {
 	if err := w.fence(t.Context()); providers.KindOf(err) != providers.Busy || w.Ready() {
 		t.Errorf("without a lease, the fence says %v and ready is %t", err, w.Ready())
 	}
+	// A worker that wakes from a freeze has contexts that are not cancelled yet.
+	f := w.fleet.Load()
+	provider, _ := f.Link("g", f.Config.Groups["g"].Settings)
+	_ = (&loop{s: lapsed, token: "g"}).invoke(t.Context(), provider, time.Minute, telemetry.Call{}, func(context.Context) error {
+		t.Error("a call began without a lease")
+		return nil
+	})
 	resume()
 	r.send("g", add("during", 1))
 	if r.cloud.size("g") != 0 {
