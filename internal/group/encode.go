@@ -2,87 +2,90 @@ package group
 
 import (
 	"encoding/json"
-	"strconv"
-	"time"
+
+	"github.com/scaler/scaler/internal/jsonout"
+	"github.com/scaler/scaler/pkg/events"
 )
 
-// AppendTo is Encode into a buffer that can be used again, and several times as fast. Nodes are most of a record and
-// most of them are at rest, so those are written out here; everything else goes through encoding/json.
+// AppendTo is Encode into a buffer that can be used again, and several times as fast. Nodes, open requests and results
+// are most of a record, so their usual forms are written out here; everything else goes through encoding/json.
+// A test holds this file to the structs.
 func (r *Record) AppendTo(out []byte) ([]byte, error) {
 	rest := *r
-	rest.Nodes = nil
+	rest.Nodes, rest.Open, rest.Outbox = nil, nil, nil
 	head, err := json.Marshal(&rest)
-	if err != nil || len(r.Nodes) == 0 {
-		return append(out, head...), err
+	if err != nil {
+		return nil, err
 	}
-	out = append(append(out, head[:len(head)-1]...), `,"nodes":[`...)
-	for _, node := range r.Nodes {
-		if node.atRest() {
-			out = node.appendTo(out)
-		} else if encoded, err := json.Marshal(node); err == nil {
-			out = append(out, encoded...)
-		} else {
-			return nil, err
-		}
-		out = append(out, ',')
+	e := encoder{}
+	b := append(jsonout.Buffer(out), head[:len(head)-1]...)
+	if len(r.Nodes) > 0 {
+		b = jsonout.List(b, `,"nodes":`, r.Nodes, e.node)
 	}
-	return append(out[:len(out)-1], "]}"...), nil
+	if len(r.Open) > 0 {
+		b = jsonout.List(b, `,"open":`, r.Open, e.open)
+	}
+	if len(r.Outbox) > 0 {
+		b = jsonout.List(b, `,"outbox":`, r.Outbox, e.outgoing)
+	}
+	return b.Raw("}"), e.err
 }
 
-// atRest reports whether the node has only the fields that appendTo writes. A test holds both to the struct.
+// encoder remembers an error, after which its output is of no use.
+type encoder struct{ err error }
+
+func (e *encoder) check(encoded []byte, err error) jsonout.Buffer {
+	if err != nil {
+		e.err = err
+	}
+	return encoded
+}
+
+// atRest reports whether the node has only the fields that the encoder writes out.
 func (n *Node) atRest() bool {
 	return n.For == 0 && len(n.Watchers)+len(n.Protections)+len(n.Retire) == 0 &&
-		!(n.Lowered || n.Named || n.NeverReady || n.Dud || n.Guarded || n.Replaced || n.Recovered) &&
-		n.Missing.IsZero() && n.Unready.IsZero() && n.Refused.IsZero() && n.Undrain.IsZero() && n.Accepted.IsZero() && n.Drain == Draining{} && n.Removal == Tries{}
+		!n.Lowered && !n.Named && !n.NeverReady && !n.Dud && !n.Guarded && !n.Replaced && !n.Recovered &&
+		n.Missing.IsZero() && n.Unready.IsZero() && n.Refused.IsZero() && n.Undrain.IsZero() && n.Accepted.IsZero() &&
+		n.Drain == Draining{} && n.Removal == Tries{}
 }
 
-func (n *Node) appendTo(out []byte) []byte {
-	out = appendString(append(out, `{"id":`...), n.ID)
-	out = appendText(out, `,"name":`, n.Name)
-	out = appendText(out, `,"providerID":`, n.ProviderID)
-	if len(n.Addresses) > 0 {
-		out = append(out, `,"addresses":[`...)
-		for _, address := range n.Addresses {
-			out = append(appendString(out, address), ',')
-		}
-		out[len(out)-1] = ']'
+func (e *encoder) node(b jsonout.Buffer, node **Node) jsonout.Buffer {
+	n := *node
+	if !n.atRest() {
+		return append(b, e.check(json.Marshal(n))...)
 	}
-	out = appendText(out, `,"zone":`, n.Zone)
-	out = appendText(out, `,"instanceType":`, n.InstanceType)
-	out = appendTime(out, `,"createdAt":"`, n.CreatedAt)
-	out = appendText(out, `,"state":`, string(n.State))
-	out = strconv.AppendInt(append(out, `,"epoch":`...), int64(n.Epoch), 10)
-	out = appendText(out, `,"spec":`, n.Spec)
-	out = appendText(out, `,"use":`, string(n.Use))
-	out = appendTime(out, `,"since":"`, n.Since)
-	if n.Holder != theBase {
-		out = strconv.AppendUint(append(out, `,"holder":`...), uint64(n.Holder), 10)
-	}
-	return append(appendTime(out, `,"unlisted":"`, n.Unlisted), '}')
+	return b.Text(`{"id":`, n.ID).OptionalText(`,"name":`, n.Name).OptionalText(`,"providerID":`, n.ProviderID).
+		OptionalTexts(`,"addresses":`, n.Addresses).OptionalText(`,"zone":`, n.Zone).
+		OptionalText(`,"instanceType":`, n.InstanceType).OptionalTime(`,"createdAt":`, n.CreatedAt).
+		OptionalText(`,"state":`, string(n.State)).Int(`,"epoch":`, n.Epoch).OptionalText(`,"spec":`, n.Spec).
+		OptionalText(`,"use":`, string(n.Use)).OptionalTime(`,"since":`, n.Since).OptionalUint(`,"holder":`, uint64(n.Holder)).
+		OptionalTime(`,"unlisted":`, n.Unlisted).Raw("}")
 }
 
-func appendTime(out []byte, key string, t time.Time) []byte {
-	// A year that JSON cannot hold would make the record unreadable.
-	if t.IsZero() || t.Year() < 0 || t.Year() > 9999 {
-		return out
+func (e *encoder) open(b jsonout.Buffer, open **Open) jsonout.Buffer {
+	o := *open
+	if len(o.Removed) > 0 || o.Left != 0 || o.Verdict != (Cause{}) {
+		return append(b, e.check(json.Marshal(o))...)
 	}
-	return append(t.AppendFormat(append(out, key...), time.RFC3339Nano), '"')
+	return beginWithKey(b, o.Key).OptionalText(`,"id":`, o.ID).OptionalText(`,"source":`, o.Source).
+		Text(`,"action":`, string(o.Action)).Uint(`,"sequence":`, o.Sequence).OptionalTime(`,"stored":`, o.Stored).
+		Text(`,"fingerprint":`, o.Fingerprint).OptionalText(`,"traceParent":`, o.TraceParent).
+		OptionalTime(`,"deadline":`, o.Deadline).OptionalBool(`,"fixed":`, o.Fixed).
+		Uint(`,"serial":`, o.Serial).OptionalText(`,"direction":`, string(o.Direction)).
+		OptionalUint(`,"holder":`, uint64(o.Holder)).OptionalBool(`,"atomic":`, o.Atomic).
+		OptionalInt(`,"want":`, o.Want).OptionalInt(`,"asked":`, o.Asked).OptionalInt(`,"count":`, o.Count).
+		OptionalBool(`,"queued":`, o.Queued).OptionalInt(`,"before":`, o.Before).OptionalInt(`,"vacated":`, o.Vacated).
+		OptionalInt(`,"shed":`, o.Shed).OptionalBool(`,"changed":`, o.Changed).
+		Int(`,"targetBefore":`, o.TargetBefore).Int(`,"targetAfter":`, o.TargetAfter).
+		OptionalTexts(`,"added":`, o.Added).OptionalInt(`,"removedCount":`, o.RemovedCount).
+		OptionalInt(`,"attempts":`, o.Attempts).OptionalInt(`,"failures":`, o.Failures).OptionalText(`,"told":`, o.Told).Raw("}")
 }
 
-func appendText(out []byte, key, text string) []byte {
-	if text == "" {
-		return out
-	}
-	return appendString(append(out, key...), text)
+func (e *encoder) outgoing(b jsonout.Buffer, o *Outgoing) jsonout.Buffer {
+	return e.check(o.Result.AppendJSON(beginWithKey(b, o.Key).Raw(`,"result":`))).
+		OptionalTime(`,"stored":`, o.Stored).OptionalTime(`,"time":`, o.Time).OptionalText(`,"traceParent":`, o.TraceParent).Raw("}")
 }
 
-func appendString(out []byte, text string) []byte {
-	for i := range len(text) {
-		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			// Any string encodes.
-			escaped, _ := json.Marshal(text)
-			return append(out, escaped...)
-		}
-	}
-	return append(append(append(out, '"'), text...), '"')
+func beginWithKey(b jsonout.Buffer, key events.Key) jsonout.Buffer {
+	return b.Text(`{"key":{"group":`, key.Group).Text(`,"source":`, key.Source).Text(`,"id":`, key.ID).Raw("}")
 }

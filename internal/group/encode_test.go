@@ -1,12 +1,13 @@
 package group_test
 
 import (
-	"bytes"
+	"encoding/json"
 	"reflect"
 	"testing"
 
 	"github.com/scaler/scaler/internal/group"
 	"github.com/scaler/scaler/internal/simulation"
+	"github.com/scaler/scaler/pkg/events"
 )
 
 // leaves calls visit on every field of a struct, at any depth.
@@ -26,6 +27,8 @@ func fill(value reflect.Value, text string) {
 		value.SetString(text)
 	case value.Kind() == reflect.Bool:
 		value.SetBool(true)
+	case value.Type() == reflect.TypeFor[json.RawMessage]():
+		value.SetBytes([]byte(`{"id":"r"}`))
 	case value.Kind() == reflect.Slice:
 		value.Set(reflect.MakeSlice(value.Type(), 2, 2))
 		leaves(value.Index(1), func(leaf reflect.Value) { fill(leaf, text) })
@@ -38,28 +41,39 @@ func fill(value reflect.Value, text string) {
 	}
 }
 
-func TestAppendToLosesNoFieldOfANode(t *testing.T) {
-	t.Parallel()
-	record := &group.Record{Format: group.Format, Base: 3}
+// eachFieldAlone returns a value for each of T's fields, with only that one set.
+func eachFieldAlone[T any]() (values []*T) {
 	for _, text := range []string{"plain", "\"quoted\\\n<ü>"} {
-		var node group.Node
-		leaves(reflect.ValueOf(&node).Elem(), func(leaf reflect.Value) {
+		var value T
+		leaves(reflect.ValueOf(&value).Elem(), func(leaf reflect.Value) {
 			fill(leaf, text)
-			record.Nodes = append(record.Nodes, new(node))
+			values = append(values, new(value))
 			leaf.SetZero()
 		})
 	}
+	return values
+}
 
-	data, err := record.AppendTo(nil)
-	if err != nil {
-		t.Fatal(err)
+func TestAppendToLosesNoField(t *testing.T) {
+	t.Parallel()
+	record := &group.Record{Format: group.Format, Base: 3, Nodes: eachFieldAlone[group.Node](), Open: eachFieldAlone[group.Open]()}
+	for _, outgoing := range eachFieldAlone[group.Outgoing]() {
+		// Empty lists are written for null ones.
+		result := &outgoing.Result
+		result.Added, result.Removed = append([]events.Node{}, result.Added...), append([]events.Node{}, result.Removed...)
+		record.Outbox = append(record.Outbox, *outgoing)
 	}
-	read, err := group.DecodeRecord(data)
-	if err != nil {
-		t.Fatal(err)
+	readBack := func(data []byte, err error) *group.Record {
+		if err != nil {
+			t.Fatal(err)
+		}
+		read, err := group.DecodeRecord(data)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return read
 	}
-	if !reflect.DeepEqual(read, record) {
-		want, _ := record.Encode()
-		t.Fatalf("the record does not read back:\n%s\nwant\n%s", data, bytes.ReplaceAll(want, []byte("},"), []byte("},\n")))
+	if got, want := readBack(record.AppendTo(nil)), readBack(record.Encode()); !reflect.DeepEqual(got, want) {
+		t.Fatalf("the record reads back as\n%+v\nand from encoding/json as\n%+v", got, want)
 	}
 }

@@ -151,6 +151,15 @@ func PublishAll(ctx context.Context, nc *nats.Conn, messages []*nats.Msg) []Ack 
 }
 
 func parseAck(reply []byte) Ack {
+	// The usual acknowledgement need not be parsed: {"stream":"NAME","seq":7}.
+	if rest, usual := bytes.CutPrefix(reply, []byte(`{"stream":"`)); usual {
+		_, rest, _ = bytes.Cut(rest, []byte(`"`))
+		if digits, usual := bytes.CutPrefix(rest, []byte(`,"seq":`)); usual {
+			if sequence, err := strconv.ParseUint(string(bytes.TrimSuffix(digits, []byte("}"))), 10, 64); err == nil && sequence > 0 {
+				return Ack{Sequence: sequence}
+			}
+		}
+	}
 	var answer struct {
 		Error    *jetstream.APIError `json:"error"`
 		Sequence uint64              `json:"seq"`

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -102,7 +102,7 @@ func (s *Store) open(ctx context.Context, kind Kind, name string, head *jsapi.Me
 	switch encoding := header.Get(encodingHeader); encoding {
 	case "":
 	case "snappy":
-		record.Data, err = snappy.Decode(nil, record.Data)
+		record.Data, err = s2.Decode(nil, record.Data)
 	default:
 		err = fmt.Errorf("encoding %q is from a newer release", encoding)
 	}
@@ -124,7 +124,7 @@ func (s *Store) Swap(ctx context.Context, kind Kind, name string, expected Revis
 	head.Header.Set(writerHeader, writer)
 	head.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected.Sequence, 10))
 	if len(data) >= compressFrom {
-		head.Data = snappy.Encode(nil, data)
+		head.Data = s2.EncodeSnappy(nil, data)
 		head.Header.Set(encodingHeader, "snappy")
 	}
 	// Each try has parts of its own, so those of failed tries would fill the stream.

@@ -1,7 +1,6 @@
 package events
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -9,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/scaler/scaler/internal/jsonout"
 )
 
 // ContentType is the media type of an encoded [Result] or [Event].
@@ -24,40 +25,35 @@ const (
 	eventTypePrefix  = "scale.event."
 )
 
-// cloudEvent is a CloudEvent in structured mode, as scaler writes it.
+// cloudEvent is what is read of a CloudEvent in structured mode.
 type cloudEvent[Data Result | Event] struct {
-	SpecVersion     string    `json:"specversion"`
-	ID              string    `json:"id"`
-	Source          string    `json:"source"`
-	Type            string    `json:"type"`
-	Subject         string    `json:"subject"`
-	Time            time.Time `json:"time,omitzero"`
-	DataContentType string    `json:"datacontenttype"`
-	TraceParent     string    `json:"traceparent,omitempty"`
+	Type        string    `json:"type"`
+	Time        time.Time `json:"time"`
+	TraceParent string    `json:"traceparent"`
 	// FormatVersion may come back as a string from a relay that used binary mode.
 	FormatVersion json.Number `json:"formatversion"`
 	Data          *Data       `json:"data"`
 }
 
+// beginCloudEvent writes the attributes. The data and a closing brace are to follow.
+func beginCloudEvent(id, kind, subject string, at time.Time, traceParent string) jsonout.Buffer {
+	const usualBytes = 896
+	return make(jsonout.Buffer, 0, usualBytes).Text(`{"specversion":"1.0","id":`, id).Text(`,"source":"scaler","type":`, kind).
+		Text(`,"subject":`, subject).OptionalTime(`,"time":`, at.UTC()).Raw(`,"datacontenttype":"application/json"`).
+		OptionalText(`,"traceparent":`, traceParent).Int(`,"formatversion":`, formatVersion).Raw(`,"data":`)
+}
+
 // Encode writes r as a structured CloudEvent. The same result always gives the same bytes.
 func (r Result) Encode() ([]byte, error) {
-	r.Added, r.Removed = listed(r.Added), listed(r.Removed)
-	if r.Nodes != nil {
-		r.Nodes = listed(r.Nodes)
-	}
-	if len(r.Request) == 0 {
-		r.Request = nil
-	}
+	r.Added, r.Removed, r.Nodes = listed(r.Added), listed(r.Removed), listed(r.Nodes)
 	key := NewKey(r.Group, r.Source, r.ID)
-	return cloudEvent[Result]{
-		// The sequence keeps the id unique when a key is used again after its result has left the stream.
-		ID:          key.String() + "." + strconv.FormatUint(r.Sequence, 10),
-		Type:        resultTypePrefix + string(r.Outcome),
-		Subject:     key.Group,
-		Time:        r.Time,
-		TraceParent: r.TraceParent,
-		Data:        &r,
-	}.encode()
+	// The sequence keeps the id unique when a key is used again after its result has left the stream.
+	id := key.String() + "." + strconv.FormatUint(r.Sequence, 10)
+	out, err := r.AppendJSON(beginCloudEvent(id, resultTypePrefix+string(r.Outcome), key.Group, r.Time, r.TraceParent))
+	if err != nil {
+		return nil, err
+	}
+	return append(out, '}'), nil
 }
 
 // DecodeResult reads what [Result.Encode] wrote. For a later format the error wraps [ErrNewerFormat].
@@ -76,13 +72,11 @@ func DecodeResult(data []byte) (Result, error) {
 
 // Encode writes e as a structured CloudEvent with a new id.
 func (e Event) Encode() ([]byte, error) {
-	return cloudEvent[Event]{
-		ID:      rand.Text(),
-		Type:    eventTypePrefix + string(e.Kind),
-		Subject: groupToken(e.Group),
-		Time:    e.Time,
-		Data:    &e,
-	}.encode()
+	data, err := json.Marshal(&e)
+	if err != nil {
+		return nil, fmt.Errorf("encode a %s event: %w", e.Kind, err)
+	}
+	return append(beginCloudEvent(rand.Text(), eventTypePrefix+string(e.Kind), groupToken(e.Group), e.Time, ""), data...).Raw("}"), nil
 }
 
 // DecodeEvent reads what [Event.Encode] wrote. For a later format the error wraps [ErrNewerFormat].
@@ -96,29 +90,7 @@ func DecodeEvent(data []byte) (Event, error) {
 	return e, nil
 }
 
-// listed returns nodes as a result lists them: never null, and no more than MaxListedNodes.
-func listed(nodes []Node) []Node {
-	if nodes == nil {
-		return []Node{}
-	}
-	return nodes[:min(len(nodes), MaxListedNodes)]
-}
-
-func (c cloudEvent[Data]) encode() ([]byte, error) {
-	const usualBytes = 768
-	c.SpecVersion, c.Source, c.DataContentType = "1.0", "scaler", "application/json"
-	c.FormatVersion = json.Number(strconv.Itoa(formatVersion))
-	c.Time = c.Time.UTC()
-
-	out := bytes.NewBuffer(make([]byte, 0, usualBytes))
-	encoder := json.NewEncoder(out)
-	// Escaping for HTML could make the echoed request six times its size.
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(&c); err != nil {
-		return nil, fmt.Errorf("encode %s: %w", c.Type, err)
-	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
-}
+func listed(nodes []Node) []Node { return nodes[:min(len(nodes), MaxListedNodes)] }
 
 func decodeCloudEvent[Data Result | Event](data []byte, typePrefix string) (cloudEvent[Data], error) {
 	var c cloudEvent[Data]

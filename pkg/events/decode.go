@@ -3,6 +3,8 @@ package events
 import (
 	"cmp"
 	"strings"
+
+	"github.com/scaler/scaler/internal/jsonout"
 )
 
 const maxEchoBytes = 1 << 10
@@ -83,7 +85,7 @@ func (e *Envelope) keepOnlyIdentity(body string) {
 	}
 	e.Key.ID, e.Key.Source = strings.Clone(e.Key.ID), strings.Clone(e.Key.Source)
 	e.TraceParent = strings.Clone(e.TraceParent)
-	e.Echo = appendString(nil, clip(body, maxEchoBytes))
+	e.Echo = []byte(jsonout.Buffer{}.Text("", clip(body, maxEchoBytes)))
 }
 
 func boundedName(name string) string {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/scaler/scaler/internal/jsonout"
 )
 
 var (
@@ -101,7 +103,7 @@ func readStructured(members []member) (Request, attributes, error) {
 }
 
 func isJSON(value string) bool {
-	return value[0] == '"' && isBare(value[1:len(value)-1]) || json.Valid([]byte(value))
+	return value[0] == '"' && jsonout.IsBare(value[1:len(value)-1]) || json.Valid([]byte(value))
 }
 
 // dataText returns the request that an event carries: as an object, as JSON in a string, or in base64.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/scaler/scaler/internal/jsonout"
 )
 
 // The readers in this file take one JSON value as written. Their errors complete a sentence that starts with its key.
@@ -66,16 +68,6 @@ func mustBe(want, value string) error {
 	return fmt.Errorf("must be %s, not %s", want, got)
 }
 
-// isBare reports whether s stands between the quotes of a JSON string as it is.
-func isBare(s string) bool {
-	for i := range len(s) {
-		if c := s[i]; c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return true
-}
-
 func isDigits(s string) bool {
 	return s != "" && strings.TrimLeft(s, "0123456789") == ""
 }
@@ -86,7 +78,7 @@ func readString(value string) (string, error) {
 		return "", mustBe("a string", value)
 	}
 	inner := value[1 : len(value)-1]
-	if isBare(inner) {
+	if jsonout.IsBare(inner) {
 		return inner, nil
 	}
 	if !utf8.ValidString(inner) {
