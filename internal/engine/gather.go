@@ -13,9 +13,9 @@ import (
 const (
 	// maxBatch is how many requests one turn decides.
 	maxBatch = 256
-	// In a burst the inbox is left to fill for minLinger, and twice as long each time, up to maxLinger.
-	minLinger = 25 * time.Millisecond
-	maxLinger = 200 * time.Millisecond
+	// In a burst the inbox is left to fill until nothing has come for a lull, and for maxLinger at most.
+	lull      = 25 * time.Millisecond
+	maxLinger = 250 * time.Millisecond
 
 	// Past these bounds, requests are left in the stream and read from there. A group's first few always fit,
 	// so that floods elsewhere do not slow it.
@@ -71,24 +71,26 @@ func (l *loop) lingering() bool {
 	return l.lingeringLocked()
 }
 
-// paceIntake leaves the inbox to fill for a moment when requests come faster than they are decided, since a batch
-// costs the same list, saves and provider call whatever its size. A request that comes alone never waits.
+// paceIntake leaves the inbox to fill when requests come faster than they are decided, since a batch costs the same
+// list, saves and provider call whatever its size. A request that comes alone never waits.
 func (l *loop) paceIntake(t *tenure) {
-	if len(t.queue) < 2 {
-		t.linger = 0
-		return
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.filling {
-		return
+	if len(t.queue) >= 2 && !l.filling {
+		l.filling = true
+		l.lingerLocked(maxLinger)
 	}
-	t.linger = min(max(2*t.linger, minLinger), maxLinger)
-	l.filling = true
-	time.AfterFunc(t.linger, func() {
+}
+
+// lingerLocked ends the filling at the first lull, or once the time that is left has passed.
+func (l *loop) lingerLocked(left time.Duration) {
+	had, began := len(l.inbox.requests), time.Now()
+	time.AfterFunc(lull, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.filling = false; len(l.inbox.requests) > 0 {
+		if left -= time.Since(began); left >= lull && len(l.inbox.requests) != had {
+			l.lingerLocked(left)
+		} else if l.filling = false; len(l.inbox.requests) > 0 {
 			l.pokeLocked()
 		}
 	})

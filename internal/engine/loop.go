@@ -67,8 +67,6 @@ type tenure struct {
 	readTo uint64
 	// catchingUp is set while a backlog is being read from the stream.
 	catchingUp bool
-	// linger is how long the last burst was left to gather.
-	linger time.Duration
 	// unannounced are a burst's accepted events, which wait until announceAt.
 	unannounced []events.Event
 	announceAt  time.Time

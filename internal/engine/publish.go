@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -35,6 +36,9 @@ var cloudEventHeader = nats.Header{"Content-Type": {events.ContentType}}
 // requests that have their results by then.
 func (t *tenure) progress(now time.Time, effects group.Effects) []events.Event {
 	var due []events.Event
+	if effects.Consumed >= burstSize {
+		t.unannounced = slices.Grow(t.unannounced, len(effects.Events))
+	}
 	for _, event := range effects.Events {
 		if event.Kind == events.Accepted && effects.Consumed >= burstSize {
 			t.unannounced = append(t.unannounced, event)
@@ -96,34 +100,34 @@ func (l *loop) handOutResults(t *tenure, input group.Input, consumed int) {
 	for _, key := range input.Stored {
 		delete(t.handedOut, key)
 	}
-	type origin struct {
-		key      events.Key
-		sequence uint64
-	}
-	justRead := make(map[origin]json.RawMessage, consumed)
-	for i := range input.Requests[:consumed] {
-		request := &input.Requests[i]
-		justRead[origin{request.Key, request.Sequence}] = request.Echo
+	justRead := func(key events.Key, sequence uint64) json.RawMessage {
+		i, found := sort.Find(consumed, func(i int) int { return cmp.Compare(sequence, input.Requests[i].Sequence) })
+		if !found || input.Requests[i].Key != key {
+			return nil
+		}
+		return input.Requests[i].Echo
 	}
 	for _, open := range t.record.Open {
-		if echo := justRead[origin{open.Key, open.Sequence}]; echo != nil && len(echo) <= maxEchoBytes {
+		if echo := justRead(open.Key, open.Sequence); echo != nil && len(echo) <= maxEchoBytes {
 			t.echoes[open.Key] = echo
 		}
 	}
 
-	var batch []group.Outgoing
-	for _, outgoing := range t.record.Outbox {
-		if t.handedOut[outgoing.Key] {
+	outbox := t.record.Outbox
+	batch := make([]group.Outgoing, 0, max(len(outbox)-len(t.handedOut), 0))
+	for i := range outbox {
+		key := outbox[i].Key
+		if t.handedOut[key] {
 			continue
 		}
-		t.handedOut[outgoing.Key] = true
+		t.handedOut[key], batch = true, append(batch, outbox[i])
+		outgoing := &batch[len(batch)-1]
 		result := &outgoing.Result
-		if result.Request = t.echoes[outgoing.Key]; result.Request == nil {
-			result.Request = justRead[origin{outgoing.Key, result.Sequence}]
+		if result.Request = t.echoes[key]; result.Request == nil {
+			result.Request = justRead(key, result.Sequence)
 		}
-		delete(t.echoes, outgoing.Key)
-		result.Time, result.TraceParent = outgoing.Time, l.s.Telemetry.TraceResult(&outgoing)
-		batch = append(batch, outgoing)
+		delete(t.echoes, key)
+		result.Time, result.TraceParent = outgoing.Time, l.s.Telemetry.TraceResult(outgoing)
 	}
 	if len(batch) == 0 {
 		return
@@ -131,7 +135,10 @@ func (l *loop) handOutResults(t *tenure, input group.Input, consumed int) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t.unpublished = append(t.unpublished, batch...)
+	if len(t.unpublished) > 0 {
+		batch = append(t.unpublished, batch...)
+	}
+	t.unpublished = batch
 	if !t.publishing && l.ctx.Err() == nil {
 		t.publishing = true
 		l.s.tasks.Go(func() { l.publish(t) })
@@ -179,16 +186,18 @@ func (l *loop) store(t *tenure, batch []group.Outgoing) ([]group.Outgoing, error
 	}
 
 	keys := make([]events.Key, 0, len(stored))
-	rest := slices.DeleteFunc(batch, func(outgoing group.Outgoing) bool {
+	rest := batch[:0]
+	for i := range batch {
 		// Put keeps the order, so the next stored entry is either this one or a later one.
+		outgoing := &batch[i]
 		if len(keys) == len(stored) || stored[len(keys)].Key != outgoing.Key {
-			return false
+			rest = append(rest, *outgoing)
+			continue
 		}
 		keys = append(keys, outgoing.Key)
-		l.s.Telemetry.Answered(&outgoing)
+		l.s.Telemetry.Answered(outgoing)
 		l.logResult(&outgoing.Result)
-		return true
-	})
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -77,6 +77,7 @@ func (d *decision) conclude() {
 	p, excess := d.progress(), d.excessLeft()
 	// Nothing may trickle in after a failure, so its result waits for the first try at withdrawing the rest.
 	withdrawing := d.Owed.Tries.Failures == 0 && d.withdrawing()
+	d.Outbox = slices.Grow(d.Outbox, count(d.Open, func(o *Open) bool { return o.Want == 0 && len(o.Added) > 0 }))
 	growing, shrinking := map[Holder]bool{}, map[Holder]bool{}
 	for _, open := range slices.Clone(d.Open) {
 		if !excess {

@@ -137,7 +137,7 @@ func (d *decision) park(request *Parked) bool {
 		return false
 	}
 	request.Request.Reason = clip(request.Request.Reason)
-	d.Parked = append(d.Parked, request)
+	d.Parked = append(d.Parked, new(*request))
 	return true
 }
 

@@ -35,6 +35,7 @@ func (d *decision) tellRetry(opens []*Open, failure *failure, nextTry time.Time)
 func (d *decision) report() {
 	if len(d.Open) > 0 || len(d.arrived)+len(d.departed) > 0 {
 		p := d.progress()
+		d.out.Events = slices.Grow(d.out.Events, count(d.Open, func(o *Open) bool { return o.Serial >= d.firstNew }))
 		for _, open := range d.Open {
 			if open.Serial >= d.firstNew {
 				d.emit(&open.Ticket, events.Event{Kind: events.Accepted, Total: open.Asked + open.Shed + p.going[open.Serial]})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -124,7 +125,7 @@ func (s *Store) Swap(ctx context.Context, kind Kind, name string, expected Revis
 	head.Header.Set(writerHeader, writer)
 	head.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected.Sequence, 10))
 	if len(data) >= compressFrom {
-		head.Data = s2.EncodeSnappy(nil, data)
+		head.Data = compress(data)
 		head.Header.Set(encodingHeader, "snappy")
 	}
 	// Each try has parts of its own, so those of failed tries would fill the stream.
@@ -164,6 +165,16 @@ func (s *Store) Swap(ctx context.Context, kind Kind, name string, expected Revis
 		s.dropParts(ctx, kind, name, sequence)
 	}
 	return Revision{Sequence: sequence, parted: firstPart > 0}, nil
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// compress works in a shared buffer, since that must be as large as the data and the outcome is a tenth of that.
+func compress(data []byte) []byte {
+	buffer, _ := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	*buffer = s2.EncodeSnappy((*buffer)[:cap(*buffer)], data)
+	return slices.Clone(*buffer)
 }
 
 func (s *Store) sequenceIfWrittenBy(ctx context.Context, subject, writer string) (uint64, error) {

@@ -102,6 +102,8 @@ type Entry struct {
 // Put stores each result, in order, unless its key has one already, whether completed or failed. It returns
 // the entries whose keys now have a result and, if that is not all of them, why.
 func (s *Store) Put(ctx context.Context, entries []Entry) (stored []Entry, err error) {
+	// It shares the entries' memory until one of them fails.
+	stored = entries[:0:0]
 	err = s.inRounds(ctx, len(entries), func(from, to int) error {
 		messages := make([]*nats.Msg, 0, to-from)
 		for _, entry := range entries[from:to] {
@@ -113,10 +115,13 @@ func (s *Store) Put(ctx context.Context, entries []Entry) (stored []Entry, err e
 		}
 		var failure error
 		for i, ack := range jsapi.PublishAll(ctx, s.conn, messages) {
-			if ack.Err == nil || errors.Is(ack.Err, jsapi.ErrMismatch) {
-				stored = append(stored, entries[from+i])
-			} else {
-				failure = fmt.Errorf("store the result of %s: %w", entries[from+i].Key, ack.Err)
+			switch n := from + i; {
+			case ack.Err != nil && !errors.Is(ack.Err, jsapi.ErrMismatch):
+				failure = fmt.Errorf("store the result of %s: %w", entries[n].Key, ack.Err)
+			case failure == nil:
+				stored = entries[: n+1 : n+1]
+			default:
+				stored = append(stored, entries[n])
 			}
 		}
 		return failure
