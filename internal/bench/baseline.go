@@ -12,7 +12,8 @@ import (
 
 // startBareLoop answers requests with the least that JetStream allows: consume, publish an event, and acknowledge
 // once that is stored. It keeps no order, no state and no memory of ids, and never waits for one event before the next.
-func (r *rig) startBareLoop(ctx context.Context) error {
+// An event is its request and the padding.
+func (r *rig) startBareLoop(ctx context.Context, padding []byte) error {
 	conn, err := r.connect()
 	if err != nil {
 		return err
@@ -54,7 +55,7 @@ func (r *rig) startBareLoop(ctx context.Context) error {
 	consuming, err := consumer.Consume(func(request jetstream.Msg) {
 		answered++
 		key := events.Key{Group: strings.Split(request.Subject(), ".")[2], Source: events.DefaultSource, ID: strconv.Itoa(answered)}
-		if event, err := js.PublishAsync(namespace.ResultSubject(key, events.Completed), request.Data()); err == nil {
+		if event, err := js.PublishAsync(namespace.ResultSubject(key, events.Completed), append(request.Data(), padding...)); err == nil {
 			answers <- answer{request, event}
 		}
 	})

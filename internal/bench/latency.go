@@ -31,7 +31,7 @@ func (b *bench) latency(ctx context.Context) error {
 			}
 			return r.p50(ctx, groupName(0))
 		}), on(ctx, s, func(r *rig) (float64, error) {
-			if err := r.startBareLoop(ctx); err != nil {
+			if err := r.startBareLoop(ctx, nil); err != nil {
 				return 0, err
 			}
 			return r.p50(ctx, groupName(0))

@@ -42,17 +42,23 @@ func scalerRate(ctx context.Context, s servers, requests, groups int) sample {
 
 func (b *bench) burst(ctx context.Context) error {
 	const requests, groups = 20_000, 100
-	for _, s := range b.servers {
-		rates, err := b.interleave(scalerRate(ctx, s, requests, groups), on(ctx, s, func(r *rig) (float64, error) {
-			if err := r.startBareLoop(ctx); err != nil {
+	// With this, an event takes as much of the stream as a result does.
+	const resultPadding = 830
+	bareRate := func(s servers, padding int) sample {
+		return on(ctx, s, func(r *rig) (float64, error) {
+			if err := r.startBareLoop(ctx, make([]byte, padding)); err != nil {
 				return 0, err
 			}
 			return r.rate(ctx, requests, groups)
-		}))
+		})
+	}
+	for _, s := range b.servers {
+		rates, err := b.interleave(scalerRate(ctx, s, requests, groups), bareRate(s, 0), bareRate(s, resultPadding))
 		if err != nil {
 			return err
 		}
 		fmt.Printf("  %s  %.0f requests/s, bare loop %.0f: ratio %s\n", s, rates[0], rates[1], goal{0.5, 1}.judge(rates[0]/rates[1]))
+		fmt.Printf("  %s  bare loop with events of a result's size %.0f: ratio %.2f\n", s, rates[2], rates[0]/rates[2])
 	}
 	return nil
 }

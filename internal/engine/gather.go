@@ -15,7 +15,7 @@ const (
 	maxBatch = 256
 	// In a burst the inbox is left to fill until nothing has come for a lull, and for maxLinger at most.
 	lull      = 25 * time.Millisecond
-	maxLinger = 250 * time.Millisecond
+	maxLinger = 500 * time.Millisecond
 
 	// Past these bounds, requests are left in the stream and read from there. A group's first few always fit,
 	// so that floods elsewhere do not slow it.
@@ -55,7 +55,7 @@ func (l *loop) deliver(request store.Request) {
 		in.requests, in.bytes = append(in.requests, request), in.bytes+size
 		l.s.buffered.Add(size)
 	}
-	if !l.lingeringLocked() {
+	if l.delivered = time.Now(); !l.lingeringLocked() {
 		l.pokeLocked()
 	}
 }
@@ -78,18 +78,17 @@ func (l *loop) paceIntake(t *tenure) {
 	defer l.mu.Unlock()
 	if len(t.queue) >= 2 && !l.filling {
 		l.filling = true
-		l.lingerLocked(maxLinger)
+		l.lingerLocked(lull, time.Now().Add(maxLinger))
 	}
 }
 
-// lingerLocked ends the filling at the first lull, or once the time that is left has passed.
-func (l *loop) lingerLocked(left time.Duration) {
-	had, began := len(l.inbox.requests), time.Now()
-	time.AfterFunc(lull, func() {
+// lingerLocked ends the filling at the first lull, or by a time. It looks again after a wait.
+func (l *loop) lingerLocked(wait time.Duration, by time.Time) {
+	time.AfterFunc(wait, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if left -= time.Since(began); left >= lull && len(l.inbox.requests) != had {
-			l.lingerLocked(left)
+		if left := min(time.Until(l.delivered.Add(lull)), time.Until(by)); left > 0 {
+			l.lingerLocked(left, by)
 		} else if l.filling = false; len(l.inbox.requests) > 0 {
 			l.pokeLocked()
 		}
@@ -231,7 +230,7 @@ func (l *loop) lookUp(t *tenure, requests []group.Request) error {
 	if len(requests) == 0 {
 		return nil
 	}
-	known := t.record.Pending()
+	known := t.record.Pending(len(requests))
 	keys := make([]events.Key, 0, len(requests))
 	for i := range requests {
 		if _, seen := known[requests[i].Key]; !seen && !requests[i].Ended {

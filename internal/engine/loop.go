@@ -34,8 +34,9 @@ type loop struct {
 	running, pending bool
 	timer            *time.Timer
 	inbox            inbox
-	// filling is set while the inbox is left to gather a burst.
-	filling bool
+	// filling is set while the inbox is left to gather a burst, and delivered is when it last got a request.
+	filling   bool
+	delivered time.Time
 	// letGoBy is set once the group is to be given up.
 	letGoBy time.Time
 	// basis is the configuration that the last turn used.

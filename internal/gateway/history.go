@@ -42,7 +42,7 @@ func (g *Gateway) readHistory(ctx context.Context, name, source string) (*histor
 		gateway: g, group: name, source: cmp.Or(source, events.DefaultSource), cursor: record.Cursor,
 		sent: map[events.Key]bool{}, live: map[string][]time.Time{},
 	}
-	for key := range record.Pending() {
+	for key := range record.Pending(0) {
 		h.sent[key] = true
 	}
 	for _, claim := range record.Claims {

@@ -205,7 +205,7 @@ func (g *Gateway) mayBePending(ctx context.Context, key events.Key) (bool, error
 	if err != nil {
 		return false, err
 	}
-	if _, open := record.Pending()[key]; open {
+	if _, open := record.Pending(0)[key]; open {
 		return true, nil
 	}
 	subject := g.Namespace.RequestSubject(key.Group, "")

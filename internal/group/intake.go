@@ -23,7 +23,7 @@ const (
 func (d *decision) readRequests() {
 	horizon := d.in.Horizon
 	if len(d.in.Requests) > 0 {
-		pending := d.Pending()
+		pending := d.Pending(len(d.in.Requests))
 		for i := range d.in.Requests {
 			request := &d.in.Requests[i]
 			d.fireTimers(request.Stored)

@@ -127,9 +127,9 @@ func (r *Record) heir(holder Holder, after uint64) *Open {
 }
 
 // Pending returns the fingerprint of every request that is read and whose result is not known to be stored.
-// Whatever it does not name has either a stored result or none at all.
-func (r *Record) Pending() map[events.Key]string {
-	pending := make(map[events.Key]string, len(r.Parked)+len(r.Open)+len(r.Outbox))
+// Whatever it does not name has either a stored result or none at all. The map has room for so many more.
+func (r *Record) Pending(room int) map[events.Key]string {
+	pending := make(map[events.Key]string, len(r.Parked)+len(r.Open)+len(r.Outbox)+room)
 	for _, parked := range r.Parked {
 		pending[parked.Key] = parked.Fingerprint
 	}

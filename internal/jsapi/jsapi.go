@@ -205,16 +205,13 @@ func exchange(ctx context.Context, nc *nats.Conn, requests []*nats.Msg) ([][]byt
 		return replies, nil
 	}
 
-	inbox := nc.NewInbox() + "."
-	// A channel of the right size: SubscribeSync would allocate one of 64K slots for each round.
-	arrivals := make(chan *nats.Msg, 2*len(requests))
-	subscription, err := nc.ChanSubscribe(inbox+"*", arrivals)
+	in, err := openInbox(nc, 2*len(requests))
 	if err != nil {
 		return replies, err
 	}
-	defer func() { _ = subscription.Unsubscribe() }()
+	defer in.close()
 	for i, request := range requests {
-		request.Reply = inbox + strconv.Itoa(i)
+		request.Reply = in.prefix + strconv.Itoa(i)
 		if err := nc.PublishMsg(request); err != nil {
 			return replies, err
 		}
@@ -223,11 +220,11 @@ func exchange(ctx context.Context, nc *nats.Conn, requests []*nats.Msg) ([][]byt
 		select {
 		case <-ctx.Done():
 			return replies, context.Cause(ctx)
-		case reply := <-arrivals:
+		case reply := <-in.replies:
 			if len(reply.Data) == 0 {
 				return replies, nats.ErrNoResponders
 			}
-			i, err := strconv.Atoi(reply.Subject[len(inbox):])
+			i, err := strconv.Atoi(reply.Subject[len(in.prefix):])
 			if err == nil && i >= 0 && i < len(replies) && replies[i] == nil {
 				replies[i] = reply.Data
 				missing--

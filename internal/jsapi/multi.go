@@ -48,13 +48,12 @@ func LastOfEach(ctx context.Context, nc *nats.Conn, stream, all string, filters 
 
 // readBatch returns a direct read's messages, or none unless it got them all.
 func readBatch(ctx context.Context, nc *nats.Conn, subject string, body []byte, most int) ([]*Message, error) {
-	replies := make(chan *nats.Msg, most)
-	subscription, err := nc.ChanSubscribe(nc.NewInbox(), replies)
+	in, err := openInbox(nc, most)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = subscription.Unsubscribe() }()
-	if err := nc.PublishRequest(subject, subscription.Subject, body); err != nil {
+	defer in.close()
+	if err := nc.PublishRequest(subject, in.prefix+"0", body); err != nil {
 		return nil, err
 	}
 
@@ -68,7 +67,7 @@ func readBatch(ctx context.Context, nc *nats.Conn, subject string, body []byte, 
 			return nil, ctx.Err()
 		case <-silence.C:
 			return nil, nats.ErrTimeout
-		case reply := <-replies:
+		case reply := <-in.replies:
 			header := reply.Header
 			stored, err := time.Parse(time.RFC3339Nano, header.Get(jetstream.TimeStampHeaer))
 			switch {

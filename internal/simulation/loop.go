@@ -159,7 +159,7 @@ func (l *loop) gather(t *tenure, input *group.Input) {
 		}
 		return
 	}
-	pending := t.record.Pending()
+	pending := t.record.Pending(0)
 	for _, request := range queue {
 		listed := input.List != nil && !input.List.Began.Before(request.Stored)
 		if input.Setup.Served && request.NeedsList() && !listed && t.memory.DecideAt(request.Stored, now).After(now) {
