@@ -35,7 +35,7 @@ func await(ctx context.Context, event chan struct{}) error {
 	}
 }
 
-func pass(events ...chan struct{}) {
+func allow(events ...chan struct{}) {
 	for _, event := range events {
 		event <- struct{}{}
 		synctest.Wait()
@@ -80,9 +80,9 @@ func expectRead(t *testing.T, want int, callers ...<-chan answer) {
 func TestCallersJoinAReadOnlyBeforeItIsSent(t *testing.T) {
 	withSource(t, func(t *testing.T, s *source) {
 		first, joined, other := s.ask(t.Context(), "a"), s.ask(t.Context(), "a"), s.ask(t.Context(), "b")
-		pass(s.budget)
+		allow(s.budget)
 		late, later := s.ask(t.Context(), "a"), s.ask(t.Context(), "a")
-		pass(s.reply, s.budget, s.reply)
+		allow(s.reply, s.budget, s.reply)
 		expectRead(t, 1, first, joined)
 		expectRead(t, 2, other, late, later)
 		if !slices.Equal(s.reads[1], []string{"b", "a"}) || len(s.lanes) > 0 {
@@ -95,12 +95,12 @@ func TestLeavingFailsNobodyElse(t *testing.T) {
 	withSource(t, func(t *testing.T, s *source) {
 		ctx, cancel := context.WithCancel(t.Context())
 		leader, joined := s.ask(ctx, "a"), s.ask(t.Context(), "a")
-		pass(s.budget)
+		allow(s.budget)
 		cancel()
 		if got := <-leader; !errors.Is(got.err, context.Canceled) {
 			t.Errorf("the leader got %+v", got)
 		}
-		pass(s.reply)
+		allow(s.reply)
 		expectRead(t, 1, joined)
 
 		ctx, cancel = context.WithCancel(t.Context())
@@ -108,7 +108,7 @@ func TestLeavingFailsNobodyElse(t *testing.T) {
 		cancel()
 		expectKind(t, (<-leader).err, providers.Busy)
 		synctest.Wait()
-		pass(s.budget, s.reply)
+		allow(s.budget, s.reply)
 		expectRead(t, 2, queued)
 	})
 }
@@ -123,9 +123,9 @@ func TestAFetchThatReadThroughAnotherTakesOnNobody(t *testing.T) {
 			})
 		}
 		first := start(ask)
-		pass(s.budget)
+		allow(s.budget)
 		late := start(ask)
-		pass(s.reply, s.budget, s.reply)
+		allow(s.reply, s.budget, s.reply)
 		expectRead(t, 1, first)
 		expectRead(t, 2, late)
 	})
@@ -138,7 +138,7 @@ func TestKeysAreIndependentAndAPanicIsAnError(t *testing.T) {
 		})
 		_, err := s.Do(t.Context(), "b", func(context.Context) (int, error) { panic("hunter2") })
 		expectKind(t, err, providers.Unknown)
-		pass(s.reply)
+		allow(s.reply)
 		expectRead(t, 1, hung)
 	})
 }
