@@ -218,6 +218,7 @@ func (d *decision) describeClaim(open *Open, result *events.Result) {
 	if claim := d.claimOf(open.Holder); claim != nil {
 		held := filter(d.Nodes, func(n *Node) bool { return n.heldBy(open.Holder) })
 		result.Nodes, result.NodeCount, result.ExpiresAt = shown(held), len(held), claim.ExpiresAt
+		claim.Listed = d.now
 	}
 }
 

@@ -127,15 +127,19 @@ func (d *decision) absorbWithdraw(step *Step, failure *failure) {
 }
 
 // settleOwed closes the account once the cloud has shown for settleTime that nothing more is coming.
-func (d *decision) settleOwed(undelivered int) {
+// The list before this one began at a time.
+func (d *decision) settleOwed(undelivered int, before time.Time) {
 	switch {
 	case d.Owed.Count == 0:
 		d.Owed.close()
-	case undelivered > d.outstanding():
+	case undelivered > d.outstanding() || slices.ContainsFunc(d.Steps, func(s *Step) bool { return s.Kind == GrowStep && !s.Answered }):
 		d.refresh(&d.Owed.Since)
 		if !d.Owed.Withdrawn.IsZero() && d.settled(d.Owed.Withdrawn) {
 			d.Owed.Withdrawn = time.Time{}
 		}
+	case d.Owed.Withdrawn.IsZero() && d.mem.listed.Sub(before) > 2*d.Settings.PollInterval+d.Settings.SettleTime/2:
+		// It may have delivered while nobody was looking, and lists lag.
+		d.refresh(&d.Owed.Since)
 	case d.settled(latest(d.Owed.Since, d.Owed.Withdrawn)):
 		d.Owed.close()
 	}

@@ -144,6 +144,16 @@ func (d *decision) park(request *Parked) bool {
 // unpark decides the parked requests that can be, and ends those that have waited too long.
 func (d *decision) unpark() {
 	before := len(d.Parked)
+	// Those that were parked for want of settings go ahead now, or later ones of their kind would pass them.
+	for d.Settings != nil {
+		i := slices.IndexFunc(d.Parked, func(p *Parked) bool { return overtakes(p.Action) })
+		if i < 0 {
+			break
+		}
+		request := d.Parked[i]
+		d.Parked, d.at = slices.Delete(d.Parked, i, i+1), request.Stored
+		d.admit(request)
+	}
 	for len(d.Parked) > 0 && d.decidable(d.Parked[0]) {
 		request := d.Parked[0]
 		d.Parked = d.Parked[1:]

@@ -41,7 +41,9 @@ type ledger struct {
 	entry   Resources
 	known   bool
 	waiting bool
-	// refusal is the booking that did not fit, in the run that hears so.
+	// granted and refusal are the verdict on a booking, in the run that hears it. Room that a lost node leaves in the
+	// entry is not granted: the entry may have been over the limit.
+	granted int
 	refusal *Booked
 	retryAt time.Time
 }
@@ -169,6 +171,7 @@ func (d *decision) affordable(lane uint64, spec *Spec, n int) int {
 	covered := 0
 	if book.known {
 		covered, _ = book.entry.asLimit().Room(have, each)
+		covered = min(covered, book.granted)
 	}
 	switch {
 	case covered >= n:
@@ -222,7 +225,7 @@ func (d *decision) absorbBooked(booked *Booked) {
 		d.wakeAt(book.retryAt)
 		return
 	}
-	book.entry, book.known = booked.Have.Plus(booked.Granted, booked.Each), true
+	book.entry, book.known, book.granted = booked.Have.Plus(booked.Granted, booked.Each), true, booked.Granted
 	if booked.Full != "" {
 		book.refusal = booked
 	}
@@ -231,7 +234,7 @@ func (d *decision) absorbBooked(booked *Booked) {
 // keepLedger brings the group's entry into line with what it uses. A verdict counts only in the run that receives it.
 func (d *decision) keepLedger() {
 	book := &d.mem.ledger
-	book.refusal = nil
+	book.granted, book.refusal = 0, nil
 	if !d.in.Setup.Served || !d.limited() {
 		*book = ledger{}
 		return

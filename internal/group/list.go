@@ -21,6 +21,7 @@ func (d *decision) absorbList(list *List) {
 	if !d.NextList.IsZero() {
 		d.NextList, d.LastError = time.Time{}, nil
 	}
+	before := d.mem.listed
 	d.mem.listed, d.mem.listTries, d.mem.listFailure = list.Began, Tries{}, nil
 
 	observation := &list.Observation
@@ -35,7 +36,7 @@ func (d *decision) absorbList(list *List) {
 	d.discardDuds(observation.Nodes)
 	d.absorbAbsences(listed)
 	d.followSteps(observation)
-	d.settleOwed(observation.Undelivered)
+	d.settleOwed(observation.Undelivered, before)
 	d.settleDrift()
 	d.discardStuck()
 }

@@ -174,3 +174,18 @@ func TestHealKeepsNoBaseThatMaxForbids(t *testing.T) {
 		w.settleAt(2, 3)
 	})
 }
+
+func TestAPauseDoesNotPassAResumeThatWaitedForSettings(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Naming)
+	w.Start()
+	w.Serve(false)
+	w.add(1)
+	w.Send(events.Request{Action: events.Resume})
+	w.Run(time.Second)
+	w.Cloud.Fail(simulation.ListCall, 1, simulation.Fault{Delay: 5 * time.Second})
+	w.Serve(true)
+	w.await(w.Send(events.Request{Action: events.Pause}), "")
+	w.Run(time.Minute)
+	w.equal("pauses", len(w.Record().Pauses), 2)
+}

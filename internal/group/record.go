@@ -83,6 +83,8 @@ type Claim struct {
 	// Waiting is its place in the queue for room under max, while Granted is less than Count.
 	Waiting   uint64 `json:"waiting,omitempty"`
 	Scheduled bool   `json:"scheduled,omitempty"`
+	// Listed is when a result last listed its nodes. Its source may have given work to any that it held by then.
+	Listed time.Time `json:"listed,omitzero"`
 }
 
 // Pause holds provider changes in one direction.

@@ -263,8 +263,9 @@ func (d *decision) restore(node *Node) {
 	case node.Replaced || d.onlyRollsAwait(node):
 		// A roll never moves the base.
 		d.putOff(node)
-	case d.Target() >= d.ceiling() && d.Target() > d.held():
-		// Its room has been promised to somebody who still waits, so it stands in for the node that would have come.
+	case d.Target() > d.held() && (d.Target() >= d.ceiling() || (node.NeverReady && !node.Lowered)):
+		// It was still on its way, or its room has been promised to somebody who still waits,
+		// so it stands in for the node that would have come.
 		use := Incoming
 		if node.ready() {
 			use = Warm

@@ -339,8 +339,9 @@ func (d *decision) rollIsOver(open *Open) bool {
 
 // unswap gives a replaced node that stays its place back, and frees its successor. It reports whether it could.
 func (d *decision) unswap(node *Node) bool {
+	claim := d.claimOf(node.Holder)
 	successors := filter(d.Nodes, func(n *Node) bool {
-		return n.heldBy(node.Holder) && !n.protected() && n.Epoch >= node.Epoch && n.Spec != ""
+		return n.heldBy(node.Holder) && !n.protected() && n.Epoch >= node.Epoch && n.Spec != "" && (claim == nil || n.Since.After(claim.Listed))
 	})
 	if len(successors) == 0 {
 		return false

@@ -167,3 +167,21 @@ func TestARollWithNoSurgeStopsAtTheCloudsMinimum(t *testing.T) {
 	w.await(w.replace(), events.Blocked)
 	w.settleAt(1, 1)
 }
+
+func TestASuccessorThatAClaimsResultListedStaysWhenTheOldNodeWillNotGo(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Naming)
+	w.DrainOverNATS()
+	w.begin(0)
+	w.await(w.claim("web", "x", 1), "")
+	old := w.Cloud.Machine("n1")
+	old.Says = events.Draining
+	roll := w.Send(events.Request{Action: events.Replace, Source: "web", Nodes: []string{"n1"}})
+	w.RunUntil(time.Minute, func() bool { return old.Asks > 0 })
+	w.expect(w.await(w.claim("web", "x", 1), "").Nodes[0].ID == "n2", "the renewal to list the successor")
+	old.Says = events.Refused
+	w.await(roll, events.Blocked)
+	old.Says = ""
+	w.Run(5 * time.Minute)
+	w.expectLive("n2")
+}
