@@ -169,9 +169,21 @@ func (d *decision) dudsToWaitFor() int {
 	return duds
 }
 
-// failIfCrowdedOut gives up on growth that will never fit, because max was lowered or outside nodes took the room.
+// crowdedOut reports whether a lane's growth will never fit: max was lowered, outside nodes took the room, or an atomic
+// request needs that of a node which the cloud's own minimum keeps until the request has begun.
+func (d *decision) crowdedOut(lane uint64) bool {
+	passing := filter(d.Nodes, func(n *Node) bool { return n.Use != Held && n.Use != Incoming })
+	if len(passing) == 0 {
+		return d.Target() > d.ceiling()
+	}
+	bounds := d.Cloud.Bounds
+	return lane != sharedLane && bounds != nil && d.cloudCount() <= bounds.Min && len(d.Steps) == 0 && len(d.lanes()) == 1 &&
+		d.room() < d.demand(lane)-d.supply(lane, nil) &&
+		!slices.ContainsFunc(passing, func(n *Node) bool { return n.Use != Leaving || n.going() || n.vanished() })
+}
+
 func (d *decision) failIfCrowdedOut(lane uint64) {
-	if d.Target() <= d.ceiling() || slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.Use != Held && n.Use != Incoming }) {
+	if !d.crowdedOut(lane) {
 		return
 	}
 	spare := d.eachUncovered(lane, nil, func(open *Open, missing int) {

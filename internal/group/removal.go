@@ -87,6 +87,8 @@ func (d *decision) allowedToGo(due []*Node, inSteps int) []*Node {
 		case spare > 0:
 			spare--
 			return true
+		case node.vanished():
+			// It is about to prove gone.
 		case d.Target() < d.Cloud.Bounds.Min, node.Replaced && d.demand(sharedLane)+d.supply(sharedLane, nil) == 0:
 			d.stay(node, Cause{events.Blocked, fmt.Sprintf("the cloud's own minimum of %s forbids the removal", plural(d.Cloud.Bounds.Min))})
 		}

@@ -129,3 +129,15 @@ func TestAFailedNodeThatTheCloudsMinimumKeepsIsReplacedFirst(t *testing.T) {
 	w.await(w.add(1), "")
 	w.settleAt(1, 2)
 }
+
+func TestAnAtomicRequestThatTheCloudsMinimumLeavesNoRoomFailsAtOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Token)
+	w.Settings.Min, w.Cloud.Bounds = 1, &providers.Bounds{Min: 1, Max: 3}
+	w.begin(1)
+	w.await(w.Send(events.Request{Action: events.Pause}), "")
+	w.removeNodes("n1")
+	set := w.Send(events.Request{Action: events.Set, Size: 3, Atomic: true})
+	w.Send(events.Request{Action: events.Resume})
+	w.await(set, events.OutOfBounds)
+}
