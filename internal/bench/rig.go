@@ -16,7 +16,6 @@ import (
 
 	"github.com/scaler/scaler/internal/embedded"
 	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
@@ -185,17 +184,16 @@ func (r *rig) publish(ctx context.Context, total int, nth func(int) *nats.Msg) e
 	return nil
 }
 
+// awaitResults looks more often towards the end, so that neither the looking nor the last wait counts for much.
 func (r *rig) awaitResults(ctx context.Context, total int) error {
-	var failure error
-	err := proctest.Until(ctx, func() bool {
-		var stored uint64
-		stored, failure = r.stored(ctx, namespace.ResultsStream())
-		return failure != nil || stored >= uint64(total)
-	})
-	if failure != nil {
-		return failure
+	for {
+		stored, err := r.stored(ctx, namespace.ResultsStream())
+		left := total - int(stored)
+		if err != nil || left <= 0 {
+			return err
+		}
+		time.Sleep(min(time.Millisecond+time.Duration(left)*5*time.Microsecond, 20*time.Millisecond))
 	}
-	return err
 }
 
 // expectNoFailure guards against a figure that is good only because requests were refused.

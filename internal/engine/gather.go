@@ -13,9 +13,11 @@ import (
 const (
 	// maxBatch is how many requests one turn decides.
 	maxBatch = 256
-	// In a burst the inbox is left to fill until nothing has come for a lull, and for maxLinger at most.
-	lull      = 25 * time.Millisecond
-	maxLinger = 500 * time.Millisecond
+	// In a burst the inbox is left to fill until nothing has come for a lull. Each request that it gathers earns
+	// lingerEach, up to maxLinger, so that a steady trickle is not held for long.
+	lull       = 25 * time.Millisecond
+	lingerEach = 10 * time.Millisecond
+	maxLinger  = 500 * time.Millisecond
 
 	// Past these bounds, requests are left in the stream and read from there. A group's first few always fit,
 	// so that floods elsewhere do not slow it.
@@ -71,24 +73,25 @@ func (l *loop) lingering() bool {
 	return l.lingeringLocked()
 }
 
-// paceIntake leaves the inbox to fill when requests come faster than they are decided, since a batch costs the same
+// paceIntake leaves the inbox to fill when a turn has found several requests waiting, since a batch costs the same
 // list, saves and provider call whatever its size. A request that comes alone never waits.
 func (l *loop) paceIntake(t *tenure) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(t.queue) >= 2 && !l.filling {
 		l.filling = true
-		l.lingerLocked(lull, time.Now().Add(maxLinger))
+		l.lingerLocked(lull, time.Now())
 	}
 }
 
-// lingerLocked ends the filling at the first lull, or by a time. It looks again after a wait.
-func (l *loop) lingerLocked(wait time.Duration, by time.Time) {
+// lingerLocked looks, after a wait, whether the filling that began at a time is over.
+func (l *loop) lingerLocked(wait time.Duration, began time.Time) {
 	time.AfterFunc(wait, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if left := min(time.Until(l.delivered.Add(lull)), time.Until(by)); left > 0 {
-			l.lingerLocked(left, by)
+		earned := min(lull+time.Duration(len(l.inbox.requests))*lingerEach, maxLinger)
+		if left := min(lull-time.Since(l.delivered), earned-time.Since(began)); left > 0 {
+			l.lingerLocked(left, began)
 		} else if l.filling = false; len(l.inbox.requests) > 0 {
 			l.pokeLocked()
 		}

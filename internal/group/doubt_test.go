@@ -129,3 +129,45 @@ func TestACreateIsNotSentAgainOnceOneOfItsNodesHasGone(t *testing.T) {
 	w.await(add, "")
 	w.settleAt(3, 4)
 }
+
+func TestWhatIsOwedIsKeptWhileACreateIsUnderWay(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Counting)
+	w.Cloud.Lag = 4 * time.Second
+	w.begin(0)
+	w.Send(events.Request{Action: events.Add, Count: 3, Timeout: 2 * time.Second})
+	w.Run(time.Second)
+	w.Cloud.Fail(group.GrowStep, 1, simulation.Fault{Delay: 50 * time.Second})
+	w.Cloud.Fail(group.RemoveStep, 1, simulation.Fault{Kind: providers.Quota})
+	w.await(w.add(1), "")
+	w.settleAt(1, 3)
+}
+
+func TestWhatIsOwedIsKeptAcrossAGapBetweenLists(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Counting)
+	w.Cloud.Lag, w.Cloud.Stock = 25*time.Second, 0
+	w.begin(0)
+	add := w.add(1)
+	w.Run(time.Second)
+	w.Cloud.Fail(group.WithdrawStep, 20, simulation.Fault{Kind: providers.Transient})
+	w.await(w.cancel(add), "")
+	w.Cloud.Fail(simulation.ListCall, 6, simulation.Fault{Kind: providers.Transient})
+	w.Run(45 * time.Second)
+	w.Cloud.Stock = 1
+	w.Cloud.Fill()
+	w.settleAt(0, 1)
+}
+
+func TestABootingNodeThatCannotBeRemovedGoesOnBeingAwaited(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Naming)
+	w.Settings.Min = 1
+	w.begin(0)
+	set := w.set(1)
+	w.Run(time.Second)
+	w.Cloud.Fail(group.RemoveStep, 1, simulation.Fault{Kind: providers.Quota})
+	w.await(w.removeNodes("n1"), events.Quota)
+	w.expect(w.Node("n1").Use != group.Held, "a node that was never ready not to be given out")
+	w.await(set, "")
+}

@@ -177,9 +177,14 @@ func (d *decision) crowdedOut(lane uint64) bool {
 		return d.Target() > d.ceiling()
 	}
 	bounds := d.Cloud.Bounds
-	return lane != sharedLane && bounds != nil && d.cloudCount() <= bounds.Min && len(d.Steps) == 0 && len(d.lanes()) == 1 &&
-		d.room() < d.demand(lane)-d.supply(lane, nil) &&
+	return lane != sharedLane && bounds != nil && d.cloudCount() <= bounds.Min && len(d.Steps) == 0 &&
+		!slices.ContainsFunc(d.lanes(), d.fits) &&
 		!slices.ContainsFunc(passing, func(n *Node) bool { return n.Use != Leaving || n.going() || n.vanished() })
+}
+
+// fits reports whether a lane has room to begin.
+func (d *decision) fits(l lane) bool {
+	return d.room() >= l.lacking || (l.serial == sharedLane && d.room() > 0)
 }
 
 func (d *decision) failIfCrowdedOut(lane uint64) {

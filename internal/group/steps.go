@@ -162,8 +162,8 @@ func (d *decision) wanted(step *Step) bool {
 	case step.Kind == RemoveStep:
 		// A node can become ready, and get work, between two sends.
 		return !step.Failed && !slices.ContainsFunc(d.nodesOf(step), d.needsDrain)
-	case slices.ContainsFunc(step.Made, func(id string) bool { return d.byID[id] == nil }):
-		// The provider would make anew the node that has gone since, and no room is kept for that.
+	case slices.ContainsFunc(step.Made, func(id string) bool { n := d.byID[id]; return n == nil || n.Use == Leaving || n.going() }):
+		// The provider would make anew a node that has gone by then, and no room is kept for that.
 		return false
 	}
 	lacking := d.demand(step.For) - d.supply(step.For, step)

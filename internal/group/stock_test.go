@@ -141,3 +141,26 @@ func TestAnAtomicRequestThatTheCloudsMinimumLeavesNoRoomFailsAtOnce(t *testing.T
 	w.Send(events.Request{Action: events.Resume})
 	w.await(set, events.OutOfBounds)
 }
+
+func TestALostNodeIsNotMadeGoodOverTheAccountsLimit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Naming)
+	w.Settings.Heal, w.Settings.Limits.Nodes = true, 2
+	w.begin(3)
+	w.Cloud.DeleteOutside(w.Cloud.Machine("n3"))
+	w.Run(2 * w.Settings.ResyncInterval)
+	w.equal("machines ever made", len(w.Cloud.Machines), 3)
+}
+
+func TestTwoAtomicRequestsDoNotWaitForEachOtherAtTheCloudsMinimum(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Token)
+	w.Cloud.Bounds = &providers.Bounds{Min: 3, Max: 4}
+	w.begin(3)
+	w.await(w.Send(events.Request{Action: events.Pause}), "")
+	w.removeNodes("n1", "n2", "n3")
+	first := w.Send(events.Request{Action: events.Add, Count: 2, Atomic: true})
+	w.Send(events.Request{Action: events.Add, Count: 2, Atomic: true})
+	w.Send(events.Request{Action: events.Resume})
+	w.await(first, events.OutOfBounds)
+}

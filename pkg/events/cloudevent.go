@@ -1,6 +1,7 @@
 package events
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -72,11 +73,13 @@ func DecodeResult(data []byte) (Result, error) {
 
 // Encode writes e as a structured CloudEvent with a new id.
 func (e Event) Encode() ([]byte, error) {
-	data, err := json.Marshal(&e)
-	if err != nil {
+	out := bytes.NewBuffer(beginCloudEvent(rand.Text(), eventTypePrefix+string(e.Kind), groupToken(e.Group), e.Time, ""))
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(&e); err != nil {
 		return nil, fmt.Errorf("encode a %s event: %w", e.Kind, err)
 	}
-	return append(beginCloudEvent(rand.Text(), eventTypePrefix+string(e.Kind), groupToken(e.Group), e.Time, ""), data...).Raw("}"), nil
+	return append(bytes.TrimSuffix(out.Bytes(), []byte("\n")), '}'), nil
 }
 
 // DecodeEvent reads what [Event.Encode] wrote. For a later format the error wraps [ErrNewerFormat].
