@@ -173,7 +173,8 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 func compress(data []byte) []byte {
 	buffer, _ := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
-	*buffer = s2.EncodeSnappy((*buffer)[:cap(*buffer)], data)
+	room := max(s2.MaxEncodedLen(len(data)), 0)
+	*buffer = s2.EncodeSnappy(slices.Grow((*buffer)[:0], room)[:room], data)
 	return slices.Clone(*buffer)
 }
 
