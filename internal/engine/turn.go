@@ -23,9 +23,6 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-// usualItemBytes is about what a node takes in a record. An open request takes twice that, and a result three times.
-const usualItemBytes = 256
-
 var (
 	errOwned = errors.New("another live worker has calls under way")
 	hashSeed = maphash.MakeSeed()
@@ -201,7 +198,7 @@ func (l *loop) save(t *tenure, own bool) error {
 	}
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	data, err := t.record.AppendTo(slices.Grow((*buffer)[:0], usualItemBytes*(len(t.record.Nodes)+2*len(t.record.Open)+3*len(t.record.Outbox))))
+	data, err := t.record.AppendTo((*buffer)[:0])
 	if err != nil {
 		return fmt.Errorf("encode the record: %w", err)
 	}

@@ -2,10 +2,14 @@ package group
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/scaler/scaler/internal/jsonout"
 	"github.com/scaler/scaler/pkg/events"
 )
+
+// usualNodeBytes is about what a node takes in a record. An open request takes twice that, and a result three times.
+const usualNodeBytes = 256
 
 // AppendTo is Encode into a buffer that can be used again, and several times as fast. Nodes, open requests and results
 // are most of a record, so their usual forms are written out here; everything else goes through encoding/json.
@@ -17,6 +21,7 @@ func (r *Record) AppendTo(out []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	out = slices.Grow(out, usualNodeBytes*(len(r.Nodes)+2*len(r.Open)+3*len(r.Outbox)))
 	e := encoder{}
 	b := append(jsonout.Buffer(out), head[:len(head)-1]...)
 	if len(r.Nodes) > 0 {

@@ -137,6 +137,7 @@ func (d *decision) park(request *Parked) bool {
 		return false
 	}
 	request.Request.Reason = clip(request.Request.Reason)
+	// Keeping a copy lets the many requests that are never parked stay off the heap.
 	d.Parked = append(d.Parked, new(*request))
 	return true
 }

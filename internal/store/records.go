@@ -169,7 +169,7 @@ func (s *Store) Swap(ctx context.Context, kind Kind, name string, expected Revis
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
-// compress works in a shared buffer, since that must be as large as the data and the outcome is a tenth of that.
+// compress works in a shared buffer, since that must be as large as the data and the outcome is far smaller.
 func compress(data []byte) []byte {
 	buffer, _ := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
