@@ -1,0 +1,41 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Template describes a new node of a spec: what the provider tells, under what the settings say.
+func (r *Record) Template(specID string) providers.Template {
+	told, set := r.Cloud.Templates[specID], r.Settings.Template
+	labels := maps.Clone(told.Labels)
+	if labels == nil {
+		labels = maps.Clone(set.Labels)
+	} else {
+		maps.Copy(labels, set.Labels)
+	}
+	if set.Taints == nil {
+		set.Taints = told.Taints
+	}
+	return providers.Template{
+		InstanceType: cmp.Or(set.InstanceType, told.InstanceType), MilliCPU: cmp.Or(set.MilliCPU, told.MilliCPU),
+		MemoryBytes: cmp.Or(set.MemoryBytes, told.MemoryBytes), GPU: cmp.Or(set.GPU, told.GPU), Pods: cmp.Or(set.Pods, told.Pods),
+		Labels: labels, Taints: set.Taints,
+	}
+}
+
+// absorbTemplates keeps those of the present specs, and of older ones that nodes were made from.
+func (d *decision) absorbTemplates(templates map[string]providers.Template) {
+	d.mem.templated = true
+	maps.DeleteFunc(d.Cloud.Templates, func(id string, _ providers.Template) bool {
+		return !slices.ContainsFunc(d.Settings.Specs, func(s Spec) bool { return s.ID == id }) &&
+			!slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.Spec == id })
+	})
+	if d.Cloud.Templates == nil && len(templates) > 0 {
+		d.Cloud.Templates = map[string]providers.Template{}
+	}
+	maps.Copy(d.Cloud.Templates, templates)
+}
