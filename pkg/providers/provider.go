@@ -40,10 +40,17 @@ type Templater interface {
 	Template(ctx context.Context, group Group) (Template, error)
 }
 
+// Checker is offered by a provider that can tell, without making a machine, whether group.Spec could make one.
+type Checker interface {
+	// Check changes nothing. It fails if the spec cannot work, and warns of what is about to stop working.
+	Check(ctx context.Context, group Group) (warnings []string, err error)
+}
+
 // Group names a node group and says how its machines are made.
 type Group struct {
 	Name string
-	// Spec is the group's spec; in Grow and Template it may be one of its fallbacks.
+	// Spec is the group's spec; in Grow, Template and Check it may be one of its fallbacks. So it may in Observe,
+	// after an error that [ConcernsSpec].
 	Spec Values
 }
 
@@ -82,6 +89,9 @@ type Observation struct {
 	Nodes []Node
 	// Undelivered is capacity that a counting cloud is still trying to deliver and that Nodes does not show.
 	Undelivered int
+	// Surplus is how many of Nodes, not on their way out, a counting cloud has beyond its count. It has launched
+	// them in place of others that it has yet to take away.
+	Surplus int
 	// Ended reports the followed steps that the cloud has finished or failed.
 	Ended []Ending
 	// Bounds are the cloud's own limits on the group's size, if it has any.
@@ -91,6 +101,9 @@ type Observation struct {
 	Revision string
 	// Details are shown in the group's status: the scaling group's id, for example.
 	Details map[string]string
+	// Warnings say what in the cloud's own settings keeps the group from working as its owner would expect.
+	// They are logged when they change, and shown by a check.
+	Warnings []string
 }
 
 // Bounds are inclusive limits on a group's size.
