@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 
 	"github.com/scaler/scaler/internal/autoscaler"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -29,7 +29,7 @@ func (f *grpcFlags) register(flags *pflag.FlagSet) {
 }
 
 // start does nothing without --grpc-listen. Stop lets the calls under way finish.
-func (f *grpcFlags) start(ctx context.Context, conn *nats.Conn, ns events.Namespace, log zerolog.Logger) (stop func(), err error) {
+func (f *grpcFlags) start(ctx context.Context, conn jsapi.Conn, ns events.Namespace, log zerolog.Logger) (stop func(), err error) {
 	if f.options.Listen == "" {
 		return func() {}, nil
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/internal/gateway"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/statuspage"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -59,10 +60,11 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 		return cli.ExitError{Code: exitUsage, Err: err}
 	}
 
-	conn, err := cli.Connect("scaler-gateway", cmp.Or(f.nats.URL, cli.DefaultURL), login, log)
+	dialled, err := cli.Connect("scaler-gateway", cmp.Or(f.nats.URL, cli.DefaultURL), login, log)
 	if err != nil {
 		return cli.ExitError{Code: exitUnknown, Err: err}
 	}
+	conn := jsapi.Conn{Conn: dialled, Domain: f.nats.Domain}
 	defer conn.Close()
 	page := statuspage.New(conn, namespace)
 	defer page.Close()

@@ -85,6 +85,7 @@ func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stder
 
 	w, err := worker.New(worker.Options{
 		Conn:      conn,
+		Domain:    flags.nats.Domain,
 		Namespace: events.Namespace(flags.nats.Namespace),
 		Config:    file.data,
 		ConfigDir: file.dir,
@@ -134,6 +135,9 @@ func checkChoiceOfNATS(flags *runFlags, file *configFile, login []nats.Option) e
 		return fmt.Errorf("%s has a cloud account (%s), and two workers that each start their own NATS would both drive it:\n"+
 			"give --nats-url with the NATS that all workers share, or --embedded if this is the only worker",
 			file.name, strings.Join(accounts, ", "))
+	}
+	if flags.nats.Domain != "" {
+		return errors.New("--nats-domain needs --nats-url: the embedded NATS has no domain")
 	}
 	if len(login) > 0 {
 		return errors.New("the --nats-* login and TLS flags need --nats-url: the embedded NATS takes no credentials")

@@ -15,6 +15,7 @@ import (
 	"github.com/scaler/scaler/internal/autoscaler/pb"
 	"github.com/scaler/scaler/internal/fakecloud"
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
@@ -116,7 +117,7 @@ func TestTemplatesAndGPUs(t *testing.T) {
 // storeGroups writes the records of so many idle groups of three nodes, with no worker to change them.
 func storeGroups(t testing.TB, count int) (*scalertest.Env, *store.Store) {
 	env := scalertest.Start(t, scalertest.Options{Workers: -1})
-	s := store.New(env.Conn, events.DefaultNamespace)
+	s := store.New(jsapi.Conn{Conn: env.Conn}, events.DefaultNamespace)
 	_, err := s.EnsureStreams(t.Context(), store.StreamOptions{})
 	must(t, err)
 	for i := range count {

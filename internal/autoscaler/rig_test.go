@@ -16,6 +16,7 @@ import (
 
 	"github.com/scaler/scaler/internal/autoscaler/pb"
 	"github.com/scaler/scaler/internal/fakecloud"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
@@ -66,7 +67,7 @@ func startRig(t *testing.T, cloud *fakecloud.Cloud, groups string, options Optio
 func serve(t testing.TB, env *scalertest.Env, options Options) *Server {
 	t.Helper()
 	options.Listen = "127.0.0.1:0"
-	server, err := Start(t.Context(), env.Conn, events.DefaultNamespace, options, zerolog.Nop())
+	server, err := Start(t.Context(), jsapi.Conn{Conn: env.Conn}, events.DefaultNamespace, options, zerolog.Nop())
 	must(t, err)
 	t.Cleanup(server.Stop)
 	return server
@@ -197,5 +198,5 @@ func (r *rig) expectHistory(made, deleted int) {
 }
 
 func (r *rig) mirror() *mirror {
-	return newMirror(store.New(r.Conn, events.DefaultNamespace), DefaultSource, func(string) bool { return true }, zerolog.Nop())
+	return newMirror(store.New(jsapi.Conn{Conn: r.Conn}, events.DefaultNamespace), DefaultSource, func(string) bool { return true }, zerolog.Nop())
 }

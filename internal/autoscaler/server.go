@@ -21,7 +21,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -64,7 +63,7 @@ type Server struct {
 }
 
 // Start listens and returns at once, whether or not NATS is there.
-func Start(ctx context.Context, conn *nats.Conn, namespace events.Namespace, options Options, log zerolog.Logger) (*Server, error) {
+func Start(ctx context.Context, conn jsapi.Conn, namespace events.Namespace, options Options, log zerolog.Logger) (*Server, error) {
 	source := cmp.Or(options.Source, DefaultSource)
 	if err := (events.Request{Action: events.Resume, Source: source}).Validate(); err != nil {
 		return nil, err
@@ -73,7 +72,7 @@ func Start(ctx context.Context, conn *nats.Conn, namespace events.Namespace, opt
 	if err != nil {
 		return nil, err
 	}
-	publisher, err := client.New(conn, client.Options{Namespace: string(namespace)})
+	publisher, err := client.New(conn.Conn, client.Options{Namespace: string(namespace), Domain: conn.Domain})
 	if err != nil {
 		return nil, err
 	}

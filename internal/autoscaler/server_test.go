@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
 	"github.com/scaler/scaler/test/secured/securednats"
@@ -62,7 +63,7 @@ func TestBadOptionsAreRefusedBeforeListening(t *testing.T) {
 		"no pattern":         {Listen: loopback, Groups: []string{"k8s-["}},
 		"source":             {Listen: loopback, Source: strings.Repeat("x", events.MaxNameBytes+1)},
 	} {
-		server, err := Start(t.Context(), &nats.Conn{}, events.DefaultNamespace, options, zerolog.Nop())
+		server, err := Start(t.Context(), jsapi.Conn{Conn: &nats.Conn{}}, events.DefaultNamespace, options, zerolog.Nop())
 		if err == nil {
 			server.Stop()
 		}

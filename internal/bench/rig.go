@@ -46,7 +46,7 @@ func (s servers) String() string {
 // rig is fresh servers with scaler's streams, for one sample.
 type rig struct {
 	dir, url string
-	conn     *nats.Conn
+	conn     jsapi.Conn
 	store    *store.Store
 	closers  []func()
 }
@@ -90,7 +90,7 @@ func (r *rig) start(ctx context.Context, s servers) (err error) {
 		r.url = cluster.URL()
 		r.onClose(cluster.Stop)
 	}
-	if r.conn, err = r.connect(); err != nil {
+	if r.conn.Conn, err = r.connect(); err != nil {
 		return err
 	}
 	r.store = store.New(r.conn, namespace)
@@ -219,7 +219,7 @@ func (r *rig) newAsker(ctx context.Context, group string) (*asker, error) {
 	if err != nil {
 		return nil, err
 	}
-	js, err := jetstream.New(r.conn)
+	js, err := jetstream.New(r.conn.Conn)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func (r *results) catchUp(ctx context.Context) error {
 		for i := range queries {
 			queries[i].Sequence = uint64(r.count() + i + 1)
 		}
-		messages, err := jsapi.GetAll(ctx, r.conn, namespace.ResultsStream(), queries)
+		messages, err := jsapi.GetAll(ctx, jsapi.Conn{Conn: r.conn}, namespace.ResultsStream(), queries)
 		if err != nil {
 			return err
 		}

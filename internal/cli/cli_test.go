@@ -130,6 +130,7 @@ func TestWrongNATSFlagsAreNamed(t *testing.T) {
 		{"--nats-url", "nats://u:hunter2%@host"}, {"--nats-url", "nats://u:1/hunter2@host"}, {"--nats-password", "hunter2"},
 		{"--nats-creds", missing}, {"--nats-nkey", missing}, {"--nats-ca", missing}, {"--nats-cert", missing},
 		{"--nats-inbox-prefix", "a.*"},
+		{"--nats-domain", "$JS.hub.API"},
 	} {
 		if _, err := options(args...); err == nil || !strings.Contains(err.Error(), args[0]) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v: %v", args, err)

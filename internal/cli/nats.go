@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 	"github.com/spf13/pflag"
+
+	"github.com/scaler/scaler/internal/jsapi"
 )
 
 // DefaultURL is where a worker's embedded server listens.
@@ -20,10 +22,12 @@ type NATSFlags struct {
 	// URL is empty when none was given. It may hold a password: print it through [Redact].
 	URL       string
 	Namespace string
+	Domain    string
 
 	creds, nkey, token, user, password string
 	ca, cert, key                      string
 	inboxPrefix                        string
+	tlsFirst                           bool
 }
 
 // Register adds the flags to a set.
@@ -38,6 +42,8 @@ func (f *NATSFlags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.ca, "nats-ca", "", "PEM `file` of the authorities that sign the server's certificate")
 	flags.StringVar(&f.cert, "nats-cert", "", "PEM `file` with the client certificate for mutual TLS")
 	flags.StringVar(&f.key, "nats-key", "", "PEM `file` with that certificate's key")
+	flags.BoolVar(&f.tlsFirst, "nats-tls-first", false, "start TLS before the server speaks, for one with tls.handshake_first")
+	flags.StringVar(&f.Domain, "nats-domain", "", "JetStream `domain` that holds the streams, when the server is a leaf node")
 	flags.StringVar(&f.inboxPrefix, "nats-inbox-prefix", "", "`prefix` of reply subjects, for a user who may not subscribe to _INBOX")
 }
 
@@ -81,6 +87,9 @@ func (f *NATSFlags) Options() ([]nats.Option, error) {
 	}
 	if f.cert != "" {
 		add("--nats-cert", nats.ClientCert(f.cert, f.key), nil)
+	}
+	if f.tlsFirst {
+		add("--nats-tls-first", nats.TLSHandshakeFirst(), nil)
 	}
 	if f.inboxPrefix != "" {
 		add("--nats-inbox-prefix", nats.CustomInboxPrefix(f.inboxPrefix), nil)
@@ -126,6 +135,9 @@ func (f *NATSFlags) checkURL() error {
 
 func (f *NATSFlags) checkCombination() error {
 	var faults []error
+	if err := jsapi.CheckDomain(f.Domain); err != nil {
+		faults = append(faults, fmt.Errorf("--nats-domain: %w", err))
+	}
 	if f.creds != "" && f.nkey != "" {
 		faults = append(faults, errors.New("give --nats-creds or --nats-nkey, not both"))
 	}

@@ -13,7 +13,7 @@ import (
 func TestOnlyAWellFormedReplyIsAnAnswer(t *testing.T) {
 	t.Parallel()
 	_, s := storetest.Start(t)
-	drainer := drain.NATS{Conn: s.Conn, Namespace: s.Namespace}
+	drainer := drain.NATS{Conn: s.Conn.Conn, Namespace: s.Namespace}
 	for _, action := range []events.DrainAction{events.Drain, events.Undrain} {
 		if _, err := drainer.Ask(t.Context(), events.DrainRequest{Action: action, Group: "g"}); err == nil {
 			t.Errorf("a %s that nobody heard succeeded", action)

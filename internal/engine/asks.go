@@ -26,7 +26,7 @@ func (l *loop) ask(t *tenure, ask group.Ask) {
 				level = zerolog.WarnLevel
 			}
 		default:
-			drainer := drain.NATS{Conn: l.s.Store.Conn, Namespace: l.s.Store.Namespace}
+			drainer := drain.NATS{Conn: l.s.Store.Conn.Conn, Namespace: l.s.Store.Namespace}
 			reply.DrainReply, reply.Err = drainer.Ask(t.ctx, events.DrainRequest{Action: ask.Action, Group: l.token, Node: ask.Node})
 		}
 		l.log(level).Str("node", ask.Node.ID).Str("status", string(reply.Status)).Err(reply.Err).Msg(string(ask.Action))

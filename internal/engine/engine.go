@@ -63,7 +63,7 @@ type Engine struct {
 func New(cfg *config.Config, options Options) (*Engine, error) {
 	e := &Engine{
 		Options: options, firstReady: make(chan struct{}),
-		results: idempotency.NewStore(options.Store.Conn, options.Store.Namespace),
+		results: idempotency.NewStoreInDomain(options.Store.Conn.Conn, options.Store.Conn.Domain, options.Store.Namespace),
 	}
 	e.budgets = budget.New(options.Store, e.clock.Now)
 	if options.MaxCalls > 0 {

@@ -25,9 +25,7 @@ const (
 // Survey measures, until ctx ends, what turns cannot: the groups that take none, the requests that no loop
 // has room for, and the NATS account's storage.
 func (e *Engine) Survey(ctx context.Context) {
-	// Only options can make this fail.
-	js, _ := jetstream.New(e.Store.Conn)
-	v := &surveyor{Engine: e, js: js}
+	v := &surveyor{Engine: e, js: e.Store.Conn.JetStream()}
 	ticker := time.NewTicker(e.Lease / surveysPerLease)
 	defer ticker.Stop()
 	for {

@@ -112,13 +112,9 @@ func (f *Feed) consume(ctx context.Context, deliver func(store.Request), started
 
 // attach makes the consumer, and then checks that it is on the right stream.
 func (f *Feed) attach(ctx context.Context, inbox string) error {
-	js, err := jetstream.New(f.store.Conn)
-	if err != nil {
-		return err
-	}
 	creating, cancel := context.WithTimeout(ctx, jsapi.Timeout)
 	defer cancel()
-	_, err = js.CreatePushConsumer(creating, f.store.Namespace.RequestsStream(), jetstream.ConsumerConfig{
+	_, err := f.store.Conn.JetStream().CreatePushConsumer(creating, f.store.Namespace.RequestsStream(), jetstream.ConsumerConfig{
 		Description: "scaler: a worker's feed", DeliverSubject: inbox,
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.last + 1, AckPolicy: jetstream.AckNonePolicy,
 		FlowControl: true, IdleHeartbeat: heartbeatInterval, InactiveThreshold: 10 * time.Second, Replicas: 1, MemoryStorage: true,

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/scaler/scaler/internal/directory"
@@ -31,7 +30,7 @@ type Page interface {
 // Options configure a [Gateway].
 type Options struct {
 	// Conn must have no reconnect buffer: that would send a request after its caller was told that it failed.
-	Conn      *nats.Conn
+	Conn      jsapi.Conn
 	Namespace events.Namespace
 	// Tokens is nil for a gateway that only this machine can reach.
 	Tokens *Tokens
@@ -57,14 +56,14 @@ type Gateway struct {
 
 // New contacts nothing.
 func New(options Options) (*Gateway, error) {
-	scaler, err := client.New(options.Conn, client.Options{Namespace: string(options.Namespace)})
+	scaler, err := client.New(options.Conn.Conn, client.Options{Namespace: string(options.Namespace), Domain: options.Conn.Domain})
 	if err != nil {
 		return nil, err
 	}
 	streams := store.New(options.Conn, options.Namespace)
 	g := &Gateway{
 		Options: options, client: scaler, store: streams, directory: directory.New(streams),
-		results: idempotency.NewStore(options.Conn, options.Namespace), mux: http.NewServeMux(),
+		results: idempotency.NewStoreInDomain(options.Conn.Conn, options.Conn.Domain, options.Namespace), mux: http.NewServeMux(),
 	}
 	g.stopping, g.stop = context.WithCancel(context.Background())
 	for _, route := range g.routes() {

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
@@ -58,7 +59,7 @@ func attach(t *testing.T, env *scalertest.Env, tokensFile string) *rig {
 	conn, err := nats.Connect(env.URL, nats.ReconnectBufSize(-1), nats.Timeout(proctest.Patience))
 	proctest.Must(t, err)
 	t.Cleanup(conn.Close)
-	options := Options{Conn: conn, Namespace: events.DefaultNamespace, Page: echoPage{}, Timeout: proctest.Patience, Log: zerolog.Nop()}
+	options := Options{Conn: jsapi.Conn{Conn: conn}, Namespace: events.DefaultNamespace, Page: echoPage{}, Timeout: proctest.Patience, Log: zerolog.Nop()}
 	if tokensFile != "" {
 		options.Tokens, err = LoadTokens(writeFile(t, filepath.Join(t.TempDir(), "tokens.yaml"), tokensFile), zerolog.Nop())
 		proctest.Must(t, err)

@@ -67,7 +67,7 @@ type Query struct {
 }
 
 // Get reads one message from the stream's leader. It returns nil only if the leader says that there is none.
-func Get(ctx context.Context, nc *nats.Conn, stream string, query Query) (*Message, error) {
+func Get(ctx context.Context, nc Conn, stream string, query Query) (*Message, error) {
 	found, err := GetAll(ctx, nc, stream, []Query{query})
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func Get(ctx context.Context, nc *nats.Conn, stream string, query Query) (*Messa
 }
 
 // Newest reads a stream's newest message from its leader, or nil if it is empty. All is a filter that matches every subject.
-func Newest(ctx context.Context, nc *nats.Conn, stream, all string) (*Message, error) {
+func Newest(ctx context.Context, nc Conn, stream, all string) (*Message, error) {
 	// Only ">" spares the server a walk over every subject, but it finds nothing if the last message was deleted.
 	if newest, err := Get(ctx, nc, stream, Query{LastFor: ">"}); err != nil || newest != nil {
 		return newest, err
@@ -85,8 +85,8 @@ func Newest(ctx context.Context, nc *nats.Conn, stream, all string) (*Message, e
 }
 
 // GetAll is Get for many queries in one round trip.
-func GetAll(ctx context.Context, nc *nats.Conn, stream string, queries []Query) ([]*Message, error) {
-	subject := jetstream.DefaultAPIPrefix + "STREAM.MSG.GET." + stream
+func GetAll(ctx context.Context, nc Conn, stream string, queries []Query) ([]*Message, error) {
+	subject := nc.API("STREAM.MSG.GET." + stream)
 	requests := make([]*nats.Msg, len(queries))
 	for i, query := range queries {
 		body, err := json.Marshal(query)
@@ -131,13 +131,13 @@ type Ack struct {
 }
 
 // Publish stores one message.
-func Publish(ctx context.Context, nc *nats.Conn, message *nats.Msg) (uint64, error) {
+func Publish(ctx context.Context, nc Conn, message *nats.Msg) (uint64, error) {
 	ack := PublishAll(ctx, nc, []*nats.Msg{message})[0]
 	return ack.Sequence, ack.Err
 }
 
 // PublishAll stores messages in order, in one round trip.
-func PublishAll(ctx context.Context, nc *nats.Conn, messages []*nats.Msg) []Ack {
+func PublishAll(ctx context.Context, nc Conn, messages []*nats.Msg) []Ack {
 	replies, err := exchange(ctx, nc, messages)
 	acks := make([]Ack, len(messages))
 	for i, reply := range replies {
@@ -180,7 +180,7 @@ func parseAck(reply []byte) Ack {
 }
 
 // exchange sends every request before it reads a reply. With an error, the replies that did not come are nil.
-func exchange(ctx context.Context, nc *nats.Conn, requests []*nats.Msg) ([][]byte, error) {
+func exchange(ctx context.Context, nc Conn, requests []*nats.Msg) ([][]byte, error) {
 	replies := make([][]byte, len(requests))
 	if len(requests) == 0 {
 		return replies, nil
@@ -205,7 +205,7 @@ func exchange(ctx context.Context, nc *nats.Conn, requests []*nats.Msg) ([][]byt
 		return replies, nil
 	}
 
-	in, err := openInbox(nc, 2*len(requests))
+	in, err := openInbox(nc.Conn, 2*len(requests))
 	if err != nil {
 		return replies, err
 	}

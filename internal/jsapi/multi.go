@@ -23,7 +23,7 @@ var ErrUnproven = errors.New("no replica vouched for its answer")
 //
 // Any replica may answer such a read, so it also asks for the leader's newest message. Replicas store in order:
 // one that has that message has all before it.
-func LastOfEach(ctx context.Context, nc *nats.Conn, stream, all string, filters []string) ([]*Message, error) {
+func LastOfEach(ctx context.Context, nc Conn, stream, all string, filters []string) ([]*Message, error) {
 	witness, err := Newest(ctx, nc, stream, all)
 	if err != nil || witness == nil {
 		return nil, err
@@ -35,7 +35,7 @@ func LastOfEach(ctx context.Context, nc *nats.Conn, stream, all string, filters 
 		return nil, err
 	}
 	for range replicaTries {
-		found, err := readBatch(ctx, nc, jetstream.DefaultAPIPrefix+"DIRECT.GET."+stream, body, 2*len(filters)+2)
+		found, err := readBatch(ctx, nc, nc.API("DIRECT.GET."+stream), body, 2*len(filters)+2)
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", stream, err)
 		}
@@ -47,8 +47,8 @@ func LastOfEach(ctx context.Context, nc *nats.Conn, stream, all string, filters 
 }
 
 // readBatch returns a direct read's messages, or none unless it got them all.
-func readBatch(ctx context.Context, nc *nats.Conn, subject string, body []byte, most int) ([]*Message, error) {
-	in, err := openInbox(nc, most)
+func readBatch(ctx context.Context, nc Conn, subject string, body []byte, most int) ([]*Message, error) {
+	in, err := openInbox(nc.Conn, most)
 	if err != nil {
 		return nil, err
 	}

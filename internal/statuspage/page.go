@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -46,7 +46,7 @@ type Page struct {
 }
 
 // New starts following the groups' sizes, until [Page.Close]. NATS need not be up. The connection stays the caller's.
-func New(conn *nats.Conn, ns events.Namespace) *Page {
+func New(conn jsapi.Conn, ns events.Namespace) *Page {
 	streams := store.New(conn, ns)
 	p := &Page{
 		store: streams, directory: directory.New(streams), index: directory.NewIndex(streams),

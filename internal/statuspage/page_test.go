@@ -22,7 +22,7 @@ import (
 )
 
 func newPage(t *testing.T, conn *nats.Conn) *Page {
-	page := New(conn, events.DefaultNamespace)
+	page := New(jsapi.Conn{Conn: conn}, events.DefaultNamespace)
 	t.Cleanup(page.Close)
 	return page
 }
@@ -84,7 +84,7 @@ func TestListAndRefusals(t *testing.T) {
 	for i := range pageSize + 5 {
 		putGroup(t, s, fmt.Sprintf("Pool-%02d", i))
 	}
-	page := newPage(t, s.Conn)
+	page := newPage(t, s.Conn.Conn)
 	for query, want := range map[string]int{"": pageSize, "page=2": 5, "page=99": 5, "q=UNSERVED+pool-1": 10, "q=stable": 0} {
 		if list := fetch[groupList](t, page, "/ui/groups?"+query, ""); len(list.Rows) != want || list.Totals.Unhealthy != pageSize+5 {
 			t.Errorf("%q gave %d rows, want %d, and the totals %+v", query, len(list.Rows), want, list.Totals)
@@ -107,7 +107,7 @@ func TestListAndRefusals(t *testing.T) {
 func TestOperatorSeesAllAndASourceOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	cluster := securednats.Start(t)
-	worker := store.New(cluster.Connect(t, securednats.Worker), events.DefaultNamespace)
+	worker := store.New(jsapi.Conn{Conn: cluster.Connect(t, securednats.Worker)}, events.DefaultNamespace)
 	_, err := worker.EnsureStreams(t.Context(), store.StreamOptions{Replicas: 1})
 	storetest.Must(t, err)
 	putResult(t, worker, "demo", "/ci/main", "private")

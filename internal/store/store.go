@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -27,16 +27,14 @@ const (
 
 // Store is one namespace's streams.
 type Store struct {
-	Conn      *nats.Conn
+	Conn      jsapi.Conn
 	Namespace events.Namespace
 	js        jetstream.JetStream
 }
 
 // New contacts nothing.
-func New(conn *nats.Conn, namespace events.Namespace) *Store {
-	// Only options can make this fail.
-	js, _ := jetstream.New(conn)
-	return &Store{Conn: conn, Namespace: namespace, js: js}
+func New(conn jsapi.Conn, namespace events.Namespace) *Store {
+	return &Store{Conn: conn, Namespace: namespace, js: conn.JetStream()}
 }
 
 // StateStream is the name of the stream that holds the records.

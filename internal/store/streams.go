@@ -148,7 +148,8 @@ func (s *Store) create(ctx context.Context, replicas int, config jetstream.Strea
 	config.Storage = jetstream.FileStorage
 	config.Duplicates = duplicateWindow
 	config.Replicas = replicas
-	if replicas == 0 && s.Conn.ConnectedClusterName() != "" {
+	// A leaf does not tell whether its hub is a cluster.
+	if replicas == 0 && (s.Conn.ConnectedClusterName() != "" || s.Conn.Domain != "") {
 		config.Replicas = 3
 	}
 	stream, err := s.js.CreateStream(ctx, config)

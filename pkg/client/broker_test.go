@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/scaler/scaler/internal/embedded"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
@@ -100,11 +101,11 @@ func (b *broker) web(inboxPrefix string) *client.Client {
 }
 
 func (b *broker) createStreams() {
-	must(store.New(b.conn, namespace).EnsureStreams(bounded(b.t), store.StreamOptions{}))
+	must(store.New(jsapi.Conn{Conn: b.conn}, namespace).EnsureStreams(bounded(b.t), store.StreamOptions{}))
 }
 
 func (b *broker) stored(group string) []store.Request {
-	return must(store.New(b.conn, namespace).Requests(bounded(b.t), group, 0, 10_000))
+	return must(store.New(jsapi.Conn{Conn: b.conn}, namespace).Requests(bounded(b.t), group, 0, 10_000))
 }
 
 func resultOf(receipt client.Receipt, outcome events.Outcome) idempotency.Entry {

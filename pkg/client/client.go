@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -37,11 +38,13 @@ var (
 type Options struct {
 	// Namespace is the workers' namespace. Empty means "scale".
 	Namespace string
+	// Domain is the JetStream domain that holds the streams, for a connection to a leaf node.
+	Domain string
 }
 
 // Client is safe for concurrent use. It holds nothing that needs closing.
 type Client struct {
-	conn      *nats.Conn
+	conn      jsapi.Conn
 	namespace events.Namespace
 	store     *store.Store
 	directory *directory.Directory
@@ -59,12 +62,12 @@ func New(conn *nats.Conn, options Options) (*Client, error) {
 		return nil, errors.New("a client needs a NATS connection")
 	}
 	namespace := cmp.Or(events.Namespace(options.Namespace), events.DefaultNamespace)
-	if err := namespace.Validate(); err != nil {
+	if err := errors.Join(namespace.Validate(), jsapi.CheckDomain(options.Domain)); err != nil {
 		return nil, err
 	}
-	streams := store.New(conn, namespace)
+	streams := store.New(jsapi.Conn{Conn: conn, Domain: options.Domain}, namespace)
 	return &Client{
-		conn: conn, namespace: namespace, store: streams, directory: directory.New(streams),
+		conn: streams.Conn, namespace: namespace, store: streams, directory: directory.New(streams),
 		reads: make(chan struct{}, concurrentReads),
 	}, nil
 }

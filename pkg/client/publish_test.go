@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
@@ -24,7 +25,7 @@ func TestPublishStoresWhatAWorkerReadsAsTheSameRequest(t *testing.T) {
 	for i, request := range []events.Request{{Action: events.Set}, {ID: "a b.*", Source: "team/web >", Action: events.Pause, DryRun: true}} {
 		receipt := must(b.client.Publish(bounded(t), "gpu", request))
 		stored := b.stored("gpu")[i]
-		envelope := store.New(b.conn, namespace).Decode(stored, store.Generations{{}})
+		envelope := store.New(jsapi.Conn{Conn: b.conn}, namespace).Decode(stored, store.Generations{{}})
 		if len(stored.Header) > 0 || stored.Subject != "scale.request.gpu."+events.Token(receipt.Source) || stored.Sequence != receipt.Sequence {
 			t.Errorf("stored %+v for %+v", stored, receipt)
 		}

@@ -224,7 +224,7 @@ func (c *Client) lastResultSequence(ctx context.Context) (last uint64, err error
 
 // consumeResults uses the push form of an ordered consumer, because the pull form can stall in a burst.
 func (c *Client) consumeResults(subject string, start nats.SubOpt, handle nats.MsgHandler) (*nats.Subscription, error) {
-	js, err := c.conn.JetStream()
+	js, err := c.conn.Conn.JetStream(nats.APIPrefix(c.conn.API("")))
 	if err != nil {
 		return nil, err
 	}

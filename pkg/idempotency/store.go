@@ -27,7 +27,7 @@ const (
 
 // Store is the results stream, as the memory of which ids have ended.
 type Store struct {
-	conn      *nats.Conn
+	conn      jsapi.Conn
 	namespace events.Namespace
 	inFlight  *semaphore.Weighted
 
@@ -36,7 +36,12 @@ type Store struct {
 
 // NewStore returns the store of one namespace.
 func NewStore(conn *nats.Conn, namespace events.Namespace) *Store {
-	return &Store{conn: conn, namespace: namespace, inFlight: semaphore.NewWeighted(maxInFlight)}
+	return NewStoreInDomain(conn, "", namespace)
+}
+
+// NewStoreInDomain is [NewStore] for streams in a JetStream domain.
+func NewStoreInDomain(conn *nats.Conn, domain string, namespace events.Namespace) *Store {
+	return &Store{conn: jsapi.Conn{Conn: conn, Domain: domain}, namespace: namespace, inFlight: semaphore.NewWeighted(maxInFlight)}
 }
 
 // Lookup returns the fingerprint of each key that has a result, as the stream's leader has it. A key that it

@@ -14,7 +14,7 @@ import (
 
 func TestAKeyKeepsItsFirstResultWhateverTheOutcome(t *testing.T) {
 	_, s := storetest.Start(t)
-	results := idempotency.NewStore(s.Conn, s.Namespace)
+	results := idempotency.NewStore(s.Conn.Conn, s.Namespace)
 	outcomes := []events.Outcome{events.Completed, events.Failed}
 	const count = 300
 	keys := make([]events.Key, count)
@@ -47,7 +47,7 @@ func TestALookupThatFailsIsAnError(t *testing.T) {
 	_, s := storetest.Start(t)
 	keys := []events.Key{events.NewKey("g", "", "a"), events.NewKey("g", "", "b")}
 	for n := 1; n <= len(keys); n++ {
-		if ended, err := idempotency.NewStore(s.Conn, "absent").Lookup(t.Context(), keys[:n]); err == nil {
+		if ended, err := idempotency.NewStore(s.Conn.Conn, "absent").Lookup(t.Context(), keys[:n]); err == nil {
 			t.Errorf("a lookup without a stream found %v", ended)
 		}
 	}
@@ -55,7 +55,7 @@ func TestALookupThatFailsIsAnError(t *testing.T) {
 
 func TestABatchedLookupTrustsOnlyAReplicaThatIsUpToDate(t *testing.T) {
 	_, s := storetest.Start(t)
-	ctx, results, name := t.Context(), idempotency.NewStore(s.Conn, s.Namespace), s.Namespace.ResultsStream()
+	ctx, results, name := t.Context(), idempotency.NewStore(s.Conn.Conn, s.Namespace), s.Namespace.ResultsStream()
 	var keys []events.Key
 	var entries []idempotency.Entry
 	for i := range 20 {
@@ -77,7 +77,7 @@ func TestABatchedLookupTrustsOnlyAReplicaThatIsUpToDate(t *testing.T) {
 		t.Errorf("the lookup took %d calls, want 2", calls)
 	}
 
-	js, err := jetstream.New(s.Conn)
+	js, err := jetstream.New(s.Conn.Conn)
 	storetest.Must(t, err)
 	stream, err := js.Stream(ctx, name)
 	storetest.Must(t, err)

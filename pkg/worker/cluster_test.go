@@ -67,14 +67,14 @@ func TestOutageOfTheClusterChangesNoNodesReadiness(t *testing.T) {
 	_, s := storetest.Start(t)
 	c, ctx := &cluster{}, proctest.Context(t)
 	w, err := worker.New(worker.Options{
-		Conn: s.Conn, ConfigDir: t.TempDir(), Config: configWith("readiness: Kubernetes, drain: {via: kubernetes}"), Kubernetes: c,
+		Conn: s.Conn.Conn, ConfigDir: t.TempDir(), Config: configWith("readiness: Kubernetes, drain: {via: kubernetes}"), Kubernetes: c,
 	})
 	storetest.Must(t, err)
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { _ = w.Run(t.Context()) })
 	storetest.Must(t, w.WaitReady(ctx))
-	sender, err := client.New(s.Conn, client.Options{})
+	sender, err := client.New(s.Conn.Conn, client.Options{})
 	storetest.Must(t, err)
 
 	var status events.Status

@@ -17,6 +17,7 @@ import (
 
 	"github.com/scaler/scaler/internal/config"
 	"github.com/scaler/scaler/internal/engine"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/internal/telemetry"
 	"github.com/scaler/scaler/pkg/events"
@@ -34,6 +35,8 @@ const (
 type Options struct {
 	// Conn should reconnect for ever. The worker does not close it.
 	Conn *nats.Conn
+	// Domain is the JetStream domain that holds the streams, for a connection to a leaf node.
+	Domain string
 	// Namespace prefixes subjects and streams. The default is "scale".
 	Namespace events.Namespace
 	// Config is the YAML of docs/configuration.md. Its relative paths start from ConfigDir.
@@ -80,7 +83,7 @@ func (o Options) validate() error {
 	if o.MaxCalls < 0 {
 		faults = append(faults, fmt.Errorf("the cap on calls cannot be %d", o.MaxCalls))
 	}
-	return errors.Join(append(faults, o.Namespace.Validate())...)
+	return errors.Join(append(faults, o.Namespace.Validate(), jsapi.CheckDomain(o.Domain))...)
 }
 
 // Worker turns requests into provider calls and results. Run as many as you like on one NATS account.
@@ -117,7 +120,7 @@ func New(options Options) (*Worker, error) {
 	}
 	metrics.TraceWith(options.TracerProvider)
 	e, err := engine.New(cfg, engine.Options{
-		Store:   store.New(options.Conn, options.Namespace),
+		Store:   store.New(jsapi.Conn{Conn: options.Conn, Domain: options.Domain}, options.Namespace),
 		Streams: store.StreamOptions{Retention: options.Retention, Replicas: options.Replicas},
 		Lease:   options.Lease, MaxCalls: options.MaxCalls, Logger: options.Logger, Telemetry: metrics,
 		Cluster: options.Kubernetes,

@@ -24,7 +24,7 @@ func TestNewListsEveryFault(t *testing.T) {
 func TestRunEndsWhenItsConnectionIsClosed(t *testing.T) {
 	_, s := storetest.Start(t)
 	w, err := worker.New(worker.Options{
-		Conn: s.Conn, ConfigDir: t.TempDir(),
+		Conn: s.Conn.Conn, ConfigDir: t.TempDir(),
 		Config: []byte("accounts: {dev: {provider: local, dir: nodes}}\ngroups: {demo: {account: dev, max: 1}}"),
 	})
 	storetest.Must(t, err)

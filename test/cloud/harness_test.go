@@ -129,7 +129,7 @@ func (w *world) open(groups ...string) {
 func (w *world) startBroker() {
 	w.t.Helper()
 	w.env = scalertest.Start(w.t, scalertest.Options{Config: w.config(), Workers: -1, Drivers: drivers.All(), Lease: w.lease})
-	_, err := store.New(w.env.Conn, namespace).EnsureStreams(w.t.Context(), store.StreamOptions{})
+	_, err := store.New(jsapi.Conn{Conn: w.env.Conn}, namespace).EnsureStreams(w.t.Context(), store.StreamOptions{})
 	w.must(err)
 }
 
@@ -191,7 +191,7 @@ func (w *world) publish(group string, bodies ...string) {
 	for i, body := range bodies {
 		messages[i] = &nats.Msg{Subject: namespace.RequestSubject(group, ""), Data: []byte(body)}
 	}
-	for _, ack := range jsapi.PublishAll(w.context(), w.env.Conn, messages) {
+	for _, ack := range jsapi.PublishAll(w.context(), jsapi.Conn{Conn: w.env.Conn}, messages) {
 		w.must(ack.Err)
 	}
 }
@@ -216,7 +216,7 @@ func (w *world) do(group string, build func(string, int) string, id string, numb
 
 func (w *world) stored(stream string) uint64 {
 	w.t.Helper()
-	info, err := store.New(w.env.Conn, namespace).Info(w.context(), stream)
+	info, err := store.New(jsapi.Conn{Conn: w.env.Conn}, namespace).Info(w.context(), stream)
 	w.must(err)
 	return info.State.LastSeq
 }
@@ -228,7 +228,7 @@ func readAll[T any](w *world, stream string, decode func([]byte) (T, error)) (al
 		queries[i].Sequence = uint64(i + 1)
 	}
 	for chunk := range slices.Chunk(queries, 100) {
-		messages, err := jsapi.GetAll(w.context(), w.env.Conn, stream, chunk)
+		messages, err := jsapi.GetAll(w.context(), jsapi.Conn{Conn: w.env.Conn}, stream, chunk)
 		w.must(err)
 		for _, message := range messages {
 			value, err := decode(message.Data)

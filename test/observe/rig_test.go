@@ -41,7 +41,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	server, s := storetest.Start(t)
-	c, err := client.New(s.Conn, client.Options{})
+	c, err := client.New(s.Conn.Conn, client.Options{})
 	must(t, err)
 	return &rig{T: t, url: server.URL(), store: s, client: c, cloud: fakecloud.New(fakecloud.Named)}
 }
@@ -70,7 +70,7 @@ func (r *rig) newWorker(options worker.Options) *inProcess {
 	r.Helper()
 	w := &inProcess{t: r.T, conn: options.Conn, registry: prometheus.NewPedanticRegistry()}
 	if w.conn == nil {
-		w.conn = storetest.Connect(r, r.url).Conn
+		w.conn = storetest.Connect(r, r.url).Conn.Conn
 	}
 	options.Conn, options.Metrics, options.Lease = w.conn, w.registry, 2*time.Second
 	options.Drivers = append(options.Drivers, r.cloud.Driver())

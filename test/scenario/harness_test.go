@@ -62,7 +62,7 @@ func newWorld(t *testing.T, mode fakecloud.Mode) *world {
 	t.Helper()
 	t.Parallel()
 	w := &world{t: t, env: scalertest.Start(t, scalertest.Options{Workers: -1}), cloud: fakecloud.New(mode), group: "web"}
-	_, err := store.New(w.env.Conn, namespace).EnsureStreams(t.Context(), store.StreamOptions{})
+	_, err := store.New(jsapi.Conn{Conn: w.env.Conn}, namespace).EnsureStreams(t.Context(), store.StreamOptions{})
 	w.must(err)
 	return w
 }
@@ -220,7 +220,7 @@ func (w *world) publish(bodies ...string) (sequence uint64) {
 		for i, body := range chunk {
 			messages[i] = &nats.Msg{Subject: namespace.RequestSubject(w.group, ""), Data: []byte(body)}
 		}
-		for _, ack := range jsapi.PublishAll(w.t.Context(), w.env.Conn, messages) {
+		for _, ack := range jsapi.PublishAll(w.t.Context(), jsapi.Conn{Conn: w.env.Conn}, messages) {
 			w.must(ack.Err)
 			sequence = ack.Sequence
 		}
@@ -268,7 +268,7 @@ func (w *world) barrier() {
 
 func (w *world) stored(stream string) uint64 {
 	w.t.Helper()
-	info, err := store.New(w.env.Conn, namespace).Info(w.t.Context(), stream)
+	info, err := store.New(jsapi.Conn{Conn: w.env.Conn}, namespace).Info(w.t.Context(), stream)
 	w.must(err)
 	return info.State.LastSeq
 }
@@ -280,7 +280,7 @@ func readAll[T any](w *world, stream string, decode func([]byte) (T, error)) (al
 		queries[i].Sequence = uint64(i + 1)
 	}
 	for chunk := range slices.Chunk(queries, 500) {
-		messages, err := jsapi.GetAll(w.t.Context(), w.env.Conn, stream, chunk)
+		messages, err := jsapi.GetAll(w.t.Context(), jsapi.Conn{Conn: w.env.Conn}, stream, chunk)
 		w.must(err)
 		for _, message := range messages {
 			value, err := decode(message.Data)

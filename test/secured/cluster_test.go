@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/client"
@@ -68,9 +69,9 @@ func TestTheMainJobNeedsNoMorePermissions(t *testing.T) {
 	_, err = scaler.Wait(proctest.Context(t), receipts[len(receipts)-1])
 	proctest.Must(t, err)
 
-	worker := store.New(cluster.Connect(t, securednats.Worker), events.DefaultNamespace)
+	worker := store.New(jsapi.Conn{Conn: cluster.Connect(t, securednats.Worker)}, events.DefaultNamespace)
 	expectRecordsWritable(t, worker)
-	expectDrainAnswered(t, cluster, worker.Conn)
+	expectDrainAnswered(t, cluster, worker.Conn.Conn)
 	streams, err := worker.EnsureStreams(proctest.Context(t), store.StreamOptions{Retention: 2 * store.DefaultRetention})
 	proctest.Must(t, err)
 	for _, stream := range streams.All() {

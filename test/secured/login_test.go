@@ -18,6 +18,8 @@ import (
 // login is a fresh secret: the settings of a server that takes nothing else, and what a program needs for it.
 type login struct {
 	server string
+	// jetStream is more settings of the jetstream block.
+	jetStream string
 	// files maps a variable to the contents of the file that it names.
 	files map[string][]byte
 	env   []string
@@ -87,7 +89,7 @@ func (l login) install(t *testing.T, dir string, port int) []string {
 func (l login) serve(t *testing.T, dir string, port int) (stop func()) {
 	t.Helper()
 	options := &server.Options{NoSigs: true}
-	proctest.Must(t, options.ProcessConfigString(fmt.Sprintf("listen: 127.0.0.1:%d\njetstream {store_dir: %q}\n%s", port, dir, l.server)))
+	proctest.Must(t, options.ProcessConfigString(fmt.Sprintf("listen: 127.0.0.1:%d\njetstream {store_dir: %q\n%s}\n%s", port, dir, l.jetStream, l.server)))
 	broker := must(server.NewServer(options))
 	broker.Start()
 	stop = func() {

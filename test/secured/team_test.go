@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/client"
@@ -32,7 +33,7 @@ type teams struct {
 func TestATeamIsConfinedToItsSource(t *testing.T) {
 	t.Parallel()
 	c := teams{Cluster: securednats.Start(t, "batch"), site: newSite(t)}
-	c.admin = store.New(c.Connect(t, securednats.Admin), events.DefaultNamespace)
+	c.admin = store.New(jsapi.Conn{Conn: c.Connect(t, securednats.Admin)}, events.DefaultNamespace)
 	proctest.Must(t, c.startWorker(t, c.Env(securednats.Worker)).WaitReady(proctest.Context(t)))
 
 	// All that web may listen to, from before the other team and the operator do anything.

@@ -24,6 +24,7 @@ configFiles: {}
 nats:
   url: ""                # required: one server's URL or several with commas, without credentials
   namespace: scale       # the prefix of subjects and stream names
+  domain: ""             # the JetStream domain that holds the streams, when url is a leaf node
   inboxPrefix: ""
   user: ""
   # Each of these is {secret: NAME, key: KEY}. Files follow their Secret; a password, token or nkey needs a restart.
@@ -32,6 +33,7 @@ nats:
   creds: {}
   nkey: {}
   tls:
+    handshakeFirst: false  # for a server with tls.handshake_first
     ca: {}
     cert: {}
     key: {}

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/scaler/scaler/internal/embedded"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -55,15 +56,13 @@ func Connect(t testing.TB, url string) *store.Store {
 		nats.ReconnectWait(10*time.Millisecond), nats.ReconnectJitter(0, 0))
 	Must(t, err)
 	t.Cleanup(conn.Close)
-	return store.New(conn, events.DefaultNamespace)
+	return store.New(jsapi.Conn{Conn: conn}, events.DefaultNamespace)
 }
 
 // JetStream is for what an operator would do to the streams.
 func JetStream(t testing.TB, s *store.Store) jetstream.JetStream {
 	t.Helper()
-	js, err := jetstream.New(s.Conn, jetstream.WithDefaultTimeout(patience))
-	Must(t, err)
-	return js
+	return s.Conn.JetStream(jetstream.WithDefaultTimeout(patience))
 }
 
 // Reshape changes a stream's configuration.

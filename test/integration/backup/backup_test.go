@@ -5,6 +5,7 @@ package backup
 import (
 	"testing"
 
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
@@ -37,7 +38,7 @@ func TestIntoAClusterAndOutOfIt(t *testing.T) {
 	r.expectStillAnswered(add("a", 2), added)
 	r.expectCarriesOn(nodes)
 	for _, stream := range all {
-		info, err := store.New(r.conn, events.DefaultNamespace).Info(proctest.Context(t), stream)
+		info, err := store.New(jsapi.Conn{Conn: r.conn}, events.DefaultNamespace).Info(proctest.Context(t), stream)
 		if err != nil || info.Config.Replicas != 3 {
 			t.Errorf("%s is %+v: %v", stream, info, err)
 		}

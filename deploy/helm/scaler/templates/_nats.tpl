@@ -24,7 +24,7 @@
   value: {{ .url | quote }}
 - name: SCALER_NAMESPACE
   value: {{ .namespace | quote }}
-{{- range $name, $value := dict "INBOX_PREFIX" .inboxPrefix "USER" .user }}
+{{- range $name, $value := dict "DOMAIN" .domain "TLS_FIRST" .tls.handshakeFirst "INBOX_PREFIX" .inboxPrefix "USER" .user }}
 {{- if $value }}
 - name: SCALER_NATS_{{ $name }}
   value: {{ $value | quote }}

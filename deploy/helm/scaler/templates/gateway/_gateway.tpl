@@ -15,7 +15,7 @@
 
 {{/* The workers' NATS with the gateway's login, as JSON. */}}
 {{- define "scaler.gateway.nats" -}}
-{{- $shared := dict "path" "gateway.nats" "url" .Values.nats.url "namespace" .Values.nats.namespace "tls" (pick .Values.nats.tls "ca") -}}
+{{- $shared := dict "path" "gateway.nats" "url" .Values.nats.url "namespace" .Values.nats.namespace "domain" .Values.nats.domain "tls" (pick .Values.nats.tls "ca" "handshakeFirst") -}}
 {{- merge $shared (deepCopy .Values.gateway.nats) | toJson -}}
 {{- end -}}
 
