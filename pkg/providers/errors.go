@@ -69,3 +69,22 @@ func RetryAfter(err error) time.Duration {
 	}
 	return 0
 }
+
+type specError struct{ error }
+
+func (e specError) Unwrap() error { return e.error }
+
+// OfSpec marks a definite refusal as concerning only the spec that was tried: a retired type, or a full placement
+// group. The worker then tries the next fallback, and goes by the error's kind once none is left.
+func OfSpec(err error) error {
+	if err == nil {
+		return nil
+	}
+	return specError{err}
+}
+
+// ConcernsSpec reports whether another spec may succeed where err was the answer: it is OutOfStock, or from [OfSpec].
+func ConcernsSpec(err error) bool {
+	_, marked := errors.AsType[specError](err)
+	return marked || KindOf(err) == OutOfStock
+}

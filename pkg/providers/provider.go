@@ -89,6 +89,9 @@ type Observation struct {
 	Nodes []Node
 	// Undelivered is capacity that a counting cloud is still trying to deliver and that Nodes does not show.
 	Undelivered int
+	// Excess is by how many the nodes that are not Removing outnumber a counting cloud's count, as they do while it
+	// launches a machine ahead of the one that it replaces.
+	Excess int
 	// Surplus is how many of Nodes, not on their way out, a counting cloud has beyond its count. It has launched
 	// them in place of others that it has yet to take away.
 	Surplus int
@@ -159,6 +162,9 @@ type RemoveStep struct {
 type RemoveReceipt struct {
 	// Refused holds, by node id, the classified error for each node that is not on its way out.
 	Refused map[string]error
+	// Absent lists the nodes that a counting cloud had lost or was removing already, so that this call did not lower
+	// its count for them.
+	Absent []string
 }
 
 // WithdrawStep is one request to give up undelivered capacity.
