@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/scaler/scaler/internal/span"
 )
 
 // These flag types refuse the values that a request would read as "not given". An unset shell variable in
@@ -51,9 +53,9 @@ func (d *positiveDuration) String() string {
 }
 
 func (d *positiveDuration) Set(text string) error {
-	parsed, err := time.ParseDuration(text)
+	parsed, err := span.Parse(text)
 	if err != nil || parsed <= 0 {
-		return errors.New("give a duration above zero, such as 90s or 2h")
+		return errors.New("give a duration above zero, such as 90s, 2h or 30d")
 	}
 	*d = positiveDuration(parsed)
 	return nil

@@ -64,13 +64,14 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 
 // prepare ties the flags of a command and of those below it to their variables, and notes when one of them starts.
 func prepare(cmd *cobra.Command, started *bool) {
-	nameVariable := func(flag *pflag.Flag) {
+	prepareFlag := func(flag *pflag.Flag) {
+		takeDays(flag)
 		if suffix := " [$" + variable(flag) + "]"; hasVariable(flag) && !strings.HasSuffix(flag.Usage, suffix) {
 			flag.Usage += suffix
 		}
 	}
-	cmd.Flags().VisitAll(nameVariable)
-	cmd.PersistentFlags().VisitAll(nameVariable)
+	cmd.Flags().VisitAll(prepareFlag)
+	cmd.PersistentFlags().VisitAll(prepareFlag)
 
 	// cobra runs only the nearest of these hooks, and does so before it checks for required flags.
 	if hook := cmd.PersistentPreRunE; hook != nil || !cmd.HasParent() {

@@ -80,12 +80,23 @@ func (p *parser) readAccount(e entry) *Account {
 		at.fault("provider %s calls no cloud API, so it takes no endpoint", driver.Name)
 	}
 	fillRateLimit(e.value, account)
-	fields := readFields(e.value, own, driver.AccountFields, names)
+	fields := readFields(e.value, own, withPrivatePlaces(driver.AccountFields), names)
 	for _, fault := range fields.check(driver.AccountFields, driver.CheckAccount) {
 		fields.report(e.value, fault)
 	}
 	account.Values = fields.values()
 	return account
+}
+
+// credentialPlace matches the keys that say where a credential is kept or sent, and so may be given it by mistake.
+var credentialPlace = regexp.MustCompile(`(File|Env|Endpoint|Host|URL)$`)
+
+func withPrivatePlaces(fields []providers.Field) []providers.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		fields[i].Private = fields[i].Private || credentialPlace.MatchString(fields[i].Name)
+	}
+	return fields
 }
 
 func (p *parser) findDriver(account value) (providers.Driver, bool) {

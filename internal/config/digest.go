@@ -14,9 +14,12 @@ import (
 //
 // Digests are stored, and compared between releases: another Home makes a group new, and another Machine replaces
 // its nodes. What goes into them must never change, and a field that is added must be left out while it is unset.
-func digest(canonical json.RawMessage) string {
-	sum := sha256.Sum256(canonical)
-	return hex.EncodeToString(sum[:8])
+func digest(canonical ...[]byte) string {
+	hash := sha256.New()
+	for _, piece := range canonical {
+		hash.Write(piece)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
 }
 
 // encode takes only types that always encode: strings, whole numbers, booleans, valid JSON and collections of them.
@@ -40,9 +43,17 @@ func homeDigest(account *Account, spec providers.Values) string {
 	}))
 }
 
-// settingsDigest covers the private values too, through each spec's ID.
-func settingsDigest(settings *group.Settings) string {
-	return digest(sortKeys(encode(settings)))
+// settingsDigest covers the private values too, through each spec's ID. The sources come encoded, as thousands of
+// groups may share thousands of them.
+func settingsDigest(settings group.Settings, canonicalSources json.RawMessage) string {
+	if canonicalSources == nil {
+		return digest(sortKeys(encode(settings)))
+	}
+	// The first match is the right one: keys of the user's choosing are all in specs and template, which sort later.
+	const standIn = `"sources":{"":{}}`
+	settings.Sources = map[string]group.Source{"": {}}
+	before, after, _ := bytes.Cut(sortKeys(encode(settings)), []byte(standIn))
+	return digest(before, []byte(`"sources":`), canonicalSources, after)
 }
 
 // sortKeys makes JSON independent of the order in which a struct declares its fields.

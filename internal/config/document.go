@@ -8,21 +8,12 @@ import (
 	"regexp"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-)
-
-const (
-	maxFileBytes = 32 << 20
-
-	// With its aliases written out, a file may weigh maxGrowth times what it does, and maxWeight at most.
-	// A node weighs one, and one more for each bytesPerWeight of its text.
-	maxGrowth      = 1000
-	maxWeight      = 5_000_000
-	bytesPerWeight = 64
 )
 
 // readDocument returns the root of the file's one document, which is safe to walk through its aliases.
@@ -33,6 +24,9 @@ func readDocument(data []byte) (*yaml.Node, *Fault) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, &Fault{Line: 1, Message: "the file is not text: " + err.Error()}
+	}
+	if countEntries(text) > maxEntries {
+		return nil, &Fault{Line: 1, Message: fmt.Sprintf("the file has more than %d entries; put shared settings in defaults", maxEntries)}
 	}
 	documents, err := decodeDocuments(text)
 	switch {
@@ -71,11 +65,23 @@ const (
 	noBreakFault = "the line holds a no-break space (U+00A0), as text copied from a web page may; use a plain space"
 )
 
-var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var libraryPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// maxSearchedBytes bounds the search for a syntax fault's line, which parses the file some twenty times.
+const maxSearchedBytes = 256 << 10
 
 // syntaxFault blames the last line of the shortest start of the file that fails in the same way. The library
 // itself names no line for some errors, and the start of the enclosing block for others.
 func syntaxFault(text []byte, cause error) *Fault {
+	message := libraryPrefix.ReplaceAllString(cause.Error(), "")
+	if strings.HasPrefix(message, "unknown anchor") {
+		// The library quotes the name, which may be a secret that starts with a star.
+		message = "an alias names no earlier anchor; put quotes around a value that starts with *"
+	}
+	if len(text) > maxSearchedBytes {
+		line, _ := strconv.Atoi(libraryPrefix.ReplaceAllString(libraryPrefix.FindString(cause.Error()), "$1"))
+		return &Fault{Line: max(line, 1), Message: "not valid YAML, here or further on: " + message}
+	}
 	lines := slices.Collect(bytes.Lines(text))
 	index := sort.Search(len(lines)-1, func(i int) bool {
 		_, err := decodeDocuments(bytes.Join(lines[:i+1], nil))
@@ -83,7 +89,6 @@ func syntaxFault(text []byte, cause error) *Fault {
 	})
 	line := lines[index]
 	indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
-	message := libraryPrefix.ReplaceAllString(cause.Error(), "")
 	// A key that ends in a no-break space runs on as text, and fails on the next line.
 	nearby := max(0, index-1)
 	noBreak := slices.IndexFunc(lines[nearby:index+1], func(l []byte) bool { return bytes.ContainsRune(l, noBreakSpace) })
@@ -94,53 +99,10 @@ func syntaxFault(text []byte, cause error) *Fault {
 		message = "remove the Markdown fence around the settings"
 	case bytes.ContainsRune(indent, '\t'):
 		message = "the line is indented with a tab; YAML needs spaces"
-	case strings.HasPrefix(message, "unknown anchor"):
-		// The library quotes the name, which may be a secret that starts with a star.
-		message = "an alias names no earlier anchor; put quotes around a value that starts with *"
 	case strings.Contains(message, "UTF-8"), strings.Contains(message, "Unicode"), strings.Contains(message, "control characters"):
 		message += "; save the file as UTF-8"
 	case strings.Contains(message, "alphabetic or numeric"), strings.Contains(message, "cannot start any token"):
 		message += "; put quotes around a value that starts with *, & or @"
 	}
 	return &Fault{Line: index + 1, Message: "not valid YAML: " + message}
-}
-
-func ownWeight(n *yaml.Node) int { return 1 + len(n.Value)/bytesPerWeight }
-
-func writtenWeight(n *yaml.Node) int {
-	weight := ownWeight(n)
-	for _, child := range n.Content {
-		weight += writtenWeight(child)
-	}
-	return weight
-}
-
-// aliasScale weighs a document as if its aliases were written out, in one pass over what is written.
-type aliasScale struct {
-	total, limit int
-	anchored     map[*yaml.Node]int // the weight of each anchored node that has ended
-}
-
-func (s *aliasScale) weigh(n *yaml.Node) *Fault {
-	before := s.total
-	s.total += ownWeight(n)
-	if n.Kind == yaml.AliasNode {
-		weight, ended := s.anchored[n.Alias]
-		if !ended {
-			return &Fault{Line: n.Line, Message: "an alias stands inside its own anchor"}
-		}
-		s.total += weight
-	}
-	if s.total > s.limit {
-		return &Fault{Line: n.Line, Message: "the file is too large once its aliases are written out; put shared settings in defaults"}
-	}
-	for _, child := range n.Content {
-		if fault := s.weigh(child); fault != nil {
-			return fault
-		}
-	}
-	if n.Anchor != "" {
-		s.anchored[n] = s.total - before
-	}
-	return nil
 }

@@ -31,6 +31,9 @@ func (f Faults) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+// maxFindings is where a list of faults or warnings stops.
+const maxFindings = 1000
+
 // findings collects faults. What is written once, in defaults or under an anchor, is reported once
 // however many groups use it.
 type findings struct {
@@ -47,7 +50,7 @@ type finding struct {
 
 func (f *findings) add(v value, message string) {
 	f.count++
-	if f.seen[finding{v.at, message}] {
+	if f.full() || f.seen[finding{v.at, message}] {
 		return
 	}
 	if f.seen == nil {
@@ -57,10 +60,15 @@ func (f *findings) add(v value, message string) {
 	f.list = append(f.list, Fault{Line: v.at.Line, Path: v.path, Message: oneLine.Replace(message)})
 }
 
+func (f *findings) full() bool { return len(f.list) >= maxFindings }
+
 var oneLine = strings.NewReplacer("\r", `\r`, "\n", `\n`, "\x1b", `\x1b`)
 
 func (f *findings) sorted() Faults {
 	slices.SortStableFunc(f.list, func(a, b Fault) int { return cmp.Compare(a.Line, b.Line) })
+	if f.full() {
+		return append(f.list, Fault{Line: f.list[len(f.list)-1].Line, Message: fmt.Sprintf("the list stops after %d; there may be more", maxFindings)})
+	}
 	return f.list
 }
 

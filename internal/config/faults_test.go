@@ -132,6 +132,7 @@ func TestFaultsQuoteNoSecret(t *testing.T) {
 		withAccount("provider: metal, token:s3cret"),
 		withAccount("provider: metal, token=s3cret"),
 		withAccount("provider: metal, token: a,s3cret"),
+		withAccount("provider: metal, tokenFile: a,s3cret"),
 		withAccount("provider: metal, token: *s3cret"),
 		withAccount("provider: metal, token: !s3cret "),
 		withAccount("provider: metal, token: [s3cret]"),

@@ -1,12 +1,11 @@
 package config
 
 import (
+	"encoding/json"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -22,6 +21,8 @@ type groupDraft struct {
 	group.Settings
 	// spec and fallbacks wait until the provider is known. Their node is nil if they are not set.
 	spec, fallbacks value
+	// canonicalSources is Sources as the digest takes them.
+	canonicalSources json.RawMessage
 }
 
 func builtInDefaults() groupDraft {
@@ -113,35 +114,5 @@ func readLabels(v value, into *providers.Template) {
 	maps.Copy(labels, textMap.read(v))
 	if len(labels) > 0 {
 		into.Labels = labels
-	}
-}
-
-var sourceKeys = tableOf(
-	key[group.Source]{name: "max", schema: nodeCount.schema.described("The most nodes that its claims may hold. Default: no quota."),
-		read: func(v value, into *group.Source) { into.Max = new(nodeCount.read(v)) }},
-	optional("actions", "The actions that it may send. Default: all.", listOf(oneOf("action", events.Actions()...)),
-		func(s *group.Source) *[]events.Action { return &s.Actions }),
-)
-
-func readSources(v value, into *groupDraft) {
-	entries := v.entries(nil)
-	if len(entries) == 0 {
-		if into.Sources == nil {
-			v.warn("no source is listed, so every source is allowed")
-		}
-		into.Sources = nil
-		return
-	}
-	into.Sources = make(map[string]group.Source, len(entries))
-	for _, e := range entries {
-		if e.name == "" || len(e.name) > events.MaxNameBytes {
-			e.fault("a source's name has 1 to %d bytes", events.MaxNameBytes)
-		}
-		var source group.Source
-		sourceKeys.read(e.value, &source)
-		// Their order means nothing, so it must not make two workers disagree.
-		slices.Sort(source.Actions)
-		source.Actions = slices.Compact(source.Actions)
-		into.Sources[e.name] = source
 	}
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/scaler/scaler/internal/group"
@@ -21,7 +20,7 @@ func (p *parser) readGroup(e entry) *Group {
 	if err := events.ValidateGroup(e.name); err != nil {
 		e.fault("%v", err)
 	}
-	clear(p.written)
+	p.written = map[string]written{}
 	g := &groupReader{entry: e, draft: p.defaults}
 	groupKeys.read(e.value, &g.draft)
 	if !e.isMapping() {
@@ -51,12 +50,11 @@ func (p *parser) readGroup(e entry) *Group {
 	if len(settings.Template.Taints) == 0 {
 		settings.Template.Taints = nil
 	}
-	return p.share(e.name, &settings, specs.full)
+	return p.share(e.name, &settings, settingsDigest(settings, g.draft.canonicalSources), specs.full)
 }
 
 // share makes a group, with the memory of an earlier one whose settings are the same.
-func (p *parser) share(name string, settings *group.Settings, specs []providers.Values) *Group {
-	digest := settingsDigest(settings)
+func (p *parser) share(name string, settings *group.Settings, digest string, specs []providers.Values) *Group {
 	if twin := p.byDigest[digest]; twin != nil {
 		return &Group{Name: name, Settings: twin.Settings, Digest: twin.Digest, Specs: twin.Specs}
 	}
@@ -146,10 +144,10 @@ func (g *groupReader) findAccount() *Account {
 		g.fault("account is required when there are several")
 		return nil
 	case !set:
-		name = slices.Collect(maps.Keys(g.accounts))[0]
+		name = g.accountNames[0]
 	default:
 		if _, known := g.accounts[name]; !known {
-			at.fault("unknown account %q; %s", shorten(name), hint(name, slices.Sorted(maps.Keys(g.accounts))))
+			at.fault("unknown account %q; %s", shorten(name), hint(name, g.accountNames))
 		}
 	}
 	return g.accounts[name]

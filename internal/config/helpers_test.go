@@ -48,6 +48,7 @@ func testDrivers() []providers.Driver {
 		AccountFields: []providers.Field{
 			{Name: "projectID", Type: providers.String, Locates: true},
 			{Name: "token", Type: providers.String, Private: true},
+			{Name: "tokenFile", Type: providers.Path},
 		},
 		SpecFields: []providers.Field{
 			{Name: "metro", Type: providers.String, Machine: true},

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/scaler/scaler/internal/span"
 )
 
 // parsed is a kind of scalar that parse accepts or refuses. What completes the sentence "want …".
@@ -63,16 +65,19 @@ var rate = parsed("a number above 0", schema{Type: types{"number"}, ExclusiveMin
 		return n, err == nil && n > 0 && !math.IsInf(n, 0)
 	})
 
-const durationPattern = `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`
+// minInterval keeps a worker from spinning: a group acts again after most of its durations.
+const minInterval = 10 * time.Millisecond
 
 var (
 	durationOrZero = kind[time.Duration]{
-		schema{AnyOf: []schema{{Type: types{"string"}, Pattern: durationPattern}, {Type: types{"integer"}, Minimum: new(int64(0)), Maximum: new(int64(0))}}},
+		schema{AnyOf: []schema{{Type: types{"string"}, Pattern: span.Pattern}, {Type: types{"integer"}, Minimum: new(int64(0)), Maximum: new(int64(0))}}},
 		func(v value) time.Duration { return readDuration(v, 0, "a duration of 0 or more") },
 	}
 	duration = kind[time.Duration]{
-		schema{Type: types{"string"}, Pattern: durationPattern, AllOf: []schema{{Pattern: "[1-9]"}}},
-		func(v value) time.Duration { return readDuration(v, 1, "a duration above 0") },
+		schema{Type: types{"string"}, Pattern: span.Pattern, AllOf: []schema{{Pattern: "[1-9]"}}},
+		func(v value) time.Duration {
+			return readDuration(v, minInterval, "a duration above 0, and of 10ms or more")
+		},
 	}
 	bareNumber = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?$`)
 )
@@ -83,7 +88,7 @@ func readDuration(v value, least time.Duration, bounded string) time.Duration {
 	if !ok {
 		return 0
 	}
-	d, err := time.ParseDuration(strings.TrimSpace(s))
+	d, err := span.Parse(strings.TrimSpace(s))
 	switch {
 	case err != nil && bareNumber.MatchString(s):
 		v.want("a duration with a unit, such as 30s or 10m")

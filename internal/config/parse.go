@@ -1,8 +1,11 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -17,15 +20,16 @@ func Parse(data []byte, dir string, drivers []providers.Driver) (*Config, error)
 		return nil, Faults{*fault}
 	}
 	p := &parser{
-		dir:        dir,
-		drivers:    drivers,
-		written:    map[string]written{},
-		defaults:   builtInDefaults(),
-		accounts:   map[string]*Account{},
-		homes:      map[string]entry{},
-		knownZones: map[string]bool{},
-		specLists:  map[specOrigin]*specList{},
-		byDigest:   map[string]*Group{},
+		dir:         dir,
+		drivers:     drivers,
+		written:     map[string]written{},
+		defaults:    builtInDefaults(),
+		accounts:    map[string]*Account{},
+		homes:       map[string]entry{},
+		knownZones:  map[string]bool{},
+		sourceLists: map[*yaml.Node]sourceList{},
+		specLists:   map[specOrigin]*specList{},
+		byDigest:    map[string]*Group{},
 	}
 	config := p.readFile(value{parser: p, node: root, at: root})
 	if len(p.faults.list) > 0 {
@@ -45,11 +49,14 @@ type parser struct {
 	written, writtenDefaults map[string]written
 	defaults                 groupDraft
 	accounts                 map[string]*Account // nil for one whose provider is not known
-	homes                    map[string]entry    // the first group at each
+	accountNames             []string
+	inherited                int              // the weight of what groups and fallbacks have been laid over
+	homes                    map[string]entry // the first group at each
 
-	knownZones map[string]bool
-	specLists  map[specOrigin]*specList
-	byDigest   map[string]*Group
+	knownZones  map[string]bool
+	sourceLists map[*yaml.Node]sourceList
+	specLists   map[specOrigin]*specList
+	byDigest    map[string]*Group
 }
 
 // file is the top level, whose parts depend on each other and so are read in a fixed order.
@@ -92,14 +99,23 @@ func (p *parser) readFile(root value) *Config {
 	for _, e := range accounts {
 		p.accounts[e.name] = p.readAccount(e)
 	}
+	p.accountNames = slices.Sorted(maps.Keys(p.accounts))
 
 	config := &Config{Accounts: p.accounts, Groups: map[string]*Group{}}
-	used := map[string]bool{}
+	var groups []entry
 	if parts.groups.node != nil {
-		for _, e := range parts.groups.entries(nil) {
-			if g := p.readGroup(e); g != nil {
-				config.Groups[e.name], used[g.Settings.Account] = g, true
-			}
+		groups = parts.groups.entries(nil)
+		if !parts.groups.inherit("defaults", p.defaultsWeight(parts.defaults), len(groups)) {
+			return config
+		}
+	}
+	used := map[string]bool{}
+	for _, e := range groups {
+		if p.faults.full() {
+			break
+		}
+		if g := p.readGroup(e); g != nil {
+			config.Groups[e.name], used[g.Settings.Account] = g, true
 		}
 	}
 	for _, e := range accounts {

@@ -40,7 +40,7 @@ var shortName = parsed("a name of 1 to 128 bytes", schema{Type: types{"string", 
 var cronLine = kind[string]{schema{Type: types{"string"}, MinLength: 1}, func(v value) string {
 	const what = `five cron fields such as "0 8 * * 1-5"`
 	s, ok := v.scalar(what)
-	line := strings.ToLower(strings.Join(strings.Fields(s), " "))
+	line := withPlainWeekdays(strings.ToLower(strings.Join(strings.Fields(s), " ")))
 	switch {
 	case !ok:
 	case strings.HasPrefix(line, "tz="), strings.HasPrefix(line, "cron_tz="):

@@ -13,6 +13,8 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
+const maxFallbacks = 1000
+
 // specList is a group's spec and its fallbacks.
 type specList struct {
 	home   string
@@ -68,6 +70,13 @@ func (g *groupReader) fillSpecs(list *specList, account *Account) {
 	fallbacks := g.draft.fallbacks.items()
 	if driver.NoFallbacks && len(fallbacks) > 0 {
 		g.draft.fallbacks.fault("provider %s makes a group's machines from one spec, so it takes no fallbacks", driver.Name)
+		return
+	}
+	if len(fallbacks) > maxFallbacks {
+		g.draft.fallbacks.fault("want at most %d fallbacks", maxFallbacks)
+		return
+	}
+	if !g.draft.fallbacks.inherit("the spec", len(values)+len(encode(values))/bytesPerWeight, len(fallbacks)) {
 		return
 	}
 	for _, fallback := range fallbacks {

@@ -120,14 +120,18 @@ func (v value) items() []value {
 // entries lists a mapping's own keys, then those that merge keys add. A key that equals one of spellings but for
 // letter case is given that spelling.
 func (v value) entries(spellings []string) []entry {
+	return v.appendEntries(make([]entry, 0, len(v.node.Content)/2), map[string]bool{}, spellings)
+}
+
+// appendEntries leaves out the keys that are taken, as a mapping overrides those that it merges.
+func (v value) appendEntries(entries []entry, taken map[string]bool, spellings []string) []entry {
 	if isNull(v.node) {
-		return nil
+		return entries
 	}
 	if v.node.Kind != yaml.MappingNode {
 		v.fault("want a mapping of keys to values")
-		return nil
+		return entries
 	}
-	entries := make([]entry, 0, len(v.node.Content)/2)
 	lines := make(map[string]int, len(v.node.Content)/2)
 	var merged []value
 	for pair := range slices.Chunk(v.node.Content, 2) {
@@ -146,17 +150,14 @@ func (v value) entries(spellings []string) []entry {
 			v.child(keyWord(name), at, pair[1]).fault("duplicate key; it is already set on line %d", line)
 		default:
 			lines[name] = at.Line
-			entries = append(entries, entry{name, v.child(name, at, pair[1])})
+			if !taken[name] {
+				taken[name], entries = true, append(entries, entry{name, v.child(name, at, pair[1])})
+			}
 		}
 	}
 	for _, source := range merged {
 		source.path = v.path
-		for _, e := range source.entries(spellings) {
-			if _, overridden := lines[e.name]; !overridden {
-				lines[e.name] = e.at.Line
-				entries = append(entries, e)
-			}
-		}
+		entries = source.appendEntries(entries, taken, spellings)
 	}
 	return entries
 }

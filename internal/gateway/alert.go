@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/scaler/scaler/internal/span"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -138,16 +139,12 @@ func parseCount(text string) (int, error) {
 	return int(count), events.Request{Action: events.Add, Count: int(count)}.Validate()
 }
 
-// parseTTL takes durations as requests write them and as Prometheus does, such as 1.5h and 2d.
 func parseTTL(text string) (time.Duration, error) {
 	if text == "" {
 		return defaultAlertTTL, nil
 	}
-	if ttl, err := time.ParseDuration(text); err == nil && ttl > 0 {
+	if ttl, err := span.Parse(text); err == nil && ttl > 0 {
 		return ttl, nil
-	}
-	if ttl, err := model.ParseDuration(text); err == nil && ttl > 0 {
-		return time.Duration(ttl), nil
 	}
 	return 0, fmt.Errorf("%s must be a duration above zero such as 30m or 1d, not %.40q", ttlKey, text)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/scaler/scaler/internal/group"
 	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/span"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -111,7 +112,7 @@ func waitOf(r *http.Request) (time.Duration, error) {
 	if !query.Has("wait") {
 		return 0, nil
 	}
-	wait, err := time.ParseDuration(query.Get("wait"))
+	wait, err := span.Parse(query.Get("wait"))
 	if err != nil || wait < 0 || wait > maxWait {
 		return 0, problemf(http.StatusBadRequest, "wait must be a duration such as 60s, of at most 1h, not %q", query.Get("wait"))
 	}

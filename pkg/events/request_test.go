@@ -135,7 +135,7 @@ var refused = [][2]string{
 	{`{"action":"remove","nodes":[` + strings.Repeat(`"a",`, MaxNamedNodes) + `"a"]}`, "limit of 1000 names"},
 	{`{"action":"pause","direction":"left"}`, `must be "up" or "down"`},
 	{`{"action":"pause","ttl":60}`, "duration such as"},
-	{`{"action":"pause","ttl":"1d"}`, "duration such as"},
+	{`{"action":"pause","ttl":"1 day"}`, "duration such as"},
 	{`{"action":"pause","timeout":"0s"}`, "longer than zero"},
 	{`{"action":"pause","timeout":"-1s"}`, "longer than zero"},
 	{`{"action":"pause","deadline":"2026-03-01 09:00"}`, "RFC 3339"},

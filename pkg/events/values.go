@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/scaler/scaler/internal/jsonout"
+	"github.com/scaler/scaler/internal/span"
 )
 
 // The readers in this file take one JSON value as written. Their errors complete a sentence that starts with its key.
@@ -158,14 +159,14 @@ func readBool(value string) (bool, error) {
 
 func readDuration(value string) (time.Duration, error) {
 	if text, err := readString(value); err == nil {
-		if d, err := time.ParseDuration(text); err == nil {
+		if d, err := span.Parse(text); err == nil {
 			if d <= 0 {
 				return 0, errNotPositive
 			}
 			return d, nil
 		}
 	}
-	return 0, mustBe(`a duration such as "90s" or "1h30m"`, value)
+	return 0, mustBe(`a duration such as "90s", "1h30m" or "2d"`, value)
 }
 
 const timeExample = `an RFC 3339 time such as "2026-03-01T09:00:00Z"`

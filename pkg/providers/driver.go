@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/scaler/scaler/internal/span"
 )
 
 // Driver is a kind of provider: what a configuration names under `provider`. Only Name and Open are required.
@@ -92,7 +94,7 @@ func (v Values) Decode(into any) error {
 	return nil
 }
 
-// Duration is a time.Duration that is written like "1m30s".
+// Duration is a time.Duration that is written like "1m30s". It also reads days, as in "1d12h".
 type Duration time.Duration
 
 // MarshalText implements encoding.TextMarshaler.
@@ -100,9 +102,9 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d)
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
+	parsed, err := span.Parse(string(text))
 	if err != nil {
-		return fmt.Errorf("want a duration such as 30s: %w", err)
+		return fmt.Errorf("read %q: %w", text, err)
 	}
 	*d = Duration(parsed)
 	return nil
