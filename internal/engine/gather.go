@@ -142,6 +142,14 @@ func (l *loop) behind(t *tenure) bool {
 	return t.readTo < l.inbox.after
 }
 
+// resume returns the sequence after which the stream has the requests that follow a cursor.
+func (l *loop) resume(cursor group.Cursor) (uint64, error) {
+	return cursor.Resume(func(from uint64) (group.Cursor, error) {
+		next, err := l.s.Store.RequestFrom(l.ctx, from)
+		return group.Cursor{Sequence: next.Sequence, Time: next.Time}, err
+	})
+}
+
 // gather collects the next turn's input. It takes the mail last, so that a failure loses none.
 func (l *loop) gather(t *tenure) (group.Input, error) {
 	horizon, err := l.refill(t)

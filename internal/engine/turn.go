@@ -104,15 +104,9 @@ func (l *loop) load() error {
 	if err := l.checkFree(record.Owner); err != nil {
 		return err
 	}
-	if cursor := record.Cursor; cursor.Sequence > 0 {
-		witness, err := l.s.Store.RequestsAt(l.ctx, cursor.Sequence)
-		if err != nil {
-			return err
-		}
-		// Reading from the start again is always safe, since results answer whatever has been decided.
-		if len(witness) == 0 || !witness[0].Time.Equal(cursor.Time) {
-			record.Cursor = group.Cursor{}
-		}
+	readTo, err := l.resume(record.Cursor)
+	if err != nil {
+		return err
 	}
 	if record.Owner != "" && record.Owner != l.s.id {
 		l.s.Telemetry.TookOver()
@@ -120,7 +114,7 @@ func (l *loop) load() error {
 	}
 
 	t := &tenure{
-		record: record, revision: stored.Revision, saved: maphash.Bytes(hashSeed, stored.Data), readTo: record.Cursor.Sequence,
+		record: record, revision: stored.Revision, saved: maphash.Bytes(hashSeed, stored.Data), readTo: readTo,
 		echoes: map[events.Key]json.RawMessage{}, handedOut: map[events.Key]bool{},
 	}
 	t.ctx, t.cancel = context.WithCancel(l.ctx)

@@ -63,13 +63,6 @@ type Record struct {
 	NextList time.Time `json:"nextList,omitzero"`
 }
 
-// Cursor is the last request read. It holds only while the stream has a message of that sequence and time:
-// a stream that was made again has none, and one that was restored from a backup does.
-type Cursor struct {
-	Sequence uint64    `json:"sequence"`
-	Time     time.Time `json:"time,omitzero"`
-}
-
 // Claim holds nodes on top of the base.
 type Claim struct {
 	Serial uint64 `json:"serial"`

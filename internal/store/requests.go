@@ -57,6 +57,15 @@ func (s *Store) RequestsAt(ctx context.Context, sequences ...uint64) ([]Request,
 	return requests, err
 }
 
+// RequestFrom reads the first request from a sequence on, of any group. It returns the zero Request if there is none.
+func (s *Store) RequestFrom(ctx context.Context, sequence uint64) (Request, error) {
+	message, err := jsapi.Get(ctx, s.Conn, s.Namespace.RequestsStream(), jsapi.Query{Sequence: sequence, NextFor: ">"})
+	if message == nil {
+		return Request{}, err
+	}
+	return asRequest(message), nil
+}
+
 // Requests reads a group's next requests after a sequence from the leader, in order and with none left out.
 // It returns at most limit, and none only if there were none when it began. The group is as its subject spells it.
 //
