@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -34,7 +35,7 @@ func loadCluster(cluster *kube.Cluster, cfg *config.Config) error {
 // checkCluster tries the permissions that the groups need, and counts the Ready Nodes of each that uses the cluster.
 // Lists runs parallel to names, which is sorted.
 func checkCluster(ctx context.Context, cfg *config.Config, cluster *kube.Cluster, names []string, lists []providers.Observation,
-	timeout time.Duration,
+	timeout time.Duration, out io.Writer,
 ) (map[string]int, error) {
 	groups := cfg.KubernetesGroups()
 	if err := loadCluster(cluster, cfg); err != nil || len(groups) == 0 {
@@ -43,8 +44,12 @@ func checkCluster(ctx context.Context, cfg *config.Config, cluster *kube.Cluster
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	drains := slices.ContainsFunc(groups, func(name string) bool { return cfg.Groups[name].Settings.Drain.Via == group.Kubernetes })
-	if err := cluster.CheckAccess(ctx, drains); err != nil {
+	warning, err := cluster.CheckAccess(ctx, drains)
+	if err != nil {
 		return nil, fmt.Errorf("the Kubernetes cluster: %w", err)
+	}
+	if warning != "" {
+		fmt.Fprintln(out, "warning: the Kubernetes cluster:", warning)
 	}
 	counts := map[string]int{}
 	for _, name := range groups {

@@ -36,7 +36,7 @@ func checkOnline(ctx context.Context, cfg *config.Config, cluster *kube.Cluster,
 		running.Go(func() { lists[i], faults[i] = accounts[group.Settings.Account].observe(ctx, group, timeout) })
 	}
 	running.Wait()
-	joined, clusterErr := checkCluster(ctx, cfg, cluster, names, lists, timeout)
+	joined, clusterErr := checkCluster(ctx, cfg, cluster, names, lists, timeout, out)
 
 	table, failed := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), 0
 	fmt.Fprintln(table, "GROUP\tACCOUNT\tFOUND")

@@ -42,6 +42,7 @@ func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stder
 		return usage(err)
 	}
 	cluster := kube.New(flags.kubeconfig)
+	cluster.Log = log
 	defer cluster.Close()
 	if err := loadCluster(cluster, file.Config); err != nil {
 		return usage(err)

@@ -66,12 +66,14 @@ func TestTemplatesAndGPUs(t *testing.T) {
 	t.Parallel()
 	const label = "example.com/accelerator"
 	cloud := fakecloud.New(fakecloud.Named)
-	cloud.SetTemplate(providers.Template{InstanceType: "big", MilliCPU: 8000, MemoryBytes: 1 << 30, GPU: 2, Labels: map[string]string{label: "V100"}})
+	cloud.SetTemplate(providers.Template{InstanceType: "big", MilliCPU: 8000, MemoryBytes: 1 << 30, GPU: 2, Labels: map[string]string{label: "V100"},
+		Resources: map[string]string{"ephemeral-storage": "80Gi", "example.com/fpga": "1"}})
 	r := startRig(t, cloud, `
   pool:
     max: 3
     spec: {instanceType: big}
-    template: {memory: 15Gi, labels: {kubernetes.io/arch: arm64, model: old}, taints: ["team=ml:NoSchedule"]}
+    template: {memory: 15Gi, labels: {kubernetes.io/arch: arm64, model: old}, taints: ["team=ml:NoSchedule"],
+      resources: {example.com/fpga: 2, hugepages-2Mi: 1 GiB}}
   other: {max: 3, template: {gpu: 1, labels: {example.com/accelerator: T4}}}
 `, Options{})
 
@@ -84,8 +86,9 @@ func TestTemplatesAndGPUs(t *testing.T) {
 	var node corev1.Node
 	must(t, node.Unmarshal(reply.GetNodeBytes()))
 	has := node.Status.Allocatable
-	gpus := has[gpuResource]
-	if got := fmt.Sprint(has.Cpu(), has.Memory(), has.Pods(), &gpus); got != "8 15Gi 110 2" || !bytes.Equal(reply.GetNodeInfo(), reply.GetNodeBytes()) {
+	gpus, fpgas, pages := has[gpuResource], has["example.com/fpga"], has["hugepages-2Mi"]
+	if got := fmt.Sprint(has.Cpu(), has.Memory(), has.Pods(), &gpus, has.StorageEphemeral(), &fpgas, &pages); got != "8 15Gi 110 2 80Gi 2 1Gi" ||
+		!bytes.Equal(reply.GetNodeInfo(), reply.GetNodeBytes()) {
 		t.Errorf("the node has %s", got)
 	}
 	if node.Labels[corev1.LabelArchStable] != "arm64" || node.Labels[corev1.LabelInstanceTypeStable] != "big" || node.Labels[label] != "V100" ||

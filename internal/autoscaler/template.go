@@ -55,6 +55,12 @@ func templateNode(groupName string, template providers.Template) *corev1.Node {
 	if template.GPU > 0 {
 		capacity[gpuResource] = *resource.NewQuantity(template.GPU, resource.DecimalSI)
 	}
+	for name, text := range template.Resources {
+		// An outside provider's slip costs that resource alone.
+		if amount, err := resource.ParseQuantity(text); err == nil {
+			capacity[corev1.ResourceName(name)] = amount
+		}
+	}
 	node.Status = corev1.NodeStatus{
 		Capacity: capacity, Allocatable: capacity,
 		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},

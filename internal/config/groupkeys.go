@@ -85,6 +85,8 @@ var drainKeys = tableOf(
 		oneOf("way to drain", "nats", group.Kubernetes, noDrain), func(d *group.Drain) *string { return &d.Via }),
 	optional("timeout", "How long a node may take to drain before it is kept. Default 10m.", duration,
 		func(d *group.Drain) *time.Duration { return &d.Timeout }),
+	optional("keepLocalStorage", "With kubernetes, keep a node while one of its pods has a hostPath or an emptyDir on disk. Default false.", boolean,
+		func(d *group.Drain) *bool { return &d.KeepLocalStorage }),
 )
 
 var rolloutKeys = tableOf(
@@ -106,6 +108,8 @@ var templateKeys = tableOf(
 	key[providers.Template]{name: "labels", schema: textMap.schema.described("Kubernetes labels."), read: readLabels},
 	optional("taints", "Kubernetes taints, each written key=value:Effect.", listOf(taint),
 		func(t *providers.Template) *[]string { return &t.Taints }),
+	key[providers.Template]{name: "resources", read: readResources,
+		schema: mappingOf(amount.schema).described("Other resources that pods may ask for, such as ephemeral-storage.")},
 )
 
 func readLabels(v value, into *providers.Template) {
@@ -114,5 +118,22 @@ func readLabels(v value, into *providers.Template) {
 	maps.Copy(labels, textMap.read(v))
 	if len(labels) > 0 {
 		into.Labels = labels
+	}
+}
+
+// ownKeys are the resources that a template has keys for.
+var ownKeys = map[string]string{"cpu": "cpu", "memory": "memory", "pods": "pods", "nvidia.com/gpu": "gpu"}
+
+func readResources(v value, into *providers.Template) {
+	resources := map[string]string{}
+	maps.Copy(resources, into.Resources)
+	for _, e := range v.entries(nil) {
+		if own := ownKeys[e.name]; own != "" {
+			e.fault("write this as template.%s", own)
+		}
+		resources[e.name] = amount.read(e.value)
+	}
+	if len(resources) > 0 {
+		into.Resources = resources
 	}
 }

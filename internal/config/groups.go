@@ -172,6 +172,9 @@ func (g *groupReader) settleDrain(driver providers.Driver) {
 	if via == "" && driver.Cloud {
 		g.warn("nodes are deleted without being drained; set drain: {via: nats} or {via: kubernetes}, or {via: none} if that is meant")
 	}
+	if g.draft.Drain.KeepLocalStorage && via != group.Kubernetes {
+		g.warn("drain.keepLocalStorage does nothing without drain.via: kubernetes")
+	}
 	if via == "" || via == noDrain {
 		g.draft.Drain = group.Drain{}
 	}

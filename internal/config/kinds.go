@@ -177,6 +177,14 @@ var textMap = kind[map[string]string]{
 	},
 }
 
+var amountForm = regexp.MustCompile(`^([0-9]{1,19}(?:\.[0-9]{1,9})?) ?(?:(m|[eE][0-9]{1,2})|(k|Ki|[MGTPE]i?)B?)?$`)
+
+// amount is a Kubernetes quantity, which stays text.
+var amount = parsed("an amount such as 2 or 100Gi", schema{Type: types{"string", "number"}, Pattern: amountForm.String(), Minimum: new(int64(0))},
+	func(s string) (string, bool) {
+		return amountForm.ReplaceAllString(s, "$1$2$3"), amountForm.MatchString(s)
+	})
+
 var taintForm = regexp.MustCompile(`^([^\s=:]+(?:=[^\s=:]*)?):([A-Za-z]+)$`)
 
 var taint = parsed("a taint such as gpu=true:NoSchedule, whose effect is NoSchedule, PreferNoSchedule or NoExecute",

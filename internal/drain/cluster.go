@@ -17,3 +17,8 @@ type Cluster interface {
 	Undrain(ctx context.Context, node events.Node) error
 	Forget(ctx context.Context, node events.Node) error
 }
+
+// StorageKeeper is a Cluster that can serve drain.keepLocalStorage.
+type StorageKeeper interface {
+	DrainUnlessLocalStorage(ctx context.Context, node events.Node) (events.DrainReply, error)
+}

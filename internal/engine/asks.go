@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -14,13 +15,13 @@ import (
 
 // ask puts a saved question about a node's drain, in the background.
 func (l *loop) ask(t *tenure, ask group.Ask) {
-	via := t.record.Settings.Drain.Via
+	settings := t.record.Settings.Drain
 	go func() {
 		reply, level := group.Reply{Ask: ask, Err: l.s.fence(t.ctx)}, zerolog.DebugLevel
 		switch {
 		case reply.Err != nil:
-		case via == group.Kubernetes:
-			reply.DrainReply, reply.Err = l.askCluster(t.ctx, ask)
+		case settings.Via == group.Kubernetes:
+			reply.DrainReply, reply.Err = l.askCluster(t.ctx, ask, settings)
 			// No result tells of these failures.
 			if reply.Err != nil && ask.Action != events.Drain && t.ctx.Err() == nil {
 				level = zerolog.WarnLevel
@@ -34,7 +35,7 @@ func (l *loop) ask(t *tenure, ask group.Ask) {
 	}()
 }
 
-func (l *loop) askCluster(ctx context.Context, ask group.Ask) (events.DrainReply, error) {
+func (l *loop) askCluster(ctx context.Context, ask group.Ask, settings group.Drain) (events.DrainReply, error) {
 	switch cluster := l.s.Cluster; {
 	case cluster == nil:
 		return events.DrainReply{}, drain.ErrNoCluster
@@ -42,6 +43,12 @@ func (l *loop) askCluster(ctx context.Context, ask group.Ask) (events.DrainReply
 		return events.DrainReply{}, cluster.Undrain(ctx, ask.Node)
 	case ask.Action == group.Forget:
 		return events.DrainReply{}, cluster.Forget(ctx, ask.Node)
+	case settings.KeepLocalStorage:
+		keeper, able := cluster.(drain.StorageKeeper)
+		if !able {
+			return events.DrainReply{}, errors.New("drain.keepLocalStorage needs a Cluster that has the method DrainUnlessLocalStorage")
+		}
+		return keeper.DrainUnlessLocalStorage(ctx, ask.Node)
 	default:
 		return cluster.Drain(ctx, ask.Node)
 	}

@@ -75,6 +75,8 @@ const Kubernetes = "kubernetes"
 type Drain struct {
 	Via     string        `json:"via,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
+	// KeepLocalStorage has a Kubernetes Node refuse while a pod has data on its disk.
+	KeepLocalStorage bool `json:"keepLocalStorage,omitempty"`
 }
 
 // Rollout bounds the replacement of old nodes.

@@ -11,20 +11,23 @@ import (
 // Template describes a new node of a spec: what the provider tells, under what the settings say.
 func (r *Record) Template(specID string) providers.Template {
 	told, set := r.Cloud.Templates[specID], r.Settings.Template
-	labels := maps.Clone(told.Labels)
-	if labels == nil {
-		labels = maps.Clone(set.Labels)
-	} else {
-		maps.Copy(labels, set.Labels)
-	}
 	if set.Taints == nil {
 		set.Taints = told.Taints
 	}
 	return providers.Template{
 		InstanceType: cmp.Or(set.InstanceType, told.InstanceType), MilliCPU: cmp.Or(set.MilliCPU, told.MilliCPU),
 		MemoryBytes: cmp.Or(set.MemoryBytes, told.MemoryBytes), GPU: cmp.Or(set.GPU, told.GPU), Pods: cmp.Or(set.Pods, told.Pods),
-		Labels: labels, Taints: set.Taints,
+		Labels: overlay(told.Labels, set.Labels), Taints: set.Taints, Resources: overlay(told.Resources, set.Resources),
 	}
+}
+
+func overlay(under, over map[string]string) map[string]string {
+	if under == nil {
+		return maps.Clone(over)
+	}
+	both := maps.Clone(under)
+	maps.Copy(both, over)
+	return both
 }
 
 // absorbTemplates keeps those of the present specs, and of older ones that nodes were made from.

@@ -14,15 +14,17 @@ import (
 
 type permission struct {
 	Verb        string `json:"verb"`
+	Group       string `json:"group,omitempty"`
 	Resource    string `json:"resource"`
 	Subresource string `json:"subresource,omitempty"`
 }
 
 var (
-	toRead  = []permission{{"list", "nodes", ""}, {"watch", "nodes", ""}}
+	toRead  = []permission{{"list", "", "nodes", ""}, {"watch", "", "nodes", ""}}
 	toDrain = []permission{
-		{"get", "nodes", ""}, {"patch", "nodes", ""}, {"delete", "nodes", ""}, {"list", "pods", ""}, {"create", "pods", "eviction"},
+		{"get", "", "nodes", ""}, {"patch", "", "nodes", ""}, {"delete", "", "nodes", ""}, {"list", "", "pods", ""}, {"create", "", "pods", "eviction"},
 	}
+	toSeeVolumes = []permission{{"list", "storage.k8s.io", "volumeattachments", ""}, {"get", "", "persistentvolumeclaims", ""}}
 )
 
 // accessReview is as much of a SelfSubjectAccessReview as we use. Every user may make one.
@@ -36,29 +38,41 @@ type accessReview struct {
 }
 
 // CheckAccess names the permissions that are missing for readiness and, if asked, for drains. It changes nothing.
-func (c *Cluster) CheckAccess(ctx context.Context, drains bool) error {
+// The warning names those that a drain can do without.
+func (c *Cluster) CheckAccess(ctx context.Context, drains bool) (warning string, err error) {
 	server, err := c.connect()
 	if err != nil {
-		return err
+		return "", err
 	}
-	needed := toRead
+	needed, wanted := toRead, []permission(nil)
 	if drains {
-		needed = slices.Concat(toRead, toDrain)
+		needed, wanted = slices.Concat(toRead, toDrain), toSeeVolumes
 	}
+	missing, err := server.denied(ctx, needed)
+	if err != nil {
+		return "", err
+	}
+	if missing != "" {
+		return "", fmt.Errorf("this user may not %s; docs/kubernetes.md has the ClusterRole", missing)
+	}
+	if missing, err = server.denied(ctx, wanted); missing != "" {
+		warning = fmt.Sprintf("this user may not %s, so %s", missing, withoutAttachments)
+	}
+	return warning, err
+}
+
+func (a api) denied(ctx context.Context, permissions []permission) (string, error) {
 	var missing []string
-	for _, p := range needed {
-		allowed, err := server.allows(ctx, p)
+	for _, p := range permissions {
+		allowed, err := a.allows(ctx, p)
 		if err != nil {
-			return fmt.Errorf("ask for permissions: %w", err)
+			return "", fmt.Errorf("ask for permissions: %w", err)
 		}
 		if !allowed {
 			missing = append(missing, p.Verb+" "+path.Join(p.Resource, p.Subresource))
 		}
 	}
-	if len(missing) > 0 {
-		return fmt.Errorf("this user may not %s; docs/kubernetes.md has the ClusterRole", strings.Join(missing, ", "))
-	}
-	return nil
+	return strings.Join(missing, ", "), nil
 }
 
 func (a api) allows(ctx context.Context, p permission) (bool, error) {

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -93,10 +94,38 @@ func (a api) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
 	return list.Items, nil
 }
 
-func (a api) evict(ctx context.Context, pod *corev1.Pod) error {
+func (a api) evict(ctx context.Context, pod *corev1.Pod, dryRun []string) error {
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: onlyIf(pod.UID)}
+	eviction.DeleteOptions.DryRun = dryRun
 	return a.request(http.MethodPost).Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		Body(eviction).Do(ctx).Error()
+}
+
+// volumesByNode names the PersistentVolumes that each Node has a VolumeAttachment for.
+func (a api) volumesByNode(ctx context.Context) (map[string][]string, error) {
+	volumes := map[string][]string{}
+	for next, more := "", true; more; more = next != "" {
+		var page storagev1.VolumeAttachmentList
+		request := a.request(http.MethodGet).AbsPath("/apis/storage.k8s.io/v1/volumeattachments")
+		if err := request.Param("limit", strconv.Itoa(pageSize)).Param("continue", next).Do(ctx).Into(&page); err != nil {
+			return nil, fmt.Errorf("list VolumeAttachments: %w", err)
+		}
+		for _, attachment := range page.Items {
+			if volume := attachment.Spec.Source.PersistentVolumeName; volume != nil {
+				volumes[attachment.Spec.NodeName] = append(volumes[attachment.Spec.NodeName], *volume)
+			}
+		}
+		next = page.Continue
+	}
+	return volumes, nil
+}
+
+func (a api) boundVolume(ctx context.Context, c claim) (string, error) {
+	var found corev1.PersistentVolumeClaim
+	if err := a.request(http.MethodGet).Namespace(c.namespace).Resource("persistentvolumeclaims").Name(c.name).Do(ctx).Into(&found); err != nil {
+		return "", fmt.Errorf("read PersistentVolumeClaim %s/%s: %w", c.namespace, c.name, err)
+	}
+	return found.Spec.VolumeName, nil
 }
 
 // onlyIf spares a later object of the same name.

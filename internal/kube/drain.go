@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,7 +26,16 @@ func draining(format string, args ...any) events.DrainReply {
 }
 
 // Drain takes a machine's drain one step further. All that it remembers is in the cluster.
-func (c *Cluster) Drain(ctx context.Context, machine events.Node) (reply events.DrainReply, err error) {
+func (c *Cluster) Drain(ctx context.Context, machine events.Node) (events.DrainReply, error) {
+	return c.drain(ctx, machine, false)
+}
+
+// DrainUnlessLocalStorage is Drain, but that a pod with data on its Node's disk makes the machine refuse.
+func (c *Cluster) DrainUnlessLocalStorage(ctx context.Context, machine events.Node) (events.DrainReply, error) {
+	return c.drain(ctx, machine, true)
+}
+
+func (c *Cluster) drain(ctx context.Context, machine events.Node, keepLocalStorage bool) (reply events.DrainReply, err error) {
 	if machine.ProviderID == "" {
 		return reply, errors.New("its provider gives it no provider id to find its Node by")
 	}
@@ -37,7 +47,7 @@ func (c *Cluster) Drain(ctx context.Context, machine events.Node) (reply events.
 				return err
 			}
 			if len(nodes) > 0 {
-				reply, err = drainNodes(ctx, server, nodes)
+				reply, err = c.drainNodes(ctx, server, nodes, keepLocalStorage)
 				return err
 			}
 			if reply, err = spareLookalikes(ctx, server, known.lookalikes(machine)); err != nil || reply != drained {
@@ -71,18 +81,20 @@ func (c *Cluster) find(ctx context.Context, server api, machine events.Node, aft
 	return known, nodes, nil
 }
 
-func drainNodes(ctx context.Context, server api, nodes []*corev1.Node) (events.DrainReply, error) {
+func (c *Cluster) drainNodes(ctx context.Context, server api, nodes []*corev1.Node, keepLocalStorage bool) (events.DrainReply, error) {
 	// Objections come first, so that a machine that stays has lost no pod.
-	work := make([][]*corev1.Pod, len(nodes))
+	loads := make([]load, len(nodes))
 	for i, node := range nodes {
 		var err error
-		if work[i], err = workOn(ctx, server, node.Name, isReady(node)); err != nil {
+		if loads[i], err = loadOn(ctx, server, node.Name, isReady(node)); err != nil {
 			return events.DrainReply{}, err
 		}
-		for _, pod := range work[i] {
-			if why := objection(pod); why != "" {
-				return events.DrainReply{Status: events.Refused, Message: why}, nil
-			}
+		why := nodeObjection(node)
+		for _, pod := range slices.Concat(loads[i].work, loads[i].tolerant, loads[i].own) {
+			why = cmp.Or(why, podObjection(pod, keepLocalStorage))
+		}
+		if why != "" {
+			return events.DrainReply{Status: events.Refused, Message: why}, nil
 		}
 	}
 	reply := drained
@@ -94,21 +106,39 @@ func drainNodes(ctx context.Context, server api, nodes []*corev1.Node) (events.D
 			// Its pods were listed before the cordon, and the scheduler may be binding one more.
 			reply = draining("Node %s has just been cordoned", node.Name)
 		}
-		if len(work[i]) > 0 {
-			reply = draining("%s", evictAll(ctx, server, work[i]))
+		switch wait, err := c.clear(ctx, server, node, loads[i]); {
+		case err != nil:
+			return events.DrainReply{}, err
+		case wait != "":
+			reply = draining("%s", wait)
 		}
 	}
 	return reply, nil
 }
 
+// clear works towards a cordoned Node that can go, and says what that waits for.
+func (c *Cluster) clear(ctx context.Context, server api, node *corev1.Node, pods load) (wait string, err error) {
+	if len(pods.work) > 0 {
+		return moveWork(ctx, server, pods.work), nil
+	}
+	// Without a kubelet to unmount it, a volume is freed soonest by deleting the machine.
+	if isReady(node) {
+		if volume, err := c.attachedVolume(ctx, server, node, slices.Concat(pods.tolerant, pods.own)); err != nil || volume != "" {
+			return fmt.Sprintf("volume %s is still attached to Node %s", volume, node.Name), err
+		}
+	}
+	// These are not evicted, but their disruption budgets still have a say.
+	return evictAll(ctx, server, pods.tolerant, metav1.DryRunAll), nil
+}
+
 // spareLookalikes keeps a machine that may be a working Node. Such a Node may as well be another's, so it is not touched.
 func spareLookalikes(ctx context.Context, server api, lookalikes []entry) (events.DrainReply, error) {
 	for _, e := range lookalikes {
-		work, err := workOn(ctx, server, e.name, e.ready)
+		pods, err := loadOn(ctx, server, e.name, e.ready)
 		if err != nil {
 			return events.DrainReply{}, err
 		}
-		if len(work) > 0 || (e.ready && !e.uninitialized) {
+		if len(pods.work)+len(pods.tolerant) > 0 || e.kept || (e.ready && !e.uninitialized) {
 			return draining("Node %s has this machine's name or address, but not its provider id", e.name), nil
 		}
 	}

@@ -29,7 +29,21 @@ func succeeded(p *corev1.Pod)   { p.Status.Phase = corev1.PodSucceeded }
 func ofDaemonSet(p *corev1.Pod) { p.OwnerReferences[0].Kind = "DaemonSet" }
 
 func annotated(key, value string) func(*corev1.Pod) {
-	return func(p *corev1.Pod) { p.Annotations = map[string]string{key: value} }
+	return func(p *corev1.Pod) { metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, value) }
+}
+
+func startedAnHourAgo(p *corev1.Pod) {
+	p.Status.StartTime = new(metav1.NewTime(time.Now().Add(-time.Hour)))
+}
+
+func withScratch(p *corev1.Pod) {
+	p.Spec.Volumes = []corev1.Volume{{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+}
+
+func tolerating(taint string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		p.Spec.Tolerations = []corev1.Toleration{{Key: taint, Operator: corev1.TolerationOpExists}}
+	}
 }
 
 func graceEnded(ago time.Duration) func(*corev1.Pod) {
@@ -82,20 +96,30 @@ func TestKindsOfPod(t *testing.T) {
 		want      events.DrainStatus
 		evictions int
 	}{
-		"ordinary":               {want: events.Draining, evictions: 1},
-		"on a dead node":         {dead: true, want: events.Draining, evictions: 1},
-		"daemon":                 {pod: edits{ofDaemonSet, annotated(safeToEvict, "false")}, want: events.Drained},
-		"mirror":                 {pod: edits{bare, annotated(corev1.MirrorPodAnnotationKey, "x")}, want: events.Drained},
-		"finished":               {pod: edits{bare, succeeded}, want: events.Drained},
-		"bare":                   {pod: edits{bare}, want: events.Refused},
-		"bare but safe":          {pod: edits{bare, annotated(safeToEvict, "true")}, want: events.Draining, evictions: 1},
-		"unsafe":                 {pod: edits{annotated(safeToEvict, "False")}, want: events.Refused},
-		"bare and terminating":   {pod: edits{bare, graceEnded(0)}, want: events.Draining},
-		"stuck on a live node":   {pod: edits{graceEnded(time.Hour)}, want: events.Draining},
-		"ending on a dead node":  {pod: edits{graceEnded(-time.Hour)}, dead: true, want: events.Draining},
-		"stuck on a dead node":   {pod: edits{graceEnded(time.Hour)}, dead: true, want: events.Drained},
-		"stopped but still here": {pod: edits{succeeded, graceEnded(0)}, want: events.Draining},
-		"kept by a finalizer":    {pod: edits{succeeded, graceEnded(time.Hour)}, want: events.Drained},
+		"ordinary":                {want: events.Draining, evictions: 1},
+		"on a dead node":          {dead: true, want: events.Draining, evictions: 1},
+		"daemon":                  {pod: edits{ofDaemonSet, annotated(safeToEvict, "false")}, want: events.Drained},
+		"mirror":                  {pod: edits{bare, annotated(corev1.MirrorPodAnnotationKey, "x")}, want: events.Drained},
+		"finished":                {pod: edits{bare, succeeded}, want: events.Drained},
+		"bare":                    {pod: edits{bare}, want: events.Refused},
+		"bare but safe":           {pod: edits{bare, annotated(safeToEvict, "true")}, want: events.Draining, evictions: 1},
+		"unsafe":                  {pod: edits{annotated(safeToEvict, "False")}, want: events.Refused},
+		"undisruptable mirror":    {pod: edits{annotated(corev1.MirrorPodAnnotationKey, "x"), annotated(doNotDisrupt, "true")}, want: events.Refused},
+		"undisruptable, finished": {pod: edits{annotated(doNotDisrupt, "true"), succeeded}, want: events.Drained},
+		"undisruptable for now":   {pod: edits{annotated(doNotDisrupt, "2h"), startedAnHourAgo}, want: events.Refused},
+		"undisruptable no more":   {pod: edits{annotated(doNotDisrupt, "30m"), startedAnHourAgo}, want: events.Draining, evictions: 1},
+		"bare job":                {pod: edits{bare, annotated(safeToEvict, "on-completion")}, want: events.Draining},
+		"tolerant job":            {pod: edits{tolerating(""), annotated(safeToEvict, "on-completion")}, want: events.Draining},
+		"tolerant":                {pod: edits{tolerating(corev1.TaintNodeUnschedulable)}, want: events.Drained},
+		"tolerant but unsafe":     {pod: edits{tolerating(""), annotated(safeToEvict, "false")}, want: events.Refused},
+		"tolerant of another":     {pod: edits{tolerating(corev1.TaintNodeNotReady)}, want: events.Draining, evictions: 1},
+		"with local storage":      {pod: edits{withScratch}, want: events.Draining, evictions: 1},
+		"bare and terminating":    {pod: edits{bare, graceEnded(0)}, want: events.Draining},
+		"stuck on a live node":    {pod: edits{graceEnded(time.Hour)}, want: events.Draining},
+		"ending on a dead node":   {pod: edits{graceEnded(-time.Hour)}, dead: true, want: events.Draining},
+		"stuck on a dead node":    {pod: edits{graceEnded(time.Hour)}, dead: true, want: events.Drained},
+		"stopped but still here":  {pod: edits{succeeded, graceEnded(0)}, want: events.Draining},
+		"kept by a finalizer":     {pod: edits{succeeded, graceEnded(time.Hour)}, want: events.Drained},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFake(t)
@@ -109,6 +133,26 @@ func TestKindsOfPod(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLocalStorageThatKeepsNoNode(t *testing.T) {
+	f := newFake(t)
+	f.addNode("n", machine.ProviderID)
+	f.addPod("daemon", "n", withScratch, ofDaemonSet)
+	f.addPod("finished", "n", withScratch, succeeded)
+	f.addPod("safe", "n", withScratch, annotated(safeToEvict, "true"))
+	if reply, err := f.cluster().DrainUnlessLocalStorage(t.Context(), machine); err != nil || reply.Status != events.Draining {
+		t.Errorf("got %+v and %v", reply, err)
+	}
+}
+
+func TestVolumesOfADeadNodeAreNotWaitedFor(t *testing.T) {
+	f := newFake(t)
+	attached := func(n *corev1.Node) { n.Status.VolumesAttached = []corev1.AttachedVolume{{Name: "disk"}} }
+	f.addNode("n", machine.ProviderID, cordoned, attached)
+	expectDrain(t, f.cluster(), events.Draining, "volume disk")
+	f.addNode("n", machine.ProviderID, cordoned, attached, silent)
+	expectDrain(t, f.cluster(), events.Drained, "")
 }
 
 func TestRefusalChangesNothing(t *testing.T) {
@@ -145,11 +189,13 @@ func TestAbsenceNeedsANewAndCompleteList(t *testing.T) {
 }
 
 func TestNoFailedReadCountsAsDrained(t *testing.T) {
-	for _, call := range []string{"list", "watch", "get", "pods"} {
+	for _, call := range []string{"list", "watch", "get", "pods", "attachments"} {
 		t.Run(call, func(t *testing.T) {
 			f := newFake(t)
 			f.addNode("n", machine.ProviderID, cordoned)
-			f.fail(call, http.StatusForbidden)
+			if f.fail(call, http.StatusForbidden); call == "attachments" {
+				f.fail(call, http.StatusInternalServerError)
+			}
 			if reply, err := f.cluster().Drain(t.Context(), machine); err == nil || reply.Status != "" {
 				t.Errorf("got %+v and %v", reply, err)
 			}

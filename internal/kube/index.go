@@ -38,10 +38,12 @@ type entry struct {
 	ready     bool
 	// uninitialized is set while the Node waits for its cloud controller, and so gets no ordinary pods.
 	uninitialized bool
+	// kept is set if the Node is marked to stay.
+	kept bool
 }
 
 func entryOf(node *corev1.Node) entry {
-	e := entry{name: node.Name, uid: node.UID, machine: parseProviderID(node.Spec.ProviderID), ready: isReady(node)}
+	e := entry{name: node.Name, uid: node.UID, machine: parseProviderID(node.Spec.ProviderID), ready: isReady(node), kept: nodeObjection(node) != ""}
 	for _, address := range node.Status.Addresses {
 		e.addresses = append(e.addresses, address.Address)
 	}

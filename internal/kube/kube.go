@@ -12,12 +12,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/scaler/scaler/internal/cloudkit"
 )
 
 const (
@@ -31,9 +35,15 @@ const (
 
 // Cluster is a worker.Cluster.
 type Cluster struct {
+	// Log may be set before the first call.
+	Log zerolog.Logger
+
 	kubeconfig string
 	slots      chan struct{}
 	directory  *directory
+
+	attachments       cloudkit.Coalescer[struct{}, map[string][]string]
+	lacksVolumeAccess sync.Once
 
 	mu     sync.Mutex
 	client *rest.RESTClient
@@ -41,7 +51,7 @@ type Cluster struct {
 
 // New reads and contacts nothing. Without a kubeconfig it uses KUBECONFIG, or else the cluster that it runs in.
 func New(kubeconfig string) *Cluster {
-	return &Cluster{kubeconfig: kubeconfig, slots: make(chan struct{}, maxAsks), directory: newDirectory()}
+	return &Cluster{Log: zerolog.Nop(), kubeconfig: kubeconfig, slots: make(chan struct{}, maxAsks), directory: newDirectory()}
 }
 
 // Close ends the watch on Nodes.
@@ -64,7 +74,7 @@ func (c *Cluster) connect() (api, error) {
 		return api{}, err
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), policyv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), policyv1.AddToScheme(scheme), storagev1.AddToScheme(scheme)); err != nil {
 		return api{}, err
 	}
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion

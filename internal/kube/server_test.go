@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -68,6 +69,9 @@ func newFake(t *testing.T) *fake {
 	mux.Handle("DELETE /api/v1/nodes/{name}", f.handle("delete", f.deleteNode))
 	mux.Handle("GET /api/v1/pods", f.handle("pods", f.listPods))
 	mux.Handle("POST /api/v1/namespaces/work/pods/{name}/eviction", f.handle("evict", f.evict))
+	mux.Handle("GET /apis/storage.k8s.io/v1/volumeattachments", f.handle("attachments", func(w http.ResponseWriter, _ *http.Request) {
+		answer(w, storagev1.VolumeAttachmentList{})
+	}))
 	f.Server = httptest.NewServer(mux)
 	t.Cleanup(f.Close)
 	return f
@@ -269,14 +273,17 @@ func (f *fake) listPods(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *fake) evict(w http.ResponseWriter, r *http.Request) {
-	switch pod := f.pods[r.PathValue("name")]; {
-	case *bodyOf[policyv1.Eviction](f, r).DeleteOptions.Preconditions.UID != pod.UID:
+	switch pod, options := f.pods[r.PathValue("name")], bodyOf[policyv1.Eviction](f, r).DeleteOptions; {
+	case *options.Preconditions.UID != pod.UID:
 		answerStatus(w, http.StatusConflict, nil)
 	case f.budgets[pod.Name] != "":
 		w.Header().Set("Retry-After", "10")
 		answerStatus(w, http.StatusTooManyRequests, &metav1.StatusDetails{Causes: []metav1.StatusCause{
 			{Type: policyv1.DisruptionBudgetCause, Message: "budget " + f.budgets[pod.Name] + " allows none"},
 		}})
+	case len(options.DryRun) > 0:
+		f.calls["evict"]--
+		w.WriteHeader(http.StatusCreated)
 	default:
 		if !f.nodes[pod.Spec.NodeName].Spec.Unschedulable {
 			f.t.Errorf("pod %s was evicted before the cordon", pod.Name)

@@ -185,4 +185,8 @@ type Template struct {
 	Labels       map[string]string `json:"labels,omitempty"`
 	// Taints are written key=value:Effect.
 	Taints []string `json:"taints,omitempty"`
+	// Resources are all others that pods may ask for, such as ephemeral-storage, as Kubernetes quantities.
+	Resources map[string]string `json:"resources,omitempty"`
+	// Faults say, for people, what could not be read and is left out. The rest holds.
+	Faults []string `json:"faults,omitempty"`
 }

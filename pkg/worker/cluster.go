@@ -10,6 +10,9 @@ import (
 
 // Cluster is the Kubernetes cluster that machines join; docs/kubernetes.md says what scaler-worker's does.
 // Its methods are called concurrently, and may be repeated by any worker. Each must bound its own time.
+//
+// A group with drain.keepLocalStorage calls a further method, DrainUnlessLocalStorage, in place of Drain and with its
+// signature. Without that method, its nodes are never drained.
 type Cluster interface {
 	// Ready tells which of the machines have a Node that is Ready. If it cannot tell, it returns an error.
 	Ready(ctx context.Context, providerIDs []string) (map[string]bool, error)

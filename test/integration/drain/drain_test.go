@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/test/integration/kube"
 )
@@ -28,12 +27,21 @@ func TestKubernetes(t *testing.T) {
 		{"unjoined", "rollout: {readyTimeout: 1s}", rollKeepsWorkingNodes},
 		{"roll", "", rollWaitsForItsSuccessor},
 		{"check", "", checkTriesThePermissions},
+		{"marks", "", annotationsKeepTheMachine},
+		{"job", "", jobIsLeftToFinish},
+		{"storage", "drain: {keepLocalStorage: true}", localStorageKeepsTheMachine},
+		{"tolerant", "drain: {timeout: 5s}", tolerantPodIsLeftOnceItsBudgetAllows},
+		{"volumes", "drain: {timeout: 5s}", volumesDetachFirst},
 	} {
 		t.Run(story.group, func(t *testing.T) {
 			t.Parallel()
 			story.run(newRig(t, cluster, kubeconfig, story.group, story.settings))
 		})
 	}
+	t.Run("lesser", func(t *testing.T) {
+		t.Parallel()
+		nodeStatusTellsOfVolumesUnderTheLesserRole(newRig(t, cluster, grantLesserRole(t, cluster), "lesser", "drain: {timeout: 5s}"))
+	})
 }
 
 func remove(id string) events.Request {
@@ -144,15 +152,7 @@ func rollWaitsForItsSuccessor(r *rig) {
 
 func checkTriesThePermissions(r *rig) {
 	r.grow("counted")
-	check := func(code int, kubeconfig, phrase string) {
-		process := proctest.Run(r.t, code, proctest.Command{
-			Path: proctest.Program(r.t, "scaler-worker"), Args: []string{"check", "--online", "--config", r.config}, Env: []string{"KUBECONFIG=" + kubeconfig},
-		})
-		if !strings.Contains(process.Stdout()+process.Stderr(), phrase) {
-			r.t.Errorf("check did not say %q", phrase)
-		}
-	}
-	check(0, r.kubeconfig, "1 node, 1 ready, 1 Ready in Kubernetes")
+	r.check(0, r.kubeconfig, "1 node, 1 ready, 1 Ready in Kubernetes")
 	r.cluster.Kubectl(r.t, "create", "serviceaccount", "nobody")
-	check(2, r.cluster.KubeconfigFor(r.t, r.cluster.Kubectl(r.t, "create", "token", "nobody")), "may not list nodes")
+	r.check(2, r.cluster.KubeconfigFor(r.t, r.cluster.Kubectl(r.t, "create", "token", "nobody")), "may not list nodes")
 }

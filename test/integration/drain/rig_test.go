@@ -40,6 +40,17 @@ func grantRole(t *testing.T, cluster *kube.Cluster) string {
 	return cluster.KubeconfigFor(t, cluster.Kubectl(t, "create", "token", "worker"))
 }
 
+// grantLesserRole returns the kubeconfig of a user who may read nothing about volumes.
+func grantLesserRole(t *testing.T, cluster *kube.Cluster) string {
+	cluster.Apply(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: lesser}, rules: [
+  {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch, delete]},
+  {apiGroups: [""], resources: [pods], verbs: [list]},
+  {apiGroups: [""], resources: [pods/eviction], verbs: [create]}]}`)
+	cluster.Kubectl(t, "create", "serviceaccount", "lesser")
+	cluster.Kubectl(t, "create", "clusterrolebinding", "lesser", "--clusterrole=lesser", "--serviceaccount=default:lesser")
+	return cluster.KubeconfigFor(t, cluster.Kubectl(t, "create", "token", "lesser"))
+}
+
 // rig is one group of local machines with a NATS and a worker of its own.
 type rig struct {
 	t       *testing.T
@@ -73,6 +84,16 @@ func (r *rig) startWorker() {
 		Args: []string{"--config", r.config, "--nats-url", r.url, "--lease=2s"}, Env: []string{"SCALER_KUBECONFIG=" + r.kubeconfig},
 	})
 	proctest.Must(r.t, r.worker.WaitReady(proctest.Context(r.t)))
+}
+
+func (r *rig) check(code int, kubeconfig, phrase string) {
+	r.t.Helper()
+	process := proctest.Run(r.t, code, proctest.Command{
+		Path: proctest.Program(r.t, "scaler-worker"), Args: []string{"check", "--online", "--config", r.config}, Env: []string{"KUBECONFIG=" + kubeconfig},
+	})
+	if !strings.Contains(process.Stdout()+process.Stderr(), phrase) {
+		r.t.Errorf("check did not say %q", phrase)
+	}
 }
 
 func (r *rig) await(what string, holds func() bool) {
@@ -143,8 +164,8 @@ func (r *rig) setStatus(object, status string) {
 	r.cluster.Kubectl(r.t, "patch", object, "--subresource=status", "--type=merge", `--patch={"status": `+status+"}")
 }
 
-// run starts a pod under a controller of the given kind.
-func (r *rig) run(pod, node, controller string) {
+// run starts a pod under a controller of the given kind, with further keys in its spec.
+func (r *rig) run(pod, node, controller string, keys ...string) {
 	r.t.Helper()
 	r.cluster.Apply(r.t, fmt.Sprintf(`apiVersion: v1
 kind: Pod
@@ -152,8 +173,8 @@ metadata:
   name: %s
   labels: {app: %[1]s}
   ownerReferences: [{apiVersion: apps/v1, kind: %s, name: owner, uid: owner, controller: true}]
-spec: {nodeName: %s, containers: [{name: main, image: none}]}
-`, pod, controller, node))
+spec: {nodeName: %s, containers: [{name: main, image: none}], %s}
+`, pod, controller, node, strings.Join(keys, ", ")))
 	r.setStatus("pod/"+pod, `{"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}`)
 }
 
