@@ -132,7 +132,7 @@ func (c *Client) prepare(submission Submission) (Receipt, *nats.Msg, error) {
 func (c *Client) deliver(ctx context.Context, messages []*nats.Msg, receipts []Receipt) error {
 	var lastFault error
 	err := backoff.Retry(func() error {
-		err := c.unlessDenied(ctx, `"`+string(c.namespace)+".request.", func(ctx context.Context) error {
+		err := c.conn.UnlessDenied(ctx, `"`+string(c.namespace)+".request.", func(ctx context.Context) error {
 			return c.sendUnacknowledged(ctx, messages, receipts)
 		})
 		if ctx.Err() == nil {
@@ -199,7 +199,7 @@ func transient(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && !errors.Is(err, ErrOutOfOrder) {
 		return refusal.ErrorCode == codeTemporarilyUnavailable || refusal.Code == http.StatusTooManyRequests
 	}
-	return !denied(err) && !errors.Is(err, ErrOutOfOrder) &&
+	return !jsapi.Denied(err) && !errors.Is(err, ErrOutOfOrder) &&
 		!errors.Is(err, nats.ErrConnectionClosed) && !errors.Is(err, nats.ErrMaxPayload)
 }
 

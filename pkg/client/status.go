@@ -25,7 +25,7 @@ func (c *Client) Statuses(ctx context.Context) ([]events.Status, error) {
 }
 
 func readState[T any](ctx context.Context, c *Client, read func(context.Context) (T, error)) (value T, err error) {
-	err = c.unlessDenied(ctx, c.store.StateStream(), func(ctx context.Context) (err error) {
+	err = c.conn.UnlessDenied(ctx, c.store.StateStream(), func(ctx context.Context) (err error) {
 		value, err = read(ctx)
 		return err
 	})

@@ -135,7 +135,7 @@ func (c *Client) readResult(ctx context.Context, key events.Key) (events.Result,
 	subject := c.conn.API("DIRECT.GET." + stream + "." + c.namespace.ResultFilter(key))
 	var reply *nats.Msg
 	// Refusals for one source's other ids count too: among many reads, the last refusal is seldom this one's.
-	err := c.unlessDenied(ctx, subject[:len(subject)-len(key.ID+".*")], func(ctx context.Context) (err error) {
+	err := c.conn.UnlessDenied(ctx, subject[:len(subject)-len(key.ID+".*")], func(ctx context.Context) (err error) {
 		reply, err = c.conn.RequestWithContext(ctx, subject, nil)
 		return err
 	})

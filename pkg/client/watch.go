@@ -51,7 +51,7 @@ func (c *Client) Watch(ctx context.Context, filter Filter) (<-chan Update, error
 		}
 	}
 	results, err := c.followResults(ctx, subject, report)
-	if denied(err) && filter.Source != "" {
+	if jsapi.Denied(err) && filter.Source != "" {
 		results, err = c.overhearResults(ctx, subject, report)
 	}
 	if err != nil {
@@ -151,7 +151,7 @@ func (c *Client) eachFailed(ctx context.Context, filter Filter, visit func(event
 	}
 	var last *jsapi.Message
 	stream := c.namespace.ResultsStream()
-	err = c.unlessDenied(ctx, "MSG.GET."+stream, func(ctx context.Context) (err error) {
+	err = c.conn.UnlessDenied(ctx, "MSG.GET."+stream, func(ctx context.Context) (err error) {
 		last, err = jsapi.Get(ctx, c.conn, stream, jsapi.Query{LastFor: subject})
 		return err
 	})
@@ -212,7 +212,7 @@ func (c *Client) lastResultSequence(ctx context.Context) (last uint64, err error
 	ctx, cancel := context.WithTimeout(ctx, jsapi.Timeout)
 	defer cancel()
 	stream := c.namespace.ResultsStream()
-	err = c.unlessDenied(ctx, "INFO."+stream, func(ctx context.Context) error {
+	err = c.conn.UnlessDenied(ctx, "INFO."+stream, func(ctx context.Context) error {
 		info, err := c.store.Info(ctx, stream)
 		if err == nil {
 			last = info.State.LastSeq
