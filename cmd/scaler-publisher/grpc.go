@@ -38,5 +38,9 @@ func (f *grpcFlags) start(ctx context.Context, conn jsapi.Conn, ns events.Namesp
 		return nil, fmt.Errorf("--grpc-listen: %w", err)
 	}
 	log.Info().Str("address", server.Addr()).Bool("tls", f.options.CertFile != "").Msg("serving cluster-autoscaler")
+	if len(f.options.Groups) == 0 {
+		log.Warn().Msg("without --grpc-groups, cluster-autoscaler may resize every group, and deletes the machines that are not its cluster's Nodes; " +
+			"name its groups, or give --grpc-groups '*' if all are")
+	}
 	return server.Stop, nil
 }

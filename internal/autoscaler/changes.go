@@ -76,6 +76,10 @@ func (p *picture) increase(n int) ([]events.Request, error) {
 
 // decrease cancels adds. A remove by count would go on to running nodes if the capacity arrived meanwhile; a cancel
 // then does nothing. Watched says that a worker is listing the group, so that its record lacks no running machine.
+//
+// The autoscaler abandons its loop, for every group, when a decrease fails or leaves the target as it was. So it
+// succeeds in an outage too. An add whose machine may be running unseen gets a cancel that is a dry run: the gateways
+// stop counting it, and the machine joins the base if it comes.
 func (p *picture) decrease(n int, watched bool) ([]events.Request, error) {
 	adds := slices.Concat(p.failed, p.unread, p.awaited)
 	switch {
@@ -86,10 +90,23 @@ func (p *picture) decrease(n int, watched bool) ([]events.Request, error) {
 			"cannot lower the target by %d: only %d of the nodes that the autoscaler asked for have no machine yet", n, len(adds))
 	case n > len(p.failed) && p.target-n < p.min:
 		return nil, p.underMinimum(p.target - n)
-	case n > len(p.failed)+len(p.unread) && !watched:
-		return nil, status.Error(codes.Unavailable, "no worker can list the group, so the nodes that it waits for may be running")
 	}
-	return cancels(adds[:n], "cluster-autoscaler lowered its target"), nil
+	requests := cancels(adds[:n], "cluster-autoscaler lowered its target")
+	if !watched {
+		for i := len(adds) - min(p.ordered(), len(p.awaited)); i < n; i++ {
+			requests[i].DryRun = true
+		}
+	}
+	return requests, nil
+}
+
+// ordered counts the nodes that the cloud may have heard of, and that no list has shown.
+func (p *picture) ordered() int {
+	ordered := p.record.Owed.Count
+	for _, step := range p.record.Steps {
+		ordered += max(step.Expect-step.Got, 0)
+	}
+	return ordered
 }
 
 // delete removes machines by name. A failed launch has left scaler's target already, so its cancel changes nothing

@@ -168,7 +168,7 @@ func TestDecreaseThatArrivesAfterTheNodesDeletesNone(t *testing.T) {
 	r.expectHistory(2, 0)
 }
 
-func TestDecreaseWaitsForAWorkerThatCanSeeTheCloud(t *testing.T) {
+func TestDecreaseWithNoWorkerSparesMachinesThatCameUnseen(t *testing.T) {
 	t.Parallel()
 	r := startPool(t, fakecloud.Counting, "max: 10, "+patient)
 	r.cloud.SetStock("small", 0)
@@ -177,7 +177,8 @@ func TestDecreaseWaitsForAWorkerThatCanSeeTheCloud(t *testing.T) {
 	r.Workers[0].Stop()
 	r.cloud.SetStock("small", 2)
 
-	expectCode(t, r.decrease(-2), codes.Unavailable)
+	must(t, r.decrease(-2))
+	r.expectTarget(0)
 	r.StartWorker()
 	r.settle(2)
 	r.expectHistory(2, 0)

@@ -166,10 +166,6 @@ func draw(f *facts, source string) *picture {
 
 	p.unread, p.awaited = newestFirst(in.unread), newestFirst(in.open)
 	p.awaited = p.awaited[:max(min(len(p.awaited), shortage), 0)]
-	// With no instance for it, the autoscaler would try to withdraw this capacity, and abandon each loop on the refusal.
-	for slot := range shortage - len(p.awaited) {
-		p.addPlaceholder(fmt.Sprintf("pending-%d", slot+1), member{}, nil)
-	}
 	p.failed = newestFirst(slices.Sorted(maps.Keys(in.failed)))
 	for _, id := range p.failed {
 		p.addPlaceholder(id, member{add: id}, launchError(in.failed[id]))
@@ -184,6 +180,18 @@ func draw(f *facts, source string) *picture {
 	p.target = max(base-protected, 0) + len(p.failed)
 	p.min = max(least-protected, 0)
 	p.max = max(most-claimed-protected, p.min)
+
+	// The autoscaler tries to withdraw capacity that has no instance, and abandons each loop on a refusal. So all that
+	// it may not withdraw has one: what others asked for, and what min needs.
+	fixed := p.target - min(len(p.unread)+len(p.awaited), max(p.target-len(p.failed)-p.min, 0))
+	for _, instance := range p.instances {
+		if instance.GetStatus().GetState() != pb.Status_DELETING {
+			fixed--
+		}
+	}
+	for slot := range fixed {
+		p.addPlaceholder(fmt.Sprintf("pending-%d", slot+1), member{}, nil)
+	}
 	return p
 }
 
