@@ -62,6 +62,8 @@ type tenure struct {
 	// saved is a hash of the record as stored.
 	saved uint64
 	due   time.Time
+	// loadedAt is the cursor as it was loaded, or last put in a bookmark.
+	loadedAt group.Cursor
 
 	// queue holds the requests after the cursor, up to readTo, that the machine has not consumed.
 	queue  []group.Request
@@ -199,6 +201,9 @@ func (l *loop) turnInSlot() error {
 		if t.catchingUp = l.behind(t); t.catchingUp {
 			slots = l.s.backlogSlots
 		}
+	}
+	if l.mayBeStray() {
+		slots = l.s.straySlots
 	}
 	select {
 	case slots <- struct{}{}:

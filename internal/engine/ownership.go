@@ -58,13 +58,19 @@ func (s *session) setView(view membership.View) {
 			l.poke()
 		}
 	}
-	select {
-	case s.regroup <- struct{}{}:
-	default:
+	s.searchForGroups()
+}
+
+func (s *session) searchForGroups() {
+	for _, search := range []chan struct{}{s.regroup, s.sweep} {
+		select {
+		case search <- struct{}{}:
+		default:
+		}
 	}
 }
 
-// keepGroups starts the loops of this worker's groups after each change of view.
+// keepGroups starts the loops of this worker's configured groups after each change of view.
 func (s *session) keepGroups() error {
 	for {
 		select {
@@ -72,14 +78,31 @@ func (s *session) keepGroups() error {
 			return s.ctx.Err()
 		case <-s.regroup:
 		}
-		groups, err := backoff.RetryWithData(s.findGroups, backoff.WithContext(jsapi.Backoff(), s.ctx))
-		if err != nil {
-			return err
+		var groups []groupName
+		for name := range s.fleet.Load().Catalog {
+			groups = append(groups, groupName{name, name})
 		}
 		s.startLoops(groups)
 		if !s.ready.Load() && s.ctx.Err() == nil {
 			s.becomeReady()
 		}
+	}
+}
+
+// keepOtherGroups does that for the groups that only the streams know of. There may be any number, so neither
+// readiness nor a takeover waits for it.
+func (s *session) keepOtherGroups() error {
+	for {
+		select {
+		case <-s.ctx.Done():
+			return s.ctx.Err()
+		case <-s.sweep:
+		}
+		groups, err := backoff.RetryWithData(s.findGroups, backoff.WithContext(jsapi.Backoff(), s.ctx))
+		if err != nil {
+			return err
+		}
+		s.startLoops(groups)
 	}
 }
 
@@ -95,8 +118,7 @@ func (s *session) becomeReady() {
 
 type groupName struct{ token, spelled string }
 
-// findGroups lists the groups that have requests, which may be waiting, and then those that have a record or
-// settings. A group may come up more than once.
+// findGroups lists the groups that have requests, which may be waiting, and then those that have a record.
 func (s *session) findGroups() ([]groupName, error) {
 	subjects, err := s.Store.RequestSubjects(s.ctx)
 	if err != nil {
@@ -107,14 +129,19 @@ func (s *session) findGroups() ([]groupName, error) {
 		return nil, err
 	}
 	var groups []groupName
-	for _, subject := range subjects {
-		token, spelled := s.Store.Namespace.GroupOf(subject)
-		groups = append(groups, groupName{token, spelled})
+	listed := map[string]bool{}
+	list := func(token, spelled string) {
+		if !listed[token] {
+			groups, listed[token] = append(groups, groupName{token, spelled}), true
+		}
 	}
-	for _, name := range slices.AppendSeq(recorded, maps.Keys(s.fleet.Load().Catalog)) {
+	for _, subject := range subjects {
+		list(s.Store.Namespace.GroupOf(subject))
+	}
+	for _, name := range recorded {
 		// A malformed group is known by its subject only, and has nothing to do once that holds no request.
 		if name[0] != '~' {
-			groups = append(groups, groupName{name, name})
+			list(name, name)
 		}
 	}
 	return groups, nil

@@ -104,8 +104,5 @@ func (s *session) reconfigure() {
 			l.poke()
 		}
 	}
-	select {
-	case s.regroup <- struct{}{}:
-	default:
-	}
+	s.searchForGroups()
 }

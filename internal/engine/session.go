@@ -48,15 +48,15 @@ type session struct {
 	stateCreated time.Time
 	// unreplicated is the streams that the last warning named.
 	unreplicated []string
-	// strayTTL is how long the record of a group that was never served is kept: as long as its requests.
+	// strayTTL is how long the record or bookmark of a group that was never served is kept: as long as its requests.
 	strayTTL time.Duration
 	ready    atomic.Bool
 	view     atomic.Pointer[membership.View]
 	// buffered is the size of the requests in all inboxes.
-	buffered                atomic.Int64
-	turnSlots, backlogSlots chan struct{}
-	// regroup asks for a search for the groups that this worker should have.
-	regroup chan struct{}
+	buffered                            atomic.Int64
+	turnSlots, backlogSlots, straySlots chan struct{}
+	// regroup asks for a search for the configured groups that this worker should have, and sweep for the others.
+	regroup, sweep chan struct{}
 
 	mu       sync.Mutex
 	loops    map[string]*loop
@@ -96,8 +96,9 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 	s := &session{
 		Engine: e, id: id, lease: lease, feed: feed.New(e.Store, streams.Requests), started: e.clock.Now(),
 		stateCreated: streams.State.Created,
-		strayTTL:     streams.Requests.Config.MaxAge, regroup: make(chan struct{}, 1), loops: map[string]*loop{},
+		strayTTL:     streams.Requests.Config.MaxAge, regroup: make(chan struct{}, 1), sweep: make(chan struct{}, 1), loops: map[string]*loop{},
 		turnSlots: make(chan struct{}, maxTurns), backlogSlots: make(chan struct{}, maxBacklogTurns),
+		straySlots: make(chan struct{}, maxStrayTurns),
 	}
 	s.reportStreams(streams)
 	s.fed = s.feed.Start
@@ -120,6 +121,7 @@ func (s *session) run(stop context.Context) error {
 		func() error { return s.lease.Watch(s.ctx, s.setView) },
 		func() error { return s.feed.Run(s.ctx, s.route, s.feedInterrupted) },
 		s.keepGroups,
+		s.keepOtherGroups,
 		s.keepStreams,
 	} {
 		s.tasks.Go(func() { s.fail(task()) })

@@ -44,6 +44,9 @@ func (l *loop) turn() error {
 		return err
 	}
 	link := l.setUp(t, &input)
+	if t.unfounded(input) {
+		return l.found(t)
+	}
 
 	results := len(t.record.Outbox)
 	effects := group.Decide(t.record, &t.memory, input)
@@ -95,11 +98,14 @@ func (l *loop) load() error {
 	if err != nil {
 		return err
 	}
-	record := &group.Record{Group: l.token}
-	if stored.Data != nil {
-		if record, err = group.DecodeRecord(stored.Data); err != nil {
-			return err
-		}
+	var record *group.Record
+	if stored.Data == nil {
+		record, err = l.blankRecord()
+	} else {
+		record, err = group.DecodeRecord(stored.Data)
+	}
+	if err != nil {
+		return err
 	}
 	if err := l.checkFree(record.Owner); err != nil {
 		return err
@@ -114,7 +120,7 @@ func (l *loop) load() error {
 	}
 
 	t := &tenure{
-		record: record, revision: stored.Revision, saved: maphash.Bytes(hashSeed, stored.Data), readTo: readTo,
+		record: record, revision: stored.Revision, saved: maphash.Bytes(hashSeed, stored.Data), readTo: readTo, loadedAt: record.Cursor,
 		echoes: map[events.Key]json.RawMessage{}, handedOut: map[events.Key]bool{},
 	}
 	t.ctx, t.cancel = context.WithCancel(l.ctx)
@@ -186,6 +192,9 @@ func (l *loop) setUp(t *tenure, input *group.Input) fleet.Link {
 // save writes the record if it has changed. It goes on trying while NATS is away or full, because the answers
 // that were folded into the record cannot be had again.
 func (l *loop) save(t *tenure, own bool) error {
+	if l.spareRecord(t) {
+		return nil
+	}
 	t.record.Owner = ""
 	if own {
 		t.record.Owner, l.claimed = l.s.id, true

@@ -22,7 +22,9 @@ const (
 	Configs Kind = "config"
 	Budgets Kind = "budget"
 	Usages  Kind = "usage"
-	parts   Kind = "part"
+	// Bookmarks are the cursors of groups that have no record.
+	Bookmarks Kind = "bookmark"
+	parts     Kind = "part"
 )
 
 // Store is one namespace's streams.
