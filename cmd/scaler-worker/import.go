@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/scaler/scaler/internal/caimport"
 	"github.com/scaler/scaler/internal/cli"
@@ -24,9 +25,23 @@ func newImportCommand(drivers []providers.Driver) *cobra.Command {
 		Use:   "import --cloud-provider NAME --nodes MIN:MAX:NAME",
 		Short: "Turn cluster-autoscaler's settings into a configuration",
 		Long: `Import takes cluster-autoscaler's flags and prints a configuration for the same node groups.
+Give it the whole command of the Deployment: it names the flags and keys that it does not use.
 It contacts nothing and prints no secret: cloud-init templates go to files that the configuration names.`,
 		Example: "  scaler-worker import --cloud-provider=packet --nodes=0:10:pool1 --cloud-config=cfg.ini > scaler.yaml",
-		Args:    cobra.NoArgs,
+		// cobra would refuse cluster-autoscaler's other flags, or drop them unnamed. Args runs before variables fill in flags.
+		DisableFlagParsing: true,
+		Args: func(cmd *cobra.Command, args []string) error {
+			own, others, err := caimport.SplitArguments(args, func(name string) bool { return cmd.Flags().Lookup(name) != nil })
+			if err != nil {
+				return err
+			}
+			if slices.Contains(own, "--help") {
+				return pflag.ErrHelp
+			}
+			flags.Others = others
+			return cmd.Flags().Parse(own)
+		},
+		ValidArgsFunction: completeCloud,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			result, err := caimport.Import(flags)
 			if err != nil {
@@ -37,6 +52,9 @@ It contacts nothing and prints no secret: cloud-init templates go to files that 
 			}
 			for _, path := range slices.Sorted(maps.Keys(result.Files)) {
 				cmd.PrintErrf("A cloud-init template, which may hold secrets, is in %s\n", cli.Printable(path))
+			}
+			if len(result.Unused) > 0 {
+				cmd.PrintErrf("Not used: %s\n", strings.Join(result.Unused, ", "))
 			}
 			_, err = cmd.OutOrStdout().Write(result.YAML)
 			return err
@@ -49,9 +67,14 @@ It contacts nothing and prints no secret: cloud-init templates go to files that 
 	set.StringVar(&flags.CloudConfig, "cloud-config", "", "cluster-autoscaler's INI `file`")
 	set.StringVar(&flags.Region, "region", "", "`id` of the region, for a cloud that has them (default: cluster-autoscaler's variable)")
 	set.StringVar(&flags.CloudInitDir, "cloud-init-dir", "cloud-init", "`folder` to write cloud-init templates to")
-	cobra.CheckErr(cmd.MarkFlagRequired("cloud-provider"))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("cloud-provider", cobra.FixedCompletions(caimport.Clouds(), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
+}
+
+func completeCloud(_ *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
+	if strings.HasPrefix(begun, "--cloud-provider=") || (len(args) > 0 && args[len(args)-1] == "--cloud-provider") {
+		return caimport.Clouds(), cobra.ShellCompDirectiveNoFileComp
+	}
+	return nil, cobra.ShellCompDirectiveDefault
 }
 
 // writeAndCheck writes the files first, since the check reads them. A failure leaves none of them behind.

@@ -13,9 +13,8 @@ func alicloud(flags Flags, pools []pool, out *document) error {
 	if region == "" {
 		out.note("No --region was given: add `region` to the account, or give workers REGION_ID.")
 	}
-	if flags.CloudConfig != "" {
-		out.note("--cloud-config was not read: cluster-autoscaler takes no alicloud setting from it.")
-	}
+	out.leaveOutFlag("cloud-config", flags.CloudConfig)
+	out.leaveOutFlag("cluster-name", flags.ClusterName)
 	out.addAccount("alicloud", mapping{}.with("provider", "alicloud").with("region", region))
 	for _, p := range pools {
 		out.addGroup(p, "alicloud", mapping{}.with("scalingGroupID", p.name))

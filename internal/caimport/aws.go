@@ -15,8 +15,10 @@ func aws(flags Flags, pools []pool, out *document) error {
 		out.note("No --region was given: add `region` to the account, or give workers AWS_REGION.")
 	}
 	if flags.CloudConfig != "" {
-		out.note("--cloud-config was not read: if it overrides the URL of Auto Scaling, add that to the account as `endpoint`.")
+		out.note("--cloud-config was not read: if it overrides the services' URLs, give the account its endpoints: see docs/providers/aws.md.")
 	}
+	out.leaveOutFlag("cloud-config", flags.CloudConfig)
+	out.leaveOutFlag("cluster-name", flags.ClusterName)
 	out.addAccount("aws", mapping{}.with("provider", "aws").with("region", region))
 	for _, p := range pools {
 		out.addGroup(p, "aws", mapping{}.with("autoScalingGroup", p.name))

@@ -30,3 +30,28 @@ func TestAWS(t *testing.T) {
 		expectValues(t, cfg.Accounts["aws"].Values, map[string]string{"region": want})
 	}
 }
+
+func TestAnyAutoScalingGroupGetsANameOfItsOwn(t *testing.T) {
+	generated := "eksctl-production-cluster-nodegroup-general-purpose-workers-NodeGroup-"
+	names := []string{generated + "1A2B3C4D5E6", generated + "1A2B3C4D5E7", "a.b", "a-b", "a/b", "_web (blue, green)", "+++"}
+	flags := Flags{CloudProvider: "aws"}
+	for _, name := range names {
+		flags.Nodes = append(flags.Nodes, "0:1:"+name)
+	}
+	result, cfg := imported(t, flags)
+	groups := map[string]string{}
+	for group, settings := range cfg.Groups {
+		var spec struct{ AutoScalingGroup string }
+		must(t, settings.Specs[0].Decode(&spec))
+		groups[spec.AutoScalingGroup] = group
+	}
+	for _, name := range names {
+		if groups[name] == "" {
+			t.Errorf("no group for %q in:\n%s", name, result.YAML)
+		}
+	}
+	flags.Nodes = flags.Nodes[1:2]
+	if _, alone := imported(t, flags); groups["a-b"] != "a-b" || alone.Groups[groups[names[1]]] == nil {
+		t.Errorf("a name depends on the other groups: %v", groups)
+	}
+}

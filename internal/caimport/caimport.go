@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/scaler/scaler/pkg/events"
 )
 
 // Flags are cluster-autoscaler's, but for the last two.
@@ -18,6 +17,8 @@ type Flags struct {
 	Nodes         []string
 	ClusterName   string
 	CloudConfig   string
+	// Others are the names of its remaining flags.
+	Others []string
 
 	// Region stands in for what cluster-autoscaler takes from its environment.
 	Region string
@@ -30,6 +31,8 @@ type Result struct {
 	YAML []byte
 	// Files holds, by path, the user data that YAML names. Import writes nothing.
 	Files map[string][]byte
+	// Unused names the flags, keys and variables that were given and have no part in YAML, as its comments do.
+	Unused []string
 }
 
 // A translator adds one cloud's accounts, and a group for each pool.
@@ -54,16 +57,23 @@ func Import(flags Flags) (Result, error) {
 	if !known {
 		return Result{}, fmt.Errorf("--cloud-provider is %q; want one of %s", flags.CloudProvider, strings.Join(Clouds(), ", "))
 	}
+	if len(flags.Nodes) == 0 && slices.Contains(flags.Others, autoDiscovery) {
+		return Result{}, fmt.Errorf("import contacts nothing, so it cannot follow --%s; "+
+			"add --nodes min:max:name for each group in the ConfigMap cluster-autoscaler-status", autoDiscovery)
+	}
 	pools, err := parsePools(flags.Nodes)
 	if err != nil {
 		return Result{}, err
 	}
-	out := &document{files: map[string][]byte{}}
+	out := &document{files: map[string][]byte{}, unused: map[string]string{}}
 	if err := translate(flags, pools, out); err != nil {
 		return Result{}, err
 	}
+	for _, name := range flags.Others {
+		out.leaveOut("--"+name, counterparts[name])
+	}
 	text, err := out.encode()
-	return Result{YAML: text, Files: out.files}, err
+	return Result{YAML: text, Files: out.files, Unused: slices.Sorted(maps.Keys(out.unused))}, err
 }
 
 // pool is one --nodes flag.
@@ -81,16 +91,20 @@ func parsePools(flags []string) ([]pool, error) {
 	taken := map[string]string{}
 	for _, flag := range flags {
 		p, err := parsePool(flag)
-		if earlier, twice := taken[p.group]; err == nil && twice {
-			err = fmt.Errorf("%q is group %s already", earlier, p.group)
+		if earlier, twice := taken[p.name]; err == nil && twice {
+			err = fmt.Errorf("%q is group %s already", earlier, p.name)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("--nodes %q: %w", flag, err)
 		}
-		pools, taken[p.group] = append(pools, p), flag
+		pools, taken[p.name] = append(pools, p), flag
 	}
+	nameGroups(pools)
 	return pools, nil
 }
+
+// anotherPool tells a list of pools from a name with a comma.
+var anotherPool = regexp.MustCompile(`, *\d+:\d+:`)
 
 func parsePool(flag string) (pool, error) {
 	parts := strings.SplitN(flag, ":", 3)
@@ -107,9 +121,8 @@ func parsePool(flag string) (pool, error) {
 		return pool{}, errors.New("min and max must be whole numbers, 0 or more")
 	case most < least:
 		return pool{}, errors.New("max is less than min")
-	case strings.Contains(parts[2], ","):
+	case anotherPool.MatchString(parts[2]):
 		return pool{}, errors.New("the name has a comma; repeat --nodes for each node group")
 	}
-	group := strings.NewReplacer(".", "-", ":", "-", "/", "-", " ", "-").Replace(parts[2])
-	return pool{min: least, max: most, name: parts[2], group: group}, events.ValidateGroup(group)
+	return pool{min: least, max: most, name: parts[2]}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,6 +55,33 @@ func expectValues(t *testing.T, values providers.Values, want map[string]string)
 	}
 }
 
+func expectUnused(t *testing.T, result Result, want ...string) {
+	t.Helper()
+	if !slices.Equal(slices.Sorted(slices.Values(result.Unused)), slices.Sorted(slices.Values(want))) {
+		t.Errorf("unused: %q, want %q", result.Unused, want)
+	}
+	for _, name := range want {
+		if text := string(result.YAML); !strings.Contains(text, "# Not used: "+name) || strings.Contains(text, "hunter2") {
+			t.Errorf("want %s, and no value, in:\n%s", name, text)
+		}
+	}
+}
+
+func TestFacilityOfOlderReleases(t *testing.T) {
+	for facility, metro := range map[string]string{"ams1": "am", "EWR1": "ny", "sjc1": "sv", "da11": "da"} {
+		_, cfg := imported(t, metalFlags(t, strings.Replace(sample(t), "metro = da", "facility = "+facility, 1)))
+		expectValues(t, cfg.Groups["big"].Specs[0], map[string]string{"metro": metro, "plan": "m3.large.x86", "os": "debian_12", "reservation": "prefer"})
+	}
+}
+
+func TestEquinixMetalNamesWhatItDoesNotUse(t *testing.T) {
+	result, _ := imported(t, metalFlags(t, sample(t)))
+	expectUnused(t, result)
+	result, _ = imported(t, metalFlags(t, "[global]\nplan = hunter2\n"+strings.Replace(sample(t), "[global]", `[nodegroupdef "default"]`, 1)+
+		"facility = ams1\nproject-id = hunter2\napi-server-endpoint = 192.0.2.1:6443\n"))
+	expectUnused(t, result, "[global] plan", `[nodegroupdef "big"] facility`, `[nodegroupdef "big"] project-id`)
+}
+
 func TestEquinixMetal(t *testing.T) {
 	flags := metalFlags(t, sample(t))
 	path := filepath.Join(flags.CloudInitDir, "pool1.tmpl")
@@ -84,7 +112,7 @@ func TestEachClusterGetsAnAccountAndNamesStayText(t *testing.T) {
 	if cluster := cfg.Accounts[cfg.Groups["big"].Settings.Account].Values["clusterName"]; string(cluster) != `"no: #1"` {
 		t.Errorf("big is in cluster %s", cluster)
 	}
-	if cfg.Groups["007"] == nil || cfg.Groups["null"] == nil || !strings.Contains(string(result.YAML), `"Pool1"] was left out`) {
+	if cfg.Groups["007"] == nil || cfg.Groups["null"] == nil || !strings.Contains(string(result.YAML), `Not used: [nodegroupdef "Pool1"] metro`) {
 		t.Errorf("got:\n%s", result.YAML)
 	}
 }
@@ -98,7 +126,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16":          "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00",
 		"letter case":     strings.NewReplacer("[global]", "[Global]", "project-id", "Project-ID", "hourly", "Hourly").Replace(clean),
-		"default section": "[global]\nplan = unused\n" + strings.Replace(clean, "[global]", `[nodegroupdef "default"]`, 1),
+		"default section": "[global]\n" + strings.Replace(clean, "[global]", `[nodegroupdef "default"]`, 1),
 	} {
 		must(t, os.WriteFile(flags.CloudConfig, []byte(ini), 0o600))
 		if got, _ := imported(t, flags); !reflect.DeepEqual(got, want) {
@@ -139,7 +167,8 @@ func TestRefusals(t *testing.T) {
 		{want: "k8s-nodepool-a-b", change: nodes("0:2:a.b")},
 		{want: "[global] has no project-id", ini: "\n"},
 		{want: `"big"] alone, where os is missing`, ini: strings.Replace(clean, "os = debian_12", "", 1)},
-		{want: `variable "facility"`, ini: clean + "facility = ams1\n"},
+		{want: `variable "k11"`, ini: clean + "k1=\nk2=\nk3=\nk4=\nk5=\nk6=\nk7=\nk8=\nk9=\nk10=\nk11=\n"},
+		{want: `facility "any" names no metro`, ini: strings.Replace(clean, "metro = da", "facility = any", 1)},
 		{want: "not base64", ini: clean + "cloudinit = hunter2!\n"},
 		{want: "knows no", ini: clean + strings.Repeat("hunter2", 10) + "=\n"},
 		{want: "not INI", ini: clean + "cloudinit = \"hunter2\n"},

@@ -3,6 +3,7 @@ package caimport
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +16,9 @@ type document struct {
 	accounts, groups mapping
 	// notes head the file as comments, and say what is left to do.
 	notes []string
-	files map[string][]byte
+	// unused has, by name, what was given and is left out, with a remark or none.
+	unused map[string]string
+	files  map[string][]byte
 }
 
 // mapping is a YAML mapping's keys and values in turn, which keeps their order.
@@ -57,10 +60,26 @@ func (d *document) note(format string, args ...any) {
 	}
 }
 
+func (d *document) leaveOut(name, remark string) {
+	// Escaped, so that it stays within its comment.
+	quoted := strconv.Quote(name)
+	d.unused[strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)] = remark
+}
+
+// leaveOutFlag is for a flag that only other clouds use.
+func (d *document) leaveOutFlag(name, value string) {
+	if value != "" {
+		d.leaveOut("--"+name, "")
+	}
+}
+
 func (d *document) encode() ([]byte, error) {
 	var out bytes.Buffer
 	out.WriteString("# Imported from cluster-autoscaler. Stop it before a worker serves these groups.\n")
 	out.WriteString(strings.Join(d.notes, "\n") + "\n")
+	for _, name := range slices.Sorted(maps.Keys(d.unused)) {
+		out.WriteString(strings.TrimSuffix("# Not used: "+name+": "+d.unused[name], ": ") + "\n")
+	}
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	root := mapping{}.withSection("accounts", d.accounts).withSection("groups", d.groups)

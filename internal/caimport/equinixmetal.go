@@ -5,9 +5,8 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
+	"reflect"
 	"strconv"
 	"strings"
 )
@@ -28,13 +27,31 @@ type metalPool struct {
 	Reservation       string `gcfg:"reservation"`
 	HostnamePattern   string `gcfg:"hostname-pattern"`
 	CloudInit         string `gcfg:"cloudinit"`
+	// Facility stood in Metro's place up to cluster-autoscaler 1.28.
+	Facility string `gcfg:"facility"`
 }
+
+// airports has the metros of Packet's own facilities, such as ewr1. Equinix's, such as ny5, are named for theirs.
+var airports = map[string]string{
+	"ams": "am", "atl": "at", "dfw": "da", "ewr": "ny", "fra": "fr", "hkg": "hk", "iad": "dc", "lax": "la", "nrt": "ty",
+	"ord": "ch", "sea": "se", "sin": "sg", "sjc": "sv", "syd": "sy", "yyz": "tr",
+}
+
+func metroOf(facility string) string {
+	site := strings.TrimRight(strings.ToLower(facility), "0123456789")
+	if len(site) == 2 {
+		return site
+	}
+	return airports[site]
+}
+
+func sectionOf(name string) string { return fmt.Sprintf("[nodegroupdef %q]", name) }
 
 // definition returns the section that a pool uses, whole: its own, else the default one, else [global].
 func (c *metalConfig) definition(name string) (pool metalPool, section string) {
 	for _, name := range []string{name, "default"} {
 		if found := c.Definitions[name]; found != nil {
-			return *found, fmt.Sprintf("[nodegroupdef %q]", name)
+			return *found, sectionOf(name)
 		}
 	}
 	return c.Global, "[global]"
@@ -57,13 +74,15 @@ func equinixMetal(flags Flags, pools []pool, out *document) error {
 	out.note("If your nodes' provider ids begin with packet://, add `providerIDScheme: packet` to the account.")
 
 	// A cluster's name is a setting of the account.
-	accounts := map[string]string{}
+	accounts, taken := map[string]string{}, map[string]bool{}
+	flagUsed := false
 	for _, p := range pools {
 		if p.group != p.name {
-			return fmt.Errorf("pool %q cannot be adopted: its devices' tag must hold the group's name, which has only letters, digits, - and _; "+
+			return fmt.Errorf("pool %q cannot be adopted: its devices' tag must hold the group's name, which has up to 63 letters, digits, - and _; "+
 				"tag them k8s-nodepool-%s, and import that", p.name, p.group)
 		}
 		own, section := config.definition(p.name)
+		taken[section], flagUsed = true, flagUsed || own.ClusterName == ""
 		cluster := cmp.Or(own.ClusterName, flags.ClusterName)
 		spec, err := own.spec(filepath.Join(flags.CloudInitDir, p.group+".tmpl"), out)
 		if err == nil && cluster == "" {
@@ -83,15 +102,41 @@ func equinixMetal(flags Flags, pools []pool, out *document) error {
 		}
 		out.addGroup(p, accounts[cluster], spec)
 	}
-	for _, name := range slices.Sorted(maps.Keys(config.Definitions)) {
-		if name != "default" && !slices.ContainsFunc(pools, func(p pool) bool { return p.name == name }) {
-			out.note("[nodegroupdef %q] was left out: no --nodes has that name, in that letter case.", name)
-		}
+	out.leaveOutFlag("region", flags.Region)
+	if !flagUsed {
+		out.leaveOutFlag("cluster-name", flags.ClusterName)
+	}
+	config.Global.leaveOutRest("[global]", taken, common, out)
+	for name, definition := range config.Definitions {
+		definition.leaveOutRest(sectionOf(name), taken, common, out)
 	}
 	return nil
 }
 
+// leaveOutRest names a section's keys that had no effect. Taken has the sections that pools took their settings from.
+func (p metalPool) leaveOutRest(section string, taken map[string]bool, common metalPool, out *document) {
+	shared := map[string]string{"project-id": common.ProjectID, "api-server-endpoint": common.APIServerEndpoint}
+	for field, value := range reflect.ValueOf(p).Fields() {
+		key := field.Tag.Get("gcfg")
+		switch inForce, isShared := shared[key]; {
+		case value.IsZero() || value.String() == inForce:
+		case isShared:
+			out.leaveOut(section+" "+key, "only the default section's counts")
+		case !taken[section]:
+			out.leaveOut(section+" "+key, "no pool in --nodes takes its settings from this section")
+		case key == "facility" && p.Metro != "":
+			out.leaveOut(section+" "+key, "metro takes its place")
+		}
+	}
+}
+
 func (p metalPool) spec(cloudInitPath string, out *document) (mapping, error) {
+	if p.Metro == "" && p.Facility != "" {
+		if p.Metro = metroOf(p.Facility); p.Metro == "" {
+			return nil, fmt.Errorf("facility %.40q names no metro that import knows; add metro", p.Facility)
+		}
+		out.note("Facility %q became metro %q, since the API no longer takes facilities.", p.Facility, p.Metro)
+	}
 	for _, required := range [][2]string{{"metro", p.Metro}, {"plan", p.Plan}, {"os", p.OS}} {
 		if required[1] == "" {
 			return nil, fmt.Errorf("%s is missing", required[0])

@@ -70,7 +70,7 @@ func TestHetznerFromAClusterConfig(t *testing.T) {
 		expectJSON(t, cfg.Groups["pool1"].Specs[0], fmt.Sprintf(`{"image":"ubuntu-24.04","labels":{"team":"ml"},"location":"fsn1",`+
 			`"placementGroup":"spread","serverType":"cpx32","userDataFile":%q}`, filepath.Join(flags.CloudInitDir, "pool1.txt")))
 		expectJSON(t, cfg.Groups["Arm_2"].Specs[0], `{"image":"123","location":"hel1","serverType":"cax21"}`)
-		for _, want := range []string{"role: ci", "ci=true:NoSchedule", "spot:NoExecute", `subnet range of pool "Arm_2" was left out`} {
+		for _, want := range []string{"role: ci", "ci=true:NoSchedule", "spot:NoExecute", "Not used: nodeConfigs.Arm_2.subnetIPRange"} {
 			if !strings.Contains(string(result.YAML), want) {
 				t.Errorf("%s: no %q in:\n%s", name, want, result.YAML)
 			}
@@ -99,4 +99,26 @@ func TestHetznerFaults(t *testing.T) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
+}
+
+func TestHetznerPoolWithTheLongestLabel(t *testing.T) {
+	flags, name := hetznerFlags(t, nil), strings.Repeat("p", 63)
+	flags.Nodes = []string{"0:1:cpx32:fsn1:" + name}
+	if result, cfg := imported(t, flags); cfg.Groups[name] == nil {
+		t.Errorf("got:\n%s", result.YAML)
+	}
+}
+
+func TestHetznerUsesOrNamesEveryKey(t *testing.T) {
+	flags := hetznerFlags(t, map[string]string{
+		"FIREWALL": "all", "IMAGE": "hunter2", "SERVER_CREATION_TIMEOUT": "9", "NETWROK": "hunter2", "TOKEN": "hunter2",
+		"CLUSTER_CONFIG": encoded(`{"imagesForArch": {"amd64": "debian-12", "riscv": "hunter2"}, "later": "hunter2", "nodeConfigs": {"spare": {},
+			"pool1": {"Firewalls": ["web", "all"], "volumes": ["hunter2"], "serverLabels": {"hcloud/node-group": "x"},
+				"taints": [{"key": "a", "effect": "NoExecute", "timeAdded": null}]}}}`),
+	})
+	flags.Nodes, flags.Region = flags.Nodes[:1], "fsn1"
+	result, cfg := imported(t, flags)
+	expectJSON(t, cfg.Groups["pool1"].Specs[0], `{"firewalls":["all","web"],"image":"debian-12","location":"fsn1","serverType":"cpx32"}`)
+	expectUnused(t, result, "--region", "$HCLOUD_IMAGE", "$HCLOUD_NETWROK", "$HCLOUD_SERVER_CREATION_TIMEOUT", "imagesForArch.riscv", "later",
+		"nodeConfigs.spare", "nodeConfigs.pool1.volumes", "nodeConfigs.pool1.taints.timeAdded", "nodeConfigs.pool1.serverLabels.hcloud/node-group")
 }

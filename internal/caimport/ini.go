@@ -16,7 +16,11 @@ import (
 	"gopkg.in/warnings.v0"
 )
 
-const maxINIBytes = 4 << 20
+const (
+	maxINIBytes = 4 << 20
+	// With more than maxUnknownKeys, it is some other file.
+	maxUnknownKeys = 100
+)
 
 // A name this long is a stray line of some value, which may be secret.
 var longName = regexp.MustCompile(`"[^" ]{25,}"`)
@@ -58,8 +62,12 @@ func describe(err error) string {
 	var unknown []string
 	for _, warning := range warnings.WarningsOnly(err) {
 		place := longName.ReplaceAllString(strings.TrimPrefix(warning.Error(), "can't store data at "), `"…"`)
-		if len(unknown) < 10 && !slices.Contains(unknown, place) {
+		if !slices.Contains(unknown, place) {
 			unknown = append(unknown, place)
+		}
+		if len(unknown) == maxUnknownKeys {
+			unknown[len(unknown)-1] += ", and perhaps more"
+			break
 		}
 	}
 	return "cluster-autoscaler knows no " + strings.Join(unknown, "; no ")
