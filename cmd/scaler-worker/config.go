@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,11 +12,9 @@ import (
 
 	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/internal/config"
+	"github.com/scaler/scaler/internal/userfile"
 	"github.com/scaler/scaler/pkg/providers"
 )
-
-// maxConfigBytes stops the reading of a file that the parser would refuse anyway.
-const maxConfigBytes = 32 << 20
 
 // demoConfig is what a worker serves without --config. It is read as if it lay in the data directory.
 const demoConfig = `
@@ -37,17 +33,9 @@ type configFile struct {
 }
 
 func readConfig(path string, drivers []providers.Driver) (*configFile, error) {
-	file, err := os.Open(path)
+	data, err := userfile.Read(path, config.MaxFileMiB)
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("--config: %w", err)
-	}
-	if len(data) > maxConfigBytes {
-		return nil, fmt.Errorf("--config: %s is larger than %d MiB", path, maxConfigBytes>>20)
 	}
 	return parseConfig(path, filepath.Dir(path), data, drivers)
 }

@@ -98,6 +98,9 @@ func TestRedact(t *testing.T) {
 	for given, want := range map[string]string{
 		"nats://a:4222,nats://b":         "nats://a:4222,nats://b",
 		"nats://u:p@a:4222,tls://u:p@b":  "nats://***@a:4222,tls://***@b",
+		"nats://u:9password":             "nats://u:***",
+		"wss://a:443/b?token=t":          "wss://a:443/b?***",
+		"nats://[fe80::a]:4222,b:1":      "nats://[fe80::a]:4222,b:1",
 		"nats://token@a":                 "nats://***@a",
 		"u:p@a":                          "***@a",
 		"nats://u:p,w/@x%@a":             "nats://***@a",

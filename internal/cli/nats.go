@@ -1,10 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
+	"regexp"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/userfile"
 )
 
 // DefaultURL is where a worker's embedded server listens.
@@ -69,8 +71,7 @@ func (f *NATSFlags) Options() ([]nats.Option, error) {
 		options = append(options, option)
 	}
 	if f.creds != "" {
-		_, err := os.Stat(f.creds)
-		add("--nats-creds", nats.UserCredentials(f.creds), err)
+		add("--nats-creds", nats.UserCredentials(f.creds), readable(f.creds))
 	}
 	if f.nkey != "" {
 		option, err := nkeyOption(f.nkey)
@@ -83,10 +84,10 @@ func (f *NATSFlags) Options() ([]nats.Option, error) {
 		add("--nats-user", nats.UserInfo(f.user, f.password), nil)
 	}
 	if f.ca != "" {
-		add("--nats-ca", nats.RootCAs(f.ca), nil)
+		add("--nats-ca", nats.RootCAs(f.ca), readable(f.ca))
 	}
 	if f.cert != "" {
-		add("--nats-cert", nats.ClientCert(f.cert, f.key), nil)
+		add("--nats-cert", nats.ClientCert(f.cert, f.key), cmp.Or(readable(f.cert), readable(f.key)))
 	}
 	if f.tlsFirst {
 		add("--nats-tls-first", nats.TLSHandshakeFirst(), nil)
@@ -100,10 +101,17 @@ func (f *NATSFlags) Options() ([]nats.Option, error) {
 	return options, nil
 }
 
+// readable gets ahead of nats.go, which reads a file to its end however long it is.
+func readable(file string) error {
+	contents, err := userfile.Read(file, userfile.MaxCredentialMiB)
+	clear(contents)
+	return err
+}
+
 // nkeyOption keeps to the key that the file has now. nats.go fixes a connection's public key but reads the seed
 // again at each reconnect, so a replaced file would lock a running program out although its key is still valid.
 func nkeyOption(file string) (nats.Option, error) {
-	contents, err := os.ReadFile(file)
+	contents, err := userfile.Read(file, userfile.MaxCredentialMiB)
 	if err != nil {
 		return nil, err
 	}
@@ -150,6 +158,9 @@ func (f *NATSFlags) checkCombination() error {
 	return errors.Join(faults...)
 }
 
+// notAnAddress matches a query, and what stands for a port and is none, as in user:password without the host.
+var notAnAddress = regexp.MustCompile(`(\?).*|(:)[0-9]*[^0-9/,:?\]\s][^\]]*$`)
+
 // Redact hides the user, password or token in a URL or a comma-separated list of them, well formed or not.
 func Redact(urls string) string {
 	var servers []string
@@ -163,7 +174,8 @@ func Redact(urls string) string {
 	}
 	for i, server := range servers {
 		at := strings.LastIndex(server, "@")
-		if at < 0 {
+		servers[i] = server[:at+1] + notAnAddress.ReplaceAllString(server[at+1:], "$1$2***")
+		if server = servers[i]; at < 0 {
 			continue
 		}
 		scheme, _, found := strings.Cut(server[:at], "://")

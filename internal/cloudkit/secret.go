@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"unicode"
 
@@ -12,13 +11,11 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/scaler/scaler/internal/userfile"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
 const maxSecretBytes = 64 << 10
-
-// plainName matches short words joined by underscores, which keys and tokens are not.
-var plainName = regexp.MustCompile(`^[A-Za-z0-9]{0,15}(_[A-Za-z0-9]{0,15})*$`)
 
 // Secret says where an account keeps a credential: in the variable Env, or in File, which wins.
 type Secret struct {
@@ -49,7 +46,7 @@ func (s Secret) Read(defaultVars ...string) (string, error) {
 			return oneLine(value, name)
 		}
 	}
-	if s.Env != "" && !plainName.MatchString(s.Env) {
+	if s.Env != "" && !userfile.Plain(s.Env) {
 		return "", providers.Errorf(providers.Auth, "no credential: a variable that the account names is not set; "+
 			"its name is withheld, as it looks like the credential itself")
 	}
@@ -59,7 +56,7 @@ func (s Secret) Read(defaultVars ...string) (string, error) {
 func readSecretFile(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", providers.Errorf(providers.Auth, "no credential: %w", err)
+		return "", providers.Errorf(providers.Auth, "no credential: %w", userfile.Discreet(err))
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, textunicode.BOMOverride(encoding.Nop.NewDecoder())), maxSecretBytes+1))

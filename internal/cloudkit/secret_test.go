@@ -14,6 +14,7 @@ func TestACredentialGivenAsItsVariablesNameIsNotRepeated(t *testing.T) {
 		"unset_token":                      true,
 		"dummyKeyId0123456789abcd":         false,
 		"DUMMYKEYID0123456789":             false,
+		"a7401b":                           false,
 		"0123456789abcdef":                 false,
 		"dummy_0123456789abcdefABCDEF0123": false,
 	} {

@@ -14,18 +14,20 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/scaler/scaler/internal/userfile"
 )
 
 // readDocument returns the root of the file's one document, which is safe to walk through its aliases.
 func readDocument(data []byte) (*yaml.Node, *Fault) {
 	if len(data) > maxFileBytes {
-		return nil, &Fault{Line: 1, Message: fmt.Sprintf("the file is larger than %d MiB", maxFileBytes>>20)}
+		return nil, &Fault{Line: 1, Message: fmt.Sprintf("the file is larger than %d MiB", MaxFileMiB)}
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, &Fault{Line: 1, Message: "the file is not text: " + err.Error()}
 	}
-	if countEntries(text) > maxEntries {
+	if userfile.YAMLEntries(text) > maxEntries {
 		return nil, &Fault{Line: 1, Message: fmt.Sprintf("the file has more than %d entries; put shared settings in defaults", maxEntries)}
 	}
 	documents, err := decodeDocuments(text)

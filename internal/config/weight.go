@@ -1,13 +1,11 @@
 package config
 
-import (
-	"bytes"
-
-	"go.yaml.in/yaml/v3"
-)
+import "go.yaml.in/yaml/v3"
 
 const (
-	maxFileBytes = 32 << 20
+	// MaxFileMiB is the largest file that [Parse] reads.
+	MaxFileMiB   = 32
+	maxFileBytes = MaxFileMiB << 20
 	// maxEntries bounds the YAML library's tree, which takes some hundred bytes for each.
 	maxEntries = 1_000_000
 
@@ -19,15 +17,6 @@ const (
 	// sourcesDiscount divides the weight of inherited sources, which a group only hashes.
 	sourcesDiscount = 64
 )
-
-// countEntries counts the marks that make keys and items, before any is parsed. It counts those in texts and
-// comments too.
-func countEntries(text []byte) (count int) {
-	for _, mark := range []string{":", ",", "[", "{", "?", "- ", "-\t", "-\r", "-\n", "-\u0085", "-\u2028", "-\u2029"} {
-		count += bytes.Count(text, []byte(mark))
-	}
-	return count
-}
 
 func ownWeight(n *yaml.Node) int { return 1 + len(n.Value)/bytesPerWeight }
 

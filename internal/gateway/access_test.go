@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -143,5 +144,20 @@ func TestTokensFollowTheirFileAndOutlastABadOne(t *testing.T) {
 		if old, fresh := tokens.source("old"), tokens.source("new"); old != step.old || fresh != step.fresh {
 			t.Errorf("after %q the old token is %q's and the new one %q's", step.text, old, fresh)
 		}
+	}
+}
+
+func TestTheTokensFileTakesManyAndNotTooMany(t *testing.T) {
+	t.Parallel()
+	var text strings.Builder
+	for n := range 100_000 {
+		fmt.Fprintf(&text, "team-%d: %064x\n", n, n)
+	}
+	tokens, err := LoadTokens(writeFile(t, filepath.Join(t.TempDir(), "tokens"), text.String()), zerolog.Nop())
+	if err != nil || tokens.source(fmt.Sprintf("%064x", 99_999)) != "team-99999" {
+		t.Error(err)
+	}
+	if _, err := parseTokens([]byte("web: [" + strings.Repeat("a,", maxTokenEntries) + "]")); err == nil || !strings.Contains(err.Error(), "more than 500000") {
+		t.Error(err)
 	}
 }

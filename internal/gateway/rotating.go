@@ -2,12 +2,13 @@ package gateway
 
 import (
 	"bytes"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/userfile"
 )
 
 const rereadInterval = time.Second
@@ -15,20 +16,23 @@ const rereadInterval = time.Second
 // rotating is a value made from files that may be replaced under a running program. While they cannot be used,
 // as between the writes of a certificate and its key, the last good value stands.
 type rotating[T any] struct {
-	paths []string
-	parse func(contents [][]byte) (T, error)
-	log   zerolog.Logger
+	paths    []string
+	limitMiB int
+	parse    func(contents [][]byte) (T, error)
+	log      zerolog.Logger
 
-	mu       sync.Mutex
-	value    T
+	mu    sync.Mutex
+	value T
+	// contents and parseErr are those of the last read, so that a bad file is parsed once.
 	contents [][]byte
+	parseErr error
 	readAt   time.Time
 	// fault is the last one logged.
 	fault string
 }
 
-func newRotating[T any](log zerolog.Logger, parse func([][]byte) (T, error), paths ...string) (*rotating[T], error) {
-	r := &rotating[T]{paths: paths, parse: parse, log: log.With().Strs("files", paths).Logger()}
+func newRotating[T any](log zerolog.Logger, parse func([][]byte) (T, error), limitMiB int, paths ...string) (*rotating[T], error) {
+	r := &rotating[T]{paths: paths, limitMiB: limitMiB, parse: parse, log: log.With().Strs("files", paths).Logger()}
 	_, err := r.read()
 	return r, err
 }
@@ -57,17 +61,16 @@ func (r *rotating[T]) read() (changed bool, err error) {
 	r.readAt = time.Now()
 	contents := make([][]byte, len(r.paths))
 	for i, path := range r.paths {
-		if contents[i], err = os.ReadFile(path); err != nil {
+		if contents[i], err = userfile.Read(path, r.limitMiB); err != nil {
 			return false, err
 		}
 	}
 	if slices.EqualFunc(contents, r.contents, bytes.Equal) {
-		return false, nil
+		return false, r.parseErr
 	}
 	value, err := r.parse(contents)
-	if err != nil {
-		return false, err
+	if r.contents, r.parseErr = contents, err; err == nil {
+		r.value = value
 	}
-	r.value, r.contents = value, contents
-	return true, nil
+	return err == nil, err
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/userfile"
 )
 
 const (
@@ -26,7 +28,7 @@ func LoadTLS(certFile, keyFile string, log zerolog.Logger) (*tls.Config, error) 
 	files, err := newRotating(log, func(contents [][]byte) (*tls.Certificate, error) {
 		certificate, err := tls.X509KeyPair(contents[0], contents[1])
 		return &certificate, err
-	}, certFile, keyFile)
+	}, userfile.MaxCredentialMiB, certFile, keyFile)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package gateway
 import (
 	"bytes"
 	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
@@ -14,28 +13,36 @@ import (
 	"github.com/rs/zerolog"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/scaler/scaler/internal/userfile"
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// Tokens are the bearer tokens of a file, which is read again when it changes.
-type Tokens struct{ file *rotating[[]grant] }
+const (
+	maxTokensMiB = 16
+	// maxTokenEntries bounds the YAML library's tree. A token takes up to three.
+	maxTokenEntries = 500_000
+)
 
-// grant holds a digest so that a comparison takes as long whatever a token's length.
+// Tokens are the bearer tokens of a file, which is read again when it changes.
+type Tokens struct{ file *rotating[grants] }
+
+// grants are found by a token's digest, so the time that a search takes tells nothing of any token.
+type grants map[[sha256.Size]byte]grant
+
 type grant struct {
-	digest [sha256.Size]byte
 	source string
 	line   int
 }
 
 // LoadTokens reads a YAML file that gives each source a token, or a list of them. Its errors quote nothing from the file.
 func LoadTokens(path string, log zerolog.Logger) (*Tokens, error) {
-	file, err := newRotating(log, func(contents [][]byte) ([]grant, error) {
+	file, err := newRotating(log, func(contents [][]byte) (grants, error) {
 		grants, err := parseTokens(contents[0])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		return grants, nil
-	}, path)
+	}, maxTokensMiB, path)
 	if err != nil {
 		return nil, err
 	}
@@ -43,21 +50,18 @@ func LoadTokens(path string, log zerolog.Logger) (*Tokens, error) {
 }
 
 // source is empty for a token that is not known.
-func (t *Tokens) source(token string) (source string) {
-	digest := sha256.Sum256([]byte(token))
-	for _, grant := range t.file.current() {
-		if subtle.ConstantTimeCompare(digest[:], grant.digest[:]) == 1 {
-			source = grant.source
-		}
-	}
-	return source
+func (t *Tokens) source(token string) string {
+	return t.file.current()[sha256.Sum256([]byte(token))].source
 }
 
 const tokensForm = `write one "source: token" a line, with a space after the colon`
 
 var yamlLine = regexp.MustCompile(`line \d+: `)
 
-func parseTokens(data []byte) ([]grant, error) {
+func parseTokens(data []byte) (grants, error) {
+	if userfile.YAMLEntries(data) > maxTokenEntries {
+		return nil, fmt.Errorf("it has more than %d entries", maxTokenEntries)
+	}
 	root, err := onlyDocument(data)
 	if err != nil {
 		return nil, err
@@ -65,7 +69,7 @@ func parseTokens(data []byte) ([]grant, error) {
 	if root.Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("line %d: %s", root.Line, tokensForm)
 	}
-	var grants []grant
+	granted := grants{}
 	for entry := range slices.Chunk(root.Content, 2) {
 		source, tokens := entry[0].Value, entry[1:]
 		if source == "" || len(source) > events.MaxNameBytes {
@@ -80,13 +84,13 @@ func parseTokens(data []byte) ([]grant, error) {
 				return nil, fmt.Errorf("line %d: %w", node.Line, err)
 			}
 			digest := sha256.Sum256([]byte(token))
-			if i := slices.IndexFunc(grants, func(g grant) bool { return g.digest == digest && g.source != source }); i >= 0 {
-				return nil, fmt.Errorf("line %d: the source on line %d has the same token; give each its own", node.Line, grants[i].line)
+			if other, taken := granted[digest]; taken && other.source != source {
+				return nil, fmt.Errorf("line %d: the source on line %d has the same token; give each its own", node.Line, other.line)
 			}
-			grants = append(grants, grant{digest: digest, source: source, line: node.Line})
+			granted[digest] = grant{source: source, line: node.Line}
 		}
 	}
-	return grants, nil
+	return granted, nil
 }
 
 func onlyDocument(data []byte) (*yaml.Node, error) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/scaler/scaler/internal/cloudkit"
+	"github.com/scaler/scaler/internal/userfile"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -209,7 +210,7 @@ func roleError(err error) error {
 		return providers.Errorf(kind, "assume the role: %w", refusalOf(refused))
 	}
 	if unread, ok := errors.AsType[*fs.PathError](err); ok {
-		return providers.Errorf(providers.Auth, "no credential: %w", unread)
+		return providers.Errorf(providers.Auth, "no credential: %w", userfile.Discreet(unread))
 	}
 	// The SDK tells the metadata service's status in text alone.
 	if text := err.Error(); strings.Contains(text, " 404") || strings.Contains(text, " 403") {
