@@ -92,9 +92,6 @@ type Observation struct {
 	// Excess is by how many the nodes that are not Removing outnumber a counting cloud's count, as they do while it
 	// launches a machine ahead of the one that it replaces.
 	Excess int
-	// Surplus is how many of Nodes, not on their way out, a counting cloud has beyond its count. It has launched
-	// them in place of others that it has yet to take away.
-	Surplus int
 	// Ended reports the followed steps that the cloud has finished or failed.
 	Ended []Ending
 	// Bounds are the cloud's own limits on the group's size, if it has any.

@@ -59,7 +59,7 @@ func TestDecode(t *testing.T) {
 		t.Errorf("got %s, %v", encoded, err)
 	}
 	for want, values := range map[string]providers.Values{
-		"a duration such as 30s": {"boot": []byte(`"soon"`)},
+		"a duration such as 90s": {"boot": []byte(`"soon"`)},
 		"stock":                  {"stock": []byte(`"many"`)},
 		"read settings":          {"stock": []byte(`{`)},
 	} {
