@@ -21,8 +21,8 @@ func newCheckCommand(drivers []providers.Driver) *cobra.Command {
 		Use:   "check --config FILE",
 		Short: "Check a configuration",
 		Long: `Check lists every fault of a configuration with its line, and exits 2 if there is one.
-It contacts nothing, unless --online has it list each group at its provider, and try the
-Kubernetes cluster if a group uses one. That changes nothing.`,
+It contacts nothing, unless --online has it list each group at its provider, check its spec
+and fallbacks there, and try the Kubernetes cluster if a group uses one. That changes nothing.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if timeout <= 0 {
@@ -47,7 +47,7 @@ Kubernetes cluster if a group uses one. That changes nothing.`,
 	registerConfigFlag(cmd, &path, "YAML `file` to check")
 	cobra.CheckErr(cmd.MarkFlagRequired("config"))
 	registerKubeconfigFlag(cmd, &kubeconfig)
-	cmd.Flags().BoolVar(&online, "online", false, "also list each group at its provider")
-	cmd.Flags().DurationVar(&timeout, "online-timeout", 30*time.Second, "how long one group's list may take")
+	cmd.Flags().BoolVar(&online, "online", false, "also list each group, and check its specs, at its provider")
+	cmd.Flags().DurationVar(&timeout, "online-timeout", 30*time.Second, "how long one group's list, or the check of one spec, may take")
 	return cmd
 }

@@ -22,7 +22,7 @@ import (
 // listsPerAccount bounds the lists under way at one account.
 const listsPerAccount = 8
 
-// checkOnline lists every group once, and prints a line for each.
+// checkOnline lists every group and checks its specs. It prints a line for each group, and one for each finding.
 func checkOnline(ctx context.Context, cfg *config.Config, cluster *kube.Cluster, timeout time.Duration, out io.Writer) error {
 	accounts := map[string]*onlineAccount{}
 	for name, account := range cfg.Accounts {
@@ -30,15 +30,18 @@ func checkOnline(ctx context.Context, cfg *config.Config, cluster *kube.Cluster,
 	}
 	names := slices.Sorted(maps.Keys(cfg.Groups))
 	lists, faults := make([]providers.Observation, len(names)), make([]error, len(names))
+	findings := make([][]finding, len(names))
 	var running sync.WaitGroup
 	for i, name := range names {
 		group := cfg.Groups[name]
-		running.Go(func() { lists[i], faults[i] = accounts[group.Settings.Account].observe(ctx, group, timeout) })
+		running.Go(func() {
+			lists[i], findings[i], faults[i] = accounts[group.Settings.Account].examine(ctx, group, timeout)
+		})
 	}
 	running.Wait()
 	joined, clusterErr := checkCluster(ctx, cfg, cluster, names, lists, timeout, out)
 
-	table, failed := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), 0
+	table, failed, wrong := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), 0, 0
 	fmt.Fprintln(table, "GROUP\tACCOUNT\tFOUND")
 	for i, name := range names {
 		found := summarize(lists[i])
@@ -47,14 +50,25 @@ func checkOnline(ctx context.Context, cfg *config.Config, cluster *kube.Cluster,
 		}
 		if err := faults[i]; err != nil {
 			failed++
-			found = fmt.Sprintf("error (%s): %v", providers.KindOf(err), err)
+			found = finding{err: err}.String()
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", name, cli.Printable(cfg.Groups[name].Settings.Account), cli.Printable(found))
+		account := cli.Printable(cfg.Groups[name].Settings.Account)
+		fmt.Fprintf(table, "%s\t%s\t%s\n", name, account, cli.Printable(found))
+		for _, finding := range findings[i] {
+			if finding.err != nil {
+				wrong++
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\n", name, account, cli.Printable(finding.String()))
+		}
 	}
-	if err := table.Flush(); err != nil || failed == 0 {
-		return errors.Join(err, clusterErr)
+	errs := []error{table.Flush()}
+	if failed > 0 {
+		errs = append(errs, fmt.Errorf("%d of %s could not be listed", failed, count(len(names), "group")))
 	}
-	return errors.Join(fmt.Errorf("%d of %s could not be listed", failed, count(len(names), "group")), clusterErr)
+	if wrong > 0 {
+		errs = append(errs, fmt.Errorf("%s failed the check", count(wrong, "spec")))
+	}
+	return errors.Join(append(errs, clusterErr)...)
 }
 
 func summarize(list providers.Observation) string {
@@ -130,19 +144,4 @@ func (w *stopwatch) hold() (release func()) {
 			w.timer.Reset(w.left)
 		}
 	}
-}
-
-func (a *onlineAccount) observe(ctx context.Context, group *config.Group, timeout time.Duration) (providers.Observation, error) {
-	if a.err != nil {
-		return providers.Observation{}, a.err
-	}
-	a.turns <- struct{}{}
-	defer func() { <-a.turns }()
-	ctx, cancel := withStopwatch(ctx, timeout)
-	defer cancel()
-	list, err := a.provider.Observe(ctx, providers.Group{Name: group.Name, Spec: group.Specs[0]}, nil)
-	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer within %s", timeout)
-	}
-	return list, err
 }

@@ -79,14 +79,32 @@ func (l *loop) observe(t *tenure, link fleet.Link, request *group.Observe) {
 	go func() {
 		list := &group.List{Began: request.Began}
 		list.Err = l.invoke(t.ctx, link, settings.CallTimeout, telemetry.Call{Name: "observe"}, func(ctx context.Context) (err error) {
-			list.Observation, err = link.Provider.Observe(ctx, link.Group(settings.Specs[0]), request.Following)
+			for _, spec := range settings.Specs {
+				list.Observation, err = link.Provider.Observe(ctx, link.Group(spec), request.Following)
+				if !providers.ConcernsSpec(err) {
+					break
+				}
+			}
 			return err
 		})
+		if list.Err == nil {
+			l.warnOf(list.Observation.Warnings)
+		}
 		if list.Err == nil && settings.Readiness == group.Kubernetes {
 			list.Observation.Nodes, list.Err = l.askReadiness(t.ctx, list.Observation.Nodes)
 		}
 		l.post(t, func(mail *group.Input) { mail.List = list })
 	}()
+}
+
+// warnOf logs the provider's warnings that its last list did not have.
+func (l *loop) warnOf(warnings []string) {
+	last := l.warned.Swap(&warnings)
+	for _, warning := range warnings {
+		if last == nil || !slices.Contains(*last, warning) {
+			l.log(zerolog.WarnLevel).Str("detail", warning).Msg("the provider warns")
+		}
+	}
 }
 
 // call sends a saved step in the background.

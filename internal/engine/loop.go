@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -29,6 +30,8 @@ type loop struct {
 	cancel         context.CancelFunc
 	// begun is closed after the first turn.
 	begun chan struct{}
+	// warned holds the warnings of the last list.
+	warned atomic.Pointer[[]string]
 
 	mu               sync.Mutex
 	running, pending bool

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -28,12 +27,7 @@ func TestAMissingGroupAndABadCredentialShowAndStopNoOtherGroup(t *testing.T) {
 		}
 		w.startBroker()
 
-		checked := w.output(2, "scaler-worker", "check", "--online")
-		for _, line := range []string{`web +main +0 nodes`, `locked +revoked +error \(auth\)`, `lost +\w+ +error \(permanent\)`} {
-			if !regexp.MustCompile("(?m)^" + line).MatchString(checked) {
-				w.t.Errorf("check --online has no line %q:\n%s", line, checked)
-			}
-		}
+		w.expectCheck(2, `web +main +0 nodes`, `locked +revoked +error \(auth\)`, `lost +\w+ +error \(permanent\)`)
 
 		w.env.StartWorker()
 		for group, reason := range map[string]events.Reason{"locked": events.Auth, "lost": events.ProviderError} {

@@ -62,6 +62,11 @@ func onEachCloud(t *testing.T, s settings, test func(*world)) {
 	onClouds(t, sim.All(), s, test)
 }
 
+// simulators picks some by name.
+func simulators(names ...string) []sim.Simulator {
+	return slices.DeleteFunc(sim.All(), func(simulator sim.Simulator) bool { return !slices.Contains(names, simulator.Name) })
+}
+
 func onClouds(t *testing.T, simulators []sim.Simulator, s settings, test func(*world)) {
 	t.Parallel()
 	if len(simulators) == 0 {
@@ -163,6 +168,14 @@ func add(id string, count int) string {
 
 func set(id string, size int) string {
 	return fmt.Sprintf(`{"id":%q,"action":"set","size":%d}`, id, size)
+}
+
+func claim(id string, count int) string {
+	return fmt.Sprintf(`{"id":%q,"action":"claim","name":"job","count":%d}`, id, count)
+}
+
+func release(id string, _ int) string {
+	return fmt.Sprintf(`{"id":%q,"action":"release","name":"job"}`, id)
 }
 
 func remove(id, node string) string {

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim"
 	"github.com/scaler/scaler/internal/sim/hcloud"
 	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
@@ -16,8 +15,7 @@ import (
 
 // onHetzner runs a test on a world with these groups, in which no worker has started yet.
 func onHetzner(t *testing.T, s settings, groups []string, test func(*world, *hcloud.Cloud)) {
-	only := slices.DeleteFunc(sim.All(), func(simulator sim.Simulator) bool { return simulator.Name != "hetzner" })
-	onClouds(t, only, s, func(w *world) {
+	onClouds(t, simulators("hetzner"), s, func(w *world) {
 		w.open(groups...)
 		test(w, w.cloud.(*hcloud.Cloud))
 	})

@@ -3,6 +3,7 @@ package cloud
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/scaler/scaler/internal/proctest"
 )
@@ -30,4 +31,16 @@ func (w *world) output(code int, program string, args ...string) string {
 	w.t.Helper()
 	process := proctest.Run(w.t, code, w.command(program, args...))
 	return process.Stdout() + process.Stderr()
+}
+
+// expectCheck runs check --online, each of whose patterns must begin a line, and returns what it printed.
+func (w *world) expectCheck(code int, patterns ...string) string {
+	w.t.Helper()
+	checked := w.output(code, "scaler-worker", "check", "--online")
+	for _, pattern := range patterns {
+		if !regexp.MustCompile("(?m)^" + pattern).MatchString(checked) {
+			w.t.Errorf("check --online has no line %q:\n%s", pattern, checked)
+		}
+	}
+	return checked
 }
