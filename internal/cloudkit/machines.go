@@ -34,6 +34,14 @@ func IsKind(err error, kinds ...providers.Kind) bool {
 	return slices.Contains(kinds, providers.KindOf(err))
 }
 
+// OfSpecIf marks err as concerning only the spec that was tried, if it is of one of the kinds.
+func OfSpecIf(err error, kinds ...providers.Kind) error {
+	if IsKind(err, kinds...) {
+		return providers.OfSpec(err)
+	}
+	return err
+}
+
 // byWeight orders the kinds by which speaks for a step whose requests ended differently. Unknown is first, because
 // every other kind vouches for the receipt. The refusals that waiting does not cure come next.
 var byWeight = []providers.Kind{

@@ -37,8 +37,10 @@ func newAPI(c *Cloud) *api {
 	a.route("DELETE "+basePath+"/servers/{id}", c.serveDelete)
 	a.route("GET "+basePath+"/server_types", c.serveTypes)
 	a.route("GET "+basePath+"/images", c.serveImages)
+	a.route("GET "+basePath+"/images/{id}", c.serveImages)
 	for _, collection := range []string{SSHKeys, Networks, Firewalls, PlacementGroups} {
 		a.route("GET "+basePath+"/"+collection, c.serveNamed(collection))
+		a.route("GET "+basePath+"/"+collection+"/{id}", c.serveNamed(collection))
 	}
 	a.route("/", func(http.ResponseWriter, *http.Request, time.Time) *refusal { return notFound })
 	return a

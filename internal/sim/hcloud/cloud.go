@@ -54,8 +54,10 @@ type Cloud struct {
 	images   []snapshot
 	history  map[string]*simkit.History
 
-	stock       map[string]int // by group
-	offers      map[string]int // by server type and location
+	stock       map[string]int       // by group
+	offers      map[string]int       // by server type and location
+	retired     map[string]time.Time // likewise
+	typeLimits  map[string]int       // by server type
 	serverLimit int
 	doomed      []Doom
 	refusals    []*refusal
@@ -71,7 +73,7 @@ func Start() (*Cloud, error) {
 	c := &Cloud{
 		token: (rand.Text() + rand.Text() + rand.Text())[:64], lastID: 1 << 33, named: map[string]map[string]int64{},
 		history: map[string]*simkit.History{}, stock: map[string]int{}, offers: map[string]int{},
-		serverLimit: simkit.Unlimited, pageSize: maxPageSize,
+		retired: map[string]time.Time{}, typeLimits: map[string]int{}, serverLimit: simkit.Unlimited, pageSize: maxPageSize,
 	}
 	var err error
 	if c.Server, err = simkit.Start(newAPI(c)); err != nil {
@@ -146,6 +148,11 @@ func (c *Cloud) SetTypeStock(serverType, location string, left int) {
 
 // SetServerLimit sets the most servers that the project may have, or [simkit.Unlimited].
 func (c *Cloud) SetServerLimit(limit int) { c.locked(func() { c.serverLimit = limit }) }
+
+// SetTypeLimit sets the most servers of a type that the project's limit on cores allows.
+func (c *Cloud) SetTypeLimit(serverType string, limit int) {
+	c.locked(func() { c.typeLimits[serverType] = limit })
+}
 
 // DoomNext makes the creation of the next servers fail in these ways.
 func (c *Cloud) DoomNext(dooms ...Doom) { c.locked(func() { c.doomed = append(c.doomed, dooms...) }) }

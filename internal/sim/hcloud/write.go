@@ -17,6 +17,7 @@ import (
 const (
 	maxUserDataBytes = 32 << 10
 	labelPart        = `[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?`
+	maxPlaced        = 10
 	soldOutCode      = "resource_unavailable"
 )
 
@@ -89,6 +90,9 @@ func (c *Cloud) serveCreate(w http.ResponseWriter, r *http.Request, now time.Tim
 	if field := c.invalidField(described); field != "" {
 		return &refusal{http.StatusUnprocessableEntity, "invalid_input", "invalid input in field '" + field + "'"}
 	}
+	if at, retired := c.retired[described.Type+"@"+described.Location]; retired && now.After(at) {
+		return &refusal{http.StatusUnprocessableEntity, "invalid_input", "unsupported location for server type"}
+	}
 	doom, refused := c.allocate(described, now)
 	if refused != nil {
 		return refused
@@ -113,10 +117,13 @@ func (c *Cloud) serveCreate(w http.ResponseWriter, r *http.Request, now time.Tim
 // allocate checks the name and takes a server out of the stock.
 func (c *Cloud) allocate(wanted Server, now time.Time) (doom Doom, refused *refusal) {
 	var clash, shortage *refusal
-	count := 0
+	count, ofType := 0, 0
 	for _, other := range c.servers {
 		if other.goneBy(now) {
 			continue
+		}
+		if other.Type == wanted.Type {
+			ofType++
 		}
 		if count++; other.Name == wanted.Name {
 			clash = &refusal{http.StatusConflict, "uniqueness_error", "server name is already used"}
@@ -124,9 +131,15 @@ func (c *Cloud) allocate(wanted Server, now time.Time) (doom Doom, refused *refu
 	}
 	group, offer := wanted.Labels[GroupLabel], wanted.Type+"@"+wanted.Location
 	soldOut := exhausted(c.stock, group) || exhausted(c.offers, offer)
-	if c.serverLimit != simkit.Unlimited && count >= c.serverLimit {
+	switch typeLimit, limited := c.typeLimits[wanted.Type]; {
+	case c.serverLimit != simkit.Unlimited && count >= c.serverLimit:
 		shortage = &refusal{http.StatusForbidden, "resource_limit_exceeded", "server limit reached"}
-	} else if soldOut && !c.quirks.LateSoldOut {
+	case limited && ofType >= typeLimit:
+		shortage = &refusal{http.StatusForbidden, "resource_limit_exceeded", "shared core limit exceeded"}
+	case wanted.PlacementGroup != 0 && len(c.placedIn(wanted.PlacementGroup, now)) >= maxPlaced:
+		// The status is not documented. This one could pass for a bad token.
+		shortage = &refusal{http.StatusForbidden, "placement_group_member_limit_reached", "the placement group has no room for another server"}
+	case soldOut && !c.quirks.LateSoldOut:
 		shortage = &refusal{http.StatusPreconditionFailed, soldOutCode, "the server type is unavailable in this location"}
 	}
 	if refused = cmp.Or(clash, shortage); c.quirks.StockFirst {

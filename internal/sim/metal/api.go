@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/scaler/scaler/internal/sim/simkit"
@@ -33,6 +34,9 @@ func newAPI(c *Cloud) *api {
 	a.route("POST "+basePath+"/projects/{project}/devices", c.serveCreate)
 	a.route("GET "+basePath+"/devices/{id}", c.serveGet)
 	a.route("DELETE "+basePath+"/devices/{id}", c.serveDelete)
+	a.route("GET "+basePath+"/locations/metros", c.serveCatalog("metros", "code", metros))
+	a.route("GET "+basePath+"/projects/{project}/plans", c.serveCatalog("plans", "slug", plans))
+	a.route("GET "+basePath+"/operating-systems", c.serveCatalog("operating_systems", "slug", operatingSystems))
 	a.route("/", func(http.ResponseWriter, *http.Request, time.Time) *refusal { return notFound })
 	return a
 }
@@ -84,6 +88,8 @@ func (a *api) Classify(r *http.Request) simkit.Operation {
 		return simkit.Operation{Name: "createDevice", Kind: simkit.Create}
 	case r.Method == http.MethodDelete:
 		return simkit.Operation{Name: "deleteDevice", Kind: simkit.Delete}
+	case !strings.Contains(r.URL.Path, "/devices"):
+		return simkit.Operation{Name: "findCatalog", Kind: simkit.Read}
 	case !isDeviceList(r):
 		return simkit.Operation{Name: "findDeviceById", Kind: simkit.Read}
 	case number(r, "page", 1) > 1:

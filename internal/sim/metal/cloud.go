@@ -67,8 +67,10 @@ type Quirks struct {
 	StaleLists bool
 	// SingleError words errors as {"error": …} rather than {"errors": […]}.
 	SingleError bool
-	Order       Order
-	Hint        Hint
+	// NoCatalogs serves no lists of metros, plans and operating systems, as an imitation of the API may not.
+	NoCatalogs bool
+	Order      Order
+	Hint       Hint
 }
 
 // Cloud is a running simulator.
@@ -87,6 +89,7 @@ type Cloud struct {
 
 	stock        map[string]int // by group
 	offers       map[offer]int
+	planLimits   map[string]int
 	reservations int
 	deviceLimit  int
 	doomed       []Doom
@@ -104,7 +107,7 @@ func Start() (*Cloud, error) {
 	c := &Cloud{
 		token: "sim" + rand.Text(), files: map[string]string{},
 		byID: map[string]*device{}, history: map[string]*simkit.History{},
-		stock: map[string]int{}, offers: map[offer]int{}, deviceLimit: simkit.Unlimited, pageSize: maxPageSize,
+		stock: map[string]int{}, offers: map[offer]int{}, planLimits: map[string]int{}, deviceLimit: simkit.Unlimited, pageSize: maxPageSize,
 	}
 	var err error
 	if c.Server, err = simkit.Start(newAPI(c)); err != nil {

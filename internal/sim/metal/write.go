@@ -11,11 +11,7 @@ import (
 	"github.com/scaler/scaler/internal/sim/simkit"
 )
 
-var (
-	metroShape    = regexp.MustCompile(`^[a-z]{2}$`)
-	planShape     = regexp.MustCompile(`^[a-z]\d\.[a-z]+\.(x86|arm64)$`)
-	hostnameShape = regexp.MustCompile(`^([A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?)?$`)
-)
+var hostnameShape = regexp.MustCompile(`^([A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?)?$`)
 
 type createBody struct {
 	Hostname    string   `json:"hostname"`
@@ -34,12 +30,12 @@ func (b *createBody) fault() string {
 	switch {
 	case len(b.Facility) > 0:
 		return "facility is no longer supported, use metro"
-	case !metroShape.MatchString(b.Metro):
+	case !slices.Contains(metros, b.Metro):
 		return b.Metro + " is not a valid metro"
-	case !planShape.MatchString(b.Plan):
+	case !slices.Contains(plans, b.Plan):
 		return b.Plan + " is not a valid plan"
-	case b.OS == "":
-		return "operating_system is required"
+	case !slices.Contains(operatingSystems, b.OS):
+		return b.OS + " is not a valid operating system"
 	case !slices.Contains([]string{"", "hourly", "daily", "monthly", "yearly"}, b.Billing):
 		return b.Billing + " is not a valid billing cycle"
 	case !hostnameShape.MatchString(b.Hostname):
@@ -61,6 +57,9 @@ func (c *Cloud) serveCreate(w http.ResponseWriter, r *http.Request, now time.Tim
 	described := Device{
 		Project: r.PathValue("project"), Hostname: asked.Hostname, Metro: asked.Metro, Plan: asked.Plan, OS: asked.OS,
 		Billing: cmp.Or(asked.Billing, "hourly"), UserData: asked.UserData, Tags: asked.Tags, Reserved: asked.Reservation != "",
+	}
+	if refused := c.overPlanLimit(asked.Plan); refused != nil {
+		return refused
 	}
 	if refused := c.allocate(&described); refused != nil {
 		return refused

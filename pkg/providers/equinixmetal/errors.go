@@ -21,6 +21,9 @@ var (
 	soldOutText       = regexp.MustCompile(`(?i)(n['’]t|not|no) (any |enough )?available servers|no provisionable|(not enough|insufficient|no) capacity|out of stock|sold out`)
 	throttledText     = regexp.MustCompile(`(?i)rate.?limit|too many requests`)
 	quotaText         = regexp.MustCompile(`(?i)quota|maximum number of (devices|servers|instances)|(device|server|instance) limit|payment method`)
+	// Only these tell whether a refusal is of the whole account.
+	accountText = regexp.MustCompile(`(?i)payment method|for this (account|project|organization)`)
+	specText    = regexp.MustCompile(`(?i)\b(plan|metro|facility|operating.system|reservation)|\.(x86|arm64)\b`)
 )
 
 const (
@@ -85,6 +88,17 @@ func kindOf(status int, prose string) providers.Kind {
 		return providers.Transient
 	}
 	return providers.Permanent
+}
+
+// ofSpec marks the refusals of a create that another spec may escape.
+func ofSpec(err error) error {
+	switch status := statusOf(err); {
+	case status == http.StatusForbidden && says(err, specText):
+		return cloudkit.OfSpecIf(err, providers.Auth, providers.Quota)
+	case status == http.StatusPaymentRequired, says(err, accountText) && !says(err, specText):
+		return cloudkit.OfSpecIf(err, providers.Permanent)
+	}
+	return cloudkit.OfSpecIf(err, providers.Permanent, providers.Quota)
 }
 
 // untilReset reads X-RateLimit-Reset, which is on the server's clock.

@@ -61,7 +61,8 @@ func (p *provider) fill(ctx context.Context, group providers.Group, step provide
 	}
 	order, err := p.newOrder(group, step.Key)
 	if err != nil {
-		return err
+		// Even a missing bootstrap token is only of the specs whose template uses it.
+		return providers.OfSpec(err)
 	}
 	errs := make([]error, len(slots))
 	cloudkit.InParallel(len(slots), func(i int) bool {
@@ -71,7 +72,7 @@ func (p *provider) fill(ctx context.Context, group providers.Group, step provide
 		}
 		return errs[i] == nil
 	})
-	return cloudkit.Weightiest(errs)
+	return ofSpec(cloudkit.Weightiest(errs))
 }
 
 // freeSlots returns as many unused slots as the step lacks devices. A twin counts, as it does for the worker.

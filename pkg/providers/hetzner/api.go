@@ -15,7 +15,11 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-const maxMessageBytes = 300
+const (
+	maxMessageBytes = 300
+
+	codePlacementGroupFull hcloud.ErrorCode = "placement_group_member_limit_reached"
+)
 
 // tokenPiece matches what may be part of a token. Shorter runs give nothing away.
 var tokenPiece = regexp.MustCompile(`[A-Za-z0-9]{6,}`)
@@ -112,6 +116,11 @@ var kinds = map[hcloud.ErrorCode]providers.Kind{
 	hcloud.ErrorCodeResourceUnavailable:   providers.OutOfStock,
 	hcloud.ErrorCodePlacementError:        providers.OutOfStock,
 	hcloud.ErrorCodeResourceLimitExceeded: providers.Quota,
+	codePlacementGroupFull:                providers.Quota,
+	hcloud.ErrorCodeNoSubnetAvailable:     providers.OutOfStock,
+	hcloud.ErrorCodeInvalidServerType:     providers.Permanent,
+	hcloud.ErrorCodeForbidden:             providers.Auth,
+	"token_readonly":                      providers.Auth,
 	hcloud.ErrorCodeServiceError:          providers.Unknown,
 	hcloud.ErrorCodeUnknownError:          providers.Unknown,
 	// The worker's next list shows the protection, and it then chooses another node or reports the block.
@@ -124,10 +133,22 @@ func kindOf(code hcloud.ErrorCode, status int) providers.Kind {
 		return kind
 	case status == http.StatusTooManyRequests:
 		return providers.Throttled
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+	case status == http.StatusUnauthorized, status == http.StatusForbidden && code == "":
 		return providers.Auth
 	case status/100 != 4, status == http.StatusRequestTimeout:
 		return providers.Unknown
 	}
 	return providers.Permanent
+}
+
+// ofSpec marks the refusals of a create that another spec may escape: all but those of the token and the project's
+// number of servers. Its other limits are on a kind of core or of address, and maintenance can be one location's.
+func ofSpec(err error) error {
+	switch {
+	case hasCode(err, hcloud.ErrorCodeResourceLimitExceeded) && strings.Contains(err.Error(), "server limit"):
+		return err
+	case hasCode(err, hcloud.ErrorCodeMaintenance):
+		return providers.OfSpec(err)
+	}
+	return cloudkit.OfSpecIf(err, providers.Permanent, providers.Quota)
 }

@@ -2,6 +2,7 @@ package hetzner
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -153,11 +154,13 @@ func ruins(action *hcloud.Action, server *hcloud.Server) bool {
 }
 
 func failureOf(action *hcloud.Action, server *hcloud.Server) error {
-	kind := kinds[hcloud.ErrorCode(action.ErrorCode)]
-	if kind != providers.OutOfStock && kind != providers.Quota {
+	code := hcloud.ErrorCode(action.ErrorCode)
+	kind := kinds[code]
+	if !slices.Contains([]providers.Kind{providers.OutOfStock, providers.Quota, providers.Permanent}, kind) {
 		kind = providers.Transient
 	}
-	return providers.Errorf(kind, "%s failed for server %d: %s (%s)", action.Command, server.ID, action.ErrorMessage, action.ErrorCode)
+	text := fmt.Sprintf("%s failed for server %d: %s (%s)", action.Command, server.ID, action.ErrorMessage, code)
+	return ofSpec(&providers.Error{Kind: kind, Err: &refusal{code, text}})
 }
 
 // failedActions returns the failed actions of the project's servers, back to a time. One request answers for all

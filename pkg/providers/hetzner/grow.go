@@ -131,14 +131,14 @@ func (g *growth) fill(ctx context.Context) error {
 	}
 	opts, err := g.order(ctx)
 	if err != nil {
-		return err
+		return ofSpec(err)
 	}
 	secrets, errs := cloudkit.UserDataSecrets(opts.UserData), make([]error, len(slots))
 	cloudkit.InParallel(len(slots), func(i int) bool {
 		errs[i] = g.create(ctx, opts, slots[i], secrets)
 		return errs[i] == nil
 	})
-	return cloudkit.Weightiest(errs)
+	return ofSpec(cloudkit.Weightiest(errs))
 }
 
 // order is what the step's creates have in common.

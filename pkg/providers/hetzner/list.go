@@ -38,8 +38,8 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, _ []provi
 	// Any name is a group here, so only the spec can be wrong. A group with servers must stay able to shrink,
 	// even when its server type is no longer sold.
 	if _, proven := p.proven.Load(group.Name); !proven && len(seen.Nodes) == 0 {
-		if err := p.vet(ctx, group.Spec); err != nil {
-			return providers.Observation{}, err
+		if _, err := p.vet(ctx, group.Spec); err != nil {
+			return providers.Observation{}, ofSpec(err)
 		}
 	}
 	p.proven.Store(group.Name, true)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -137,22 +136,4 @@ func (p *provider) serverType(ctx context.Context, name string) (*hcloud.ServerT
 		}
 		return found, err
 	})
-}
-
-// vet fails if the spec names something that does not exist.
-func (p *provider) vet(ctx context.Context, values providers.Values) error {
-	s, err := readSpec(values)
-	if err != nil {
-		return err
-	}
-	serverType, err := p.serverType(ctx, s.ServerType)
-	if err != nil {
-		return err
-	}
-	there := func(offer hcloud.ServerTypeLocation) bool { return orZero(offer.Location).Name == s.Location }
-	if len(serverType.Locations) > 0 && !slices.ContainsFunc(serverType.Locations, there) {
-		return providers.Errorf(providers.Permanent, "server type %s is not offered in location %q", s.ServerType, s.Location)
-	}
-	_, err = p.resolve(ctx, s)
-	return err
 }

@@ -160,7 +160,7 @@ func (f *folder) describe(file *nodeFile) (providers.Node, error) {
 	case status.succeeded():
 		file.started.Store(true)
 	default:
-		node.State, node.Err = providers.Failed, start.failure(status)
+		node.State, node.Err = providers.Failed, providers.OfSpec(start.failure(status))
 	}
 	return node, nil
 }
