@@ -40,6 +40,8 @@ const (
 type instance struct {
 	id, state string
 	protected bool
+	// outgoing is set once its successor has been launched. Scaling in leaves room for both.
+	outgoing bool
 	// due is when it has booted or is gone, and listed when descriptions begin to show it.
 	due, listed time.Time
 	activity    *activity
@@ -86,7 +88,7 @@ func (g *group) find(id string) *instance {
 // advance does what the service would have done by now.
 func (g *group) advance() {
 	now := time.Now()
-	counted := 0
+	counted, outgoing := 0, 0
 	g.instances = slices.DeleteFunc(g.instances, func(i *instance) bool {
 		switch {
 		case now.Before(i.due):
@@ -103,10 +105,13 @@ func (g *group) advance() {
 		if i.counted() {
 			counted++
 		}
+		if i.counted() && i.outgoing {
+			outgoing++
+		}
 		return false
 	})
 	g.scaleOut(g.desired-counted, now)
-	g.scaleIn(counted - g.desired)
+	g.scaleIn(counted - outgoing - g.desired)
 	g.remember(now)
 }
 

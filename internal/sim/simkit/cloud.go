@@ -72,6 +72,17 @@ type Cloud interface {
 	SetPageSize(int)
 }
 
+// Replacer is a cloud that replaces machines by itself. Neither way moves the count that it keeps.
+type Replacer interface {
+	Cloud
+	// Interrupt takes a machine away, as a failed health check or the end of a Spot instance does. The cloud then
+	// launches another, when it has stock.
+	Interrupt(group, id string)
+	// LaunchAhead launches a machine's successor, as zone rebalancing or an instance refresh does. Until finish takes
+	// the old one away, the group is above its count.
+	LaunchAhead(group, id string) (finish func())
+}
+
 // Front is the part of [Cloud] that an embedded [Server] supplies.
 type Front interface {
 	URL() string

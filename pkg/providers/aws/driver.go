@@ -39,6 +39,7 @@ func Driver() providers.Driver {
 		SpecFields: []providers.Field{
 			{Name: "autoScalingGroup", Type: providers.String, Required: true, Locates: true, Help: "the Auto Scaling group's name"},
 			{Name: "scaleInProtection", Type: providers.Bool, Help: "protect every instance from scale-in; default true. Turn it off if something else sets that flag"},
+			{Name: "adoptProtection", Type: providers.Bool, Help: "take every instance's protection from scale-in for scaler's own, whoever set it, so that it keeps no instance from being removed"},
 		},
 		CheckAccount: checkAccount,
 		CheckSpec:    checkSpec,
@@ -101,6 +102,7 @@ func checkAccount(values providers.Values) (faults []providers.Fault) {
 type spec struct {
 	Name    string `json:"autoScalingGroup"`
 	Protect bool   `json:"scaleInProtection"`
+	Adopt   bool   `json:"adoptProtection"`
 }
 
 const wantName = "want an Auto Scaling group's name, not its ARN: up to 255 printable ASCII characters, with no colon"

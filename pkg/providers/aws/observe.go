@@ -22,6 +22,8 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	standby := g.count(instance.standby)
 	seen := providers.Observation{
 		Undelivered: max(g.desired()-g.count(instance.counted), 0),
+		Excess:      max(g.count(instance.counted)-g.desired(), 0),
+		Warnings:    g.protectionWarnings(),
 		Bounds:      &providers.Bounds{Min: int(*g.MinSize), Max: int(*g.MaxSize) + standby},
 		Revision:    g.revision(),
 		Details:     g.details(),
@@ -105,7 +107,7 @@ func (g *scalingGroup) details() map[string]string {
 	if status := aws.ToString(g.Status); status != "" {
 		details["status"] = status
 	}
-	if !g.guards() {
+	if !g.guards() && !g.Adopt {
 		details["scaleInProtection"] = "left to the operator"
 	}
 	return details

@@ -46,6 +46,9 @@ func (g *scalingGroup) operatorLists() map[string][]string {
 
 // operatorProtected returns the instances that somebody other than scaler protects.
 func (g *scalingGroup) operatorProtected() map[string]bool {
+	if g.Adopt {
+		return nil
+	}
 	listed := map[string]bool{}
 	for _, ids := range g.operatorLists() {
 		for _, id := range ids {
@@ -64,7 +67,19 @@ func (g *scalingGroup) operatorProtected() map[string]bool {
 
 // guards tells whether the flags are scaler's to set. Whoever else has new instances born protected manages them.
 func (g *scalingGroup) guards() bool {
-	return g.Protect && (g.guarded() || !aws.ToBool(g.NewInstancesProtectedFromScaleIn))
+	return g.Protect && (g.Adopt || g.guarded() || !aws.ToBool(g.NewInstancesProtectedFromScaleIn))
+}
+
+// protectionWarnings say which flags keep instances that scaler would remove.
+func (g *scalingGroup) protectionWarnings() []string {
+	const remedy = ". If nothing else manages that flag, set adoptProtection: true in the spec"
+	switch {
+	case !g.Adopt && !g.guards() && aws.ToBool(g.NewInstancesProtectedFromScaleIn):
+		return []string{fmt.Sprintf("new instances of Auto Scaling group %q are born protected from scale-in, so they stay when they are no longer needed", g.Name) + remedy}
+	case g.Protect && len(g.operatorProtected()) > 0:
+		return []string{fmt.Sprintf("Auto Scaling group %q has instances that somebody else protected from scale-in, which are never removed", g.Name) + remedy}
+	}
+	return nil
 }
 
 // guard protects the group's present and future instances. The tags go first, so that after a crash no flag of
@@ -119,8 +134,9 @@ func (g *scalingGroup) ownershipTags(exposed []string) map[string]string {
 	}
 	tags[protectionTag] = "on"
 	var found []string
+	theirs := g.operatorProtected()
 	for _, member := range g.members {
-		if member.protected && !member.leaving() {
+		if theirs[member.id] && !member.leaving() {
 			found = append(found, member.id)
 		}
 	}
