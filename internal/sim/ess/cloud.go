@@ -56,6 +56,8 @@ type Options struct {
 	LagRemovals bool
 	// ThrottleCode is the code of a throttled request; empty means Throttling.
 	ThrottleCode string
+	// SoldOutCode is the code of an activity that found no stock; empty means OperationDenied.NoStock.
+	SoldOutCode string
 }
 
 // Cloud is a running simulator.

@@ -1,6 +1,7 @@
 package ess
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,9 +13,12 @@ const (
 	stateInService = "InService"
 	stateProtected = "Protected"
 	stateRemoving  = "Removing"
+	stateStopped   = "Stopped"
 
 	scaleOut = "ScaleOut"
 	noStock  = "OperationDenied.NoStock"
+	// maxAdjustment is the lower of the documented limits on the instances of one activity.
+	maxAdjustment = 500
 	// relaunchDelay is how long a group waits after a failed launch before it tries for its desired capacity again.
 	relaunchDelay = 500 * time.Millisecond
 )
@@ -29,6 +33,8 @@ type group struct {
 	source          Source
 	tags            map[string]string
 	suspended       []string
+	recycles        bool
+	rebalancing     *activity
 	// instances and activities are in order of age. The former include gone ones that a lagging list may still show.
 	instances  []*instance
 	activities []*activity
@@ -49,14 +55,18 @@ type activity struct {
 	id, groupID, metadata string
 	started               time.Time
 	created, destroyed    []*instance
+	// restarted are the stopped instances that it put back in service.
+	restarted []*instance
 	// errorCode says why it did not do all that it was asked.
 	errorCode string
 	rejected  bool
+	// open keeps it in progress.
+	open bool
 }
 
 func reached(moment, at time.Time) bool { return !moment.IsZero() && !moment.After(at) }
 
-func (i *instance) live() bool { return i.deleted.IsZero() }
+func (i *instance) live() bool { return i.deleted.IsZero() && i.forcedState != stateStopped }
 
 // state returns "" once the instance is gone. Its removal shows only if that had begun by asOf.
 func (i *instance) state(now, asOf time.Time) string {
@@ -77,12 +87,12 @@ func (a *activity) status(now time.Time) string {
 	switch {
 	case a.rejected:
 		return "Rejected"
-	case slices.ContainsFunc(a.created, func(i *instance) bool { return i.live() && !reached(i.ready, now) }),
+	case a.open, slices.ContainsFunc(slices.Concat(a.created, a.restarted), func(i *instance) bool { return i.live() && !reached(i.ready, now) }),
 		slices.ContainsFunc(a.destroyed, func(i *instance) bool { return !reached(i.gone, now) }):
 		return "InProgress"
 	case a.errorCode == "":
 		return "Successful"
-	case len(a.created)+len(a.destroyed) > 0:
+	case len(a.created)+len(a.restarted)+len(a.destroyed) > 0:
 		return "Warning"
 	}
 	return "Failed"
@@ -136,7 +146,7 @@ func (c *Cloud) catchUp() {
 		g.instances = slices.DeleteFunc(g.instances, func(i *instance) bool { return reached(i.gone, now.Add(-c.lag)) })
 		live := g.live()
 		switch {
-		case !g.hasDesired:
+		case !g.hasDesired, g.rebalancing != nil:
 		case len(live) < g.desired && !now.Before(g.nextLaunch) && !slices.Contains(g.suspended, scaleOut),
 			len(live) > g.desired && slices.ContainsFunc(live, (*instance).expendable):
 			c.resize(g, c.begin(g, ""), g.desired)
@@ -160,8 +170,13 @@ func (c *Cloud) resize(g *group, a *activity, size int) {
 			a.rejected = true
 			return
 		}
+		if n := slices.IndexFunc(g.instances, func(i *instance) bool { return i.forcedState == stateStopped && i.deleted.IsZero() }); n >= 0 {
+			i := g.instances[n]
+			i.forcedState, i.ready, a.restarted = "", time.Now().Add(c.bootTime), append(a.restarted, i)
+			continue
+		}
 		if g.stock == 0 {
-			a.errorCode, g.nextLaunch = noStock, time.Now().Add(relaunchDelay)
+			a.errorCode, g.nextLaunch = cmp.Or(c.options.SoldOutCode, noStock), time.Now().Add(relaunchDelay)
 			return
 		}
 		if g.stock > 0 {

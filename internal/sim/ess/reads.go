@@ -37,9 +37,12 @@ func (c *Cloud) showGroup(g *group) body {
 		"ActiveCapacity": counts[stateInService], "ProtectedCapacity": counts[stateProtected],
 		"PendingCapacity": counts[statePending], "PendingWaitCapacity": counts["Pending:Wait"], "InitCapacity": 0,
 		"RemovingCapacity": counts[stateRemoving], "RemovingWaitCapacity": 0,
-		"StandbyCapacity": counts["Standby"], "StoppedCapacity": counts["Stopped"],
+		"StandbyCapacity": counts["Standby"], "StoppedCapacity": counts[stateStopped],
 		"SuspendedProcesses": body{"SuspendedProcess": append([]string{}, g.suspended...)},
 		"Tags":               showTags(g.tags, "TagKey", "TagValue"),
+	}
+	if shown["ScalingPolicy"] = "release"; g.recycles {
+		shown["ScalingPolicy"] = "recycle"
 	}
 	if g.hasDesired {
 		shown["DesiredCapacity"] = g.desired
@@ -119,6 +122,7 @@ func (c *Cloud) describeActivities(p params) (body, *apiError) {
 		if a.status(now) != "InProgress" {
 			shown["CreatedCapacity"], shown["CreatedInstances"] = len(a.created), body{"CreatedInstance": idsOf(a.created)}
 			shown["DestroyedCapacity"], shown["DestroyedInstances"] = len(a.destroyed), body{"DestroyedInstance": idsOf(a.destroyed)}
+			shown["StartedCapacity"], shown["StartedInstances"] = len(a.restarted), body{"StartedInstance": idsOf(a.restarted)}
 			shown["ErrorCode"] = a.errorCode
 		}
 		return shown

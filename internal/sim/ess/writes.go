@@ -21,7 +21,7 @@ func (c *Cloud) scalable(p params) (*group, *apiError) {
 	switch {
 	case g == nil:
 		return nil, errNoGroup
-	case !g.hasDesired && g.busy():
+	case !g.hasDesired && g.busy(), g.rebalancing != nil:
 		return nil, errInProgress
 	}
 	return g, nil
@@ -43,6 +43,8 @@ func (c *Cloud) scale(p params) (body, *apiError) {
 	switch {
 	case target == current:
 		return nil, errNoChange
+	case max(target-current, current-target) > maxAdjustment:
+		return nil, invalid("AdjustmentValue")
 	case target > current && g.stock == 0 && c.options.RefuseSoldOut:
 		return nil, refuse("ResourceNotAvailable.ECS", "The instance type is sold out.")
 	}
@@ -93,6 +95,10 @@ func (c *Cloud) remove(p params) (body, *apiError) {
 	if len(ids) == 0 || len(ids) > maxIDs {
 		return nil, invalid("InstanceId")
 	}
+	if p.Has("DecreaseDesiredCapacity") && !g.hasDesired {
+		// The reference does not say what it means here, so a client must not depend on its being ignored.
+		return nil, invalid("DecreaseDesiredCapacity")
+	}
 	now := time.Now()
 	var going []*instance
 	repeats := 0
@@ -121,7 +127,11 @@ func (c *Cloud) remove(p params) (body, *apiError) {
 
 	a := c.begin(g, "")
 	for _, i := range going {
-		c.destroy(g, a, i, c.deleteTime)
+		if g.recycles && p.Get("RemovePolicy") == "recycle" {
+			i.forcedState = stateStopped
+		} else {
+			c.destroy(g, a, i, c.deleteTime)
+		}
 	}
 	if len(going)+repeats < len(ids) {
 		a.errorCode = errNoInstance.code

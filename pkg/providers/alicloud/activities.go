@@ -40,7 +40,8 @@ func running(activity ess.ScalingActivity) bool {
 }
 
 func made(activity ess.ScalingActivity) int {
-	return max(activity.CreatedCapacity, len(activity.CreatedInstances.CreatedInstance))
+	return max(activity.CreatedCapacity, len(activity.CreatedInstances.CreatedInstance)) +
+		max(activity.StartedCapacity, len(activity.StartedInstances.StartedInstance))
 }
 
 // failureOf says why an activity fell short. Its messages are left out, as they may quote the configuration.

@@ -28,13 +28,17 @@ var kinds = []struct {
 	{providers.Throttled, []string{"Throttling"}},
 	{providers.Unknown, []string{"InternalError", "ServiceUnavailable", "SignatureNonceUsed", "UnknownError"}},
 	{providers.Busy, []string{codeInProgress, codeNoChange, codeNoInstance, "IncorrectLoadBalancerStatus", "IncorrectDBInstanceStatus"}},
-	{providers.OutOfStock, []string{"ResourceNotAvailable.ECS", "OperationDenied.NoStock", "Zone.NotOnSale", "InvalidVSwitchId.IpNotEnough"}},
-	{providers.Quota, []string{"QuotaExceed", "InsufficientBalance", "InvalidAccountStatus.NotEnoughBalance"}},
+	{providers.OutOfStock, []string{"ResourceNotAvailable.ECS", "Zone.NotOnSale", "InvalidVSwitchId.IpNotEnough", "QuotaExceeded.PrivateIpAddress"}},
+	{providers.Quota, []string{"QuotaExceed", "InsufficientBalance", "InvalidAccountStatus.NotEnoughBalance", "Account.Arrearage"}},
 	{providers.Auth, []string{"InvalidAccessKeyId", "SignatureDoesNotMatch", "IncompleteSignature", "Forbidden", "InvalidSecurityToken", "InvalidTimeStamp"}},
 }
 
 // kindOfCode returns "" for a code that it does not know.
 func kindOfCode(code string) providers.Kind {
+	// Types, disks and zones each have their code: OperationDenied.NoStock, RecommendEmpty.DiskTypeNoStock and so on.
+	if strings.HasSuffix(code, "NoStock") || strings.HasSuffix(code, "SoldOut") {
+		return providers.OutOfStock
+	}
 	for _, class := range kinds {
 		for _, prefix := range class.prefixes {
 			if strings.HasPrefix(code, prefix) {

@@ -24,8 +24,8 @@ func (g *scalingGroup) joining() int {
 	return g.InitCapacity + g.PendingCapacity + g.PendingWaitCapacity
 }
 
-// live counts the instances that are not on their way out.
-func (g *scalingGroup) live() int { return g.stable() + g.joining() + g.StoppedCapacity }
+// live counts the members that are not on their way out.
+func (g *scalingGroup) live() int { return g.stable() + g.joining() }
 
 // size is what the group has, or has been asked for if that is more.
 func (g *scalingGroup) size() int {

@@ -11,8 +11,16 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-// maxRelative is the lower of the two documented limits on a relative adjustment.
-const maxRelative = 500
+// maxAdjustment is the lower of the two documented limits on the instances of one call, whether it names a total or not.
+const maxAdjustment = 500
+
+// firstPart is as much of a step as one call can ask for. Observe ends the step once that has come, and the worker
+// asks for the rest in a new one.
+func firstPart(step providers.GrowStep) providers.GrowStep {
+	rest := max(step.Count-maxAdjustment, 0)
+	step.Count, step.Total = step.Count-rest, step.Total-rest
+	return step
+}
 
 // Grow implements [providers.Provider].
 //
@@ -27,7 +35,7 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 	}
 	var ref string
 	if err == nil {
-		ref, err = p.grow(ctx, g, step)
+		ref, err = p.grow(ctx, g, firstPart(step))
 	}
 	if step.Resend && providers.KindOf(err) == providers.Transient && !isDeadEnd(err) {
 		// Not getting through says nothing of an earlier send.
@@ -37,7 +45,7 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 }
 
 func (p *provider) grow(ctx context.Context, g *scalingGroup, step providers.GrowStep) (ref string, err error) {
-	relative := g.size() == step.Total-step.Count && step.Count <= maxRelative &&
+	relative := g.size() == step.Total-step.Count &&
 		(!g.EnableDesiredCapacity || g.DesiredCapacity == g.stable() && g.joining() == 0)
 	oneAtATime := !g.EnableDesiredCapacity
 	var recent []ess.ScalingActivity

@@ -43,6 +43,13 @@ func (m *memories) update(id string, change func(*memory)) {
 	m.byGroup[id] = remembered
 }
 
+// members leaves out the Stopped instances, which ESS has scaled in under the policy recycle. They count for no
+// capacity, and are what it starts first when the group grows.
+func (p *provider) members(ctx context.Context, id string) ([]ess.ScalingInstance, error) {
+	instances, err := p.instances(ctx, id)
+	return slices.DeleteFunc(instances, func(i ess.ScalingInstance) bool { return i.LifecycleState == "Stopped" }), err
+}
+
 // instances returns all of a group's instances, or an error if the pages do not make one list.
 func (p *provider) instances(ctx context.Context, id string) ([]ess.ScalingInstance, error) {
 	shifted := providers.Errorf(providers.Busy, "the instances of scaling group %s changed while they were listed", id)

@@ -21,7 +21,7 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	if err != nil {
 		return providers.Observation{}, err
 	}
-	instances, err := p.instances(ctx, g.ScalingGroupId)
+	instances, err := p.members(ctx, g.ScalingGroupId)
 	if err != nil {
 		return providers.Observation{}, err
 	}
@@ -31,6 +31,10 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	}
 
 	seen := providers.Observation{Bounds: &providers.Bounds{Min: g.MinSize, Max: g.MaxSize}, Revision: g.revision(), Details: g.details()}
+	if strings.HasSuffix(g.ScalingPolicy, "recycle") {
+		seen.Warnings = []string{"scaling group " + g.ScalingGroupId + " has the policy " + g.ScalingPolicy +
+			", but scaler releases the instances that it removes. Those that are stopped already are no nodes until ESS starts them again"}
+	}
 	listed := 0
 	for _, instance := range instances {
 		node := p.node(instance, steps[instance.ScalingActivityId])
@@ -41,12 +45,12 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	expected := g.size()
 	var leftToESS []providers.GrowStep
 	for _, followed := range following {
-		step := followed.Step
+		step := firstPart(followed.Step)
 		activity, found := activities[followed.Ref]
 		ending := providers.Ending{Key: step.Key, Made: made(activity)}
 		switch {
 		case followed.Ref == desiredRef:
-			leftToESS = append(leftToESS, step)
+			leftToESS = append(leftToESS, followed.Step)
 			continue
 		case !found:
 			continue
@@ -61,12 +65,22 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 		case ending.Made < step.Count && step.Total > g.MaxSize:
 			ending.Err = g.overMax(step.Total)
 		case ending.Made < step.Count && g.EnableDesiredCapacity:
-			leftToESS = append(leftToESS, step)
+			leftToESS = append(leftToESS, followed.Step)
 			continue
+		case step != followed.Step:
+			ending = partDelivered(step)
 		}
 		seen.Ended = append(seen.Ended, ending)
 	}
 	seen.Undelivered = max(expected-listed, 0)
+	if g.EnableDesiredCapacity {
+		seen.Excess = max(listed-g.DesiredCapacity, 0)
+	}
+	for i, step := range leftToESS {
+		if leftToESS[i] = firstPart(step); leftToESS[i] != step && g.live() >= leftToESS[i].Total {
+			seen.Ended = append(seen.Ended, partDelivered(leftToESS[i]))
+		}
+	}
 
 	ended, err := p.stalled(ctx, g, leftToESS)
 	if err != nil {
@@ -74,6 +88,10 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	}
 	seen.Ended = append(seen.Ended, ended...)
 	return seen, nil
+}
+
+func partDelivered(part providers.GrowStep) providers.Ending {
+	return providers.Ending{Key: part.Key, Made: part.Count, Err: providers.Errorf(providers.Busy, "ESS adds %d instances at a time", maxAdjustment)}
 }
 
 // trace returns the step behind each instance's activity, and the activities of the followed steps that still lack
@@ -162,6 +180,9 @@ func (g *scalingGroup) details() map[string]string {
 	}
 	if processes := g.SuspendedProcesses.SuspendedProcess; len(processes) > 0 {
 		details["suspendedProcesses"] = strings.Join(processes, ",")
+	}
+	if g.StoppedCapacity > 0 {
+		details["stoppedInstances"] = strconv.Itoa(g.StoppedCapacity)
 	}
 	if g.SystemSuspended {
 		details["systemSuspended"] = "true"

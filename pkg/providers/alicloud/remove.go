@@ -20,7 +20,7 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 	if err != nil {
 		return providers.RemoveReceipt{}, err
 	}
-	instances, err := p.instances(ctx, id)
+	instances, err := p.members(ctx, id)
 	if err != nil {
 		return providers.RemoveReceipt{}, err
 	}
@@ -64,7 +64,7 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 		for batch := range slices.Chunk(class.ids, maxIDs) {
 			refusal := blocked
 			if blocked == nil {
-				refusal = p.removeBatch(ctx, id, step.Key, batch, class.joining)
+				refusal = p.removeBatch(ctx, g, step.Key, batch, class.joining)
 			}
 			switch kind := providers.KindOf(refusal); {
 			case kind == providers.Unknown || kind == providers.Throttled:
@@ -86,13 +86,16 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 
 // removeBatch has ESS pass over instances that have gone meanwhile. It must not pass over ones that are still
 // joining, if it cannot remove such: they are to be tried again, not counted as leaving.
-func (p *provider) removeBatch(ctx context.Context, id, key string, batch []string, joining bool) error {
+func (p *provider) removeBatch(ctx context.Context, g *scalingGroup, key string, batch []string, joining bool) error {
 	request := ess.CreateRemoveInstancesRequest()
-	request.ScalingGroupId, request.InstanceId = id, &batch
-	request.DecreaseDesiredCapacity, request.IgnoreInvalidInstance = requests.NewBoolean(true), requests.NewBoolean(!joining)
+	request.ScalingGroupId, request.InstanceId = g.ScalingGroupId, &batch
+	request.IgnoreInvalidInstance = requests.NewBoolean(!joining)
+	if g.EnableDesiredCapacity {
+		request.DecreaseDesiredCapacity = requests.NewBoolean(true)
+	}
 	// A group's own policy may be to stop instances and keep them, which would leave them listed and billed.
 	request.RemovePolicy = "release"
-	request.ClientToken = clientToken(append([]string{key, id, "remove", string(request.IgnoreInvalidInstance)}, batch...)...)
+	request.ClientToken = clientToken(append([]string{key, g.ScalingGroupId, "remove", string(request.IgnoreInvalidInstance)}, batch...)...)
 	err := p.call(ctx, request, ess.CreateRemoveInstancesResponse())
 	if code := codeOf(err); code == codeMismatch || joining && providers.KindOf(err) == providers.Permanent && code != codeMinSize {
 		return rekind(providers.Busy, err)
