@@ -21,6 +21,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # The last release is built from the history.
+          fetch-depth: 0
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
@@ -30,7 +32,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: .tools
-          key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Makefile', 'mk/*.mk', '.ci/install-tool') }}
+          key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Makefile', 'mk/*.mk', '.ci/install-tool', '.ci/build-released') }}
       - run: .ci/run
 
   dist:

@@ -58,10 +58,12 @@ func Start(t testing.TB, command Command) *Process {
 	return process
 }
 
-// StartWorker is [Start] for scaler-worker, whose path it fills in. It does not wait for the worker to be ready.
+// StartWorker is [Start] for scaler-worker, whose path it fills in if there is none. It does not wait for the worker to be ready.
 func StartWorker(t testing.TB, command Command) *Worker {
 	t.Helper()
-	command.Path = Program(t, "scaler-worker")
+	if command.Path == "" {
+		command.Path = Program(t, "scaler-worker")
+	}
 	worker, err := LaunchWorker(command)
 	Must(t, err)
 	adopt(t, worker.Process)
