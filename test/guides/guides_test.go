@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
@@ -36,11 +37,28 @@ func TestCIRunners(t *testing.T) {
 	g.next()
 }
 
+// dateAt defines a date command whose clock stands still, for "date -u" with GNU's -d or BSD's -v.
+func dateAt(now time.Time) string {
+	return `date() {
+		now='` + now.Format(time.DateTime) + `'
+		case $2 in
+		-d) command date -u -d "$now UTC $3" "$4" ;;
+		*) command date -u -j "$2" -f '%F %T' "$now" "$3" ;;
+		esac
+	}`
+}
+
 func TestNightlyBatch(t *testing.T) {
 	t.Parallel()
 	g := open(t, "nightly-batch.md", natsVariable(t))
 	g.next()
+	// Cron fires before midnight and after it. The night is one to come, so that the claim cannot end during the test.
+	nightly, midnight := g.blocks[0], time.Now().UTC().Truncate(24*time.Hour).Add(48*time.Hour)
+	g.run(dateAt(midnight.Add(-2 * time.Hour)))
 	g.next("is a repeat")
+	g.run(dateAt(midnight.Add(time.Hour)))
+	g.run(nightly)
+	g.run("unset -f date; scaler-publisher status gpu --json", midnight.Add(6*time.Hour).Format(time.RFC3339))
 	g.expectNodes("gpu", 8)
 	for _, file := range g.nodeFiles("gpu") {
 		var node struct{ InstanceType string }

@@ -73,6 +73,11 @@ func (g *guide) next(texts ...string) string {
 	g.t.Helper()
 	block := g.blocks[0]
 	g.blocks = g.blocks[1:]
+	return g.run(block, texts...)
+}
+
+func (g *guide) run(block string, texts ...string) string {
+	g.t.Helper()
 	_, err := fmt.Fprintf(g.input, "{\n%s\n} </dev/null\necho '%s'\n", block, endOfBlock)
 	proctest.Must(g.t, err)
 
