@@ -39,6 +39,9 @@ func running(activity ess.ScalingActivity) bool {
 	return activity.StatusCode != "Successful" && !failed(activity)
 }
 
+// foreign tells whether an activity that is no step of scaler's is under way. It may launch ahead of what it removes.
+func foreign(activity ess.ScalingActivity) bool { return running(activity) && stepOf(activity) == "" }
+
 func made(activity ess.ScalingActivity) int {
 	return max(activity.CreatedCapacity, len(activity.CreatedInstances.CreatedInstance)) +
 		max(activity.StartedCapacity, len(activity.StartedInstances.StartedInstance))

@@ -27,10 +27,10 @@ func (g *scalingGroup) joining() int {
 // live counts the members that are not on their way out.
 func (g *scalingGroup) live() int { return g.stable() + g.joining() }
 
-// size is what the group has, or has been asked for if that is more.
+// size is the count that the group keeps. Instances beyond a desired capacity are about to go.
 func (g *scalingGroup) size() int {
 	if g.EnableDesiredCapacity {
-		return max(g.DesiredCapacity, g.live())
+		return g.DesiredCapacity
 	}
 	return g.live()
 }

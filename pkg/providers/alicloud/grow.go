@@ -65,7 +65,7 @@ func (p *provider) grow(ctx context.Context, g *scalingGroup, step providers.Gro
 	}
 
 	switch {
-	case g.size() >= step.Total:
+	case g.size() >= step.Total && (g.EnableDesiredCapacity || !slices.ContainsFunc(recent, foreign)):
 		return g.refFor(step), nil
 	case step.Total > g.MaxSize:
 		return "", g.overMax(step.Total)

@@ -25,7 +25,7 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	if err != nil {
 		return providers.Observation{}, err
 	}
-	steps, activities, err := p.trace(ctx, g.ScalingGroupId, instances, following)
+	steps, activities, err := p.trace(ctx, g, instances, following)
 	if err != nil {
 		return providers.Observation{}, err
 	}
@@ -35,11 +35,16 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 		seen.Warnings = []string{"scaling group " + g.ScalingGroupId + " has the policy " + g.ScalingPolicy +
 			", but scaler releases the instances that it removes. Those that are stopped already are no nodes until ESS starts them again"}
 	}
-	listed := 0
+	listed, ahead := 0, 0
 	for _, instance := range instances {
 		node := p.node(instance, steps[instance.ScalingActivityId])
-		if seen.Nodes = append(seen.Nodes, node); node.State != providers.Removing {
-			listed++
+		if seen.Nodes = append(seen.Nodes, node); node.State == providers.Removing {
+			ahead--
+			continue
+		}
+		listed++
+		if activity, found := activities[instance.ScalingActivityId]; found && node.Step == "" && running(activity) {
+			ahead++
 		}
 	}
 	expected := g.size()
@@ -74,7 +79,11 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	}
 	seen.Undelivered = max(expected-listed, 0)
 	if g.EnableDesiredCapacity {
-		seen.Excess = max(listed-g.DesiredCapacity, 0)
+		// The counters are of the same moment as the desired capacity. The list may be older or newer.
+		seen.Excess = max(min(listed, g.live())-g.DesiredCapacity, 0)
+	} else {
+		// Only when somebody else's activity ends is it known whether its instances add to the group or replace others.
+		seen.Excess = max(min(ahead, listed-g.MinSize), 0)
 	}
 	for i, step := range leftToESS {
 		if leftToESS[i] = firstPart(step); leftToESS[i] != step && g.live() >= leftToESS[i].Total {
@@ -96,8 +105,8 @@ func partDelivered(part providers.GrowStep) providers.Ending {
 
 // trace returns the step behind each instance's activity, and the activities of the followed steps that still lack
 // instances. It makes no request if there is nothing new to learn, and leaves what one has no room for to later lists.
-func (p *provider) trace(ctx context.Context, id string, instances []ess.ScalingInstance, following []providers.Followed) (map[string]string, map[string]ess.ScalingActivity, error) {
-	remembered, steps, shown := p.memories.of(id).steps, map[string]string{}, map[string]int{}
+func (p *provider) trace(ctx context.Context, g *scalingGroup, instances []ess.ScalingInstance, following []providers.Followed) (map[string]string, map[string]ess.ScalingActivity, error) {
+	remembered, steps, shown := p.memories.of(g.ScalingGroupId).steps, map[string]string{}, map[string]int{}
 	for _, instance := range instances {
 		shown[instance.ScalingActivityId]++
 		if step, known := remembered[instance.ScalingActivityId]; known {
@@ -132,11 +141,14 @@ func (p *provider) trace(ctx context.Context, id string, instances []ess.Scaling
 	}
 	for _, id := range unknown {
 		// A new activity may not be listed yet. An old one has left the history for good.
-		if activity, found := activities[id]; found || time.Since(born[id]) > time.Hour {
+		switch activity, found := activities[id]; {
+		case found && foreign(activity) && !g.EnableDesiredCapacity:
+			// It is read again until it ends.
+		case found, time.Since(born[id]) > time.Hour:
 			steps[id] = stepOf(activity)
 		}
 	}
-	p.memories.update(id, func(m *memory) { m.steps = steps })
+	p.memories.update(g.ScalingGroupId, func(m *memory) { m.steps = steps })
 	return steps, activities, nil
 }
 

@@ -25,6 +25,9 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 		return providers.RemoveReceipt{}, err
 	}
 	refused := map[string]error{}
+	absent := slices.DeleteFunc(slices.Clone(step.IDs), func(id string) bool {
+		return slices.ContainsFunc(instances, func(i ess.ScalingInstance) bool { return i.InstanceId == id && stateOf(i) != providers.Removing })
+	})
 	var settled, joining []string
 	leaving := 0
 	for _, instance := range instances {
@@ -41,7 +44,7 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 		}
 	}
 	if len(settled)+len(joining) == 0 {
-		return providers.RemoveReceipt{Refused: refused}, nil
+		return providers.RemoveReceipt{Refused: refused, Absent: absent}, nil
 	}
 
 	g, err := p.describe(ctx, id)
@@ -81,7 +84,7 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 			}
 		}
 	}
-	return providers.RemoveReceipt{Refused: refused}, nil
+	return providers.RemoveReceipt{Refused: refused, Absent: absent}, nil
 }
 
 // removeBatch has ESS pass over instances that have gone meanwhile. It must not pass over ones that are still

@@ -71,10 +71,8 @@ func (p *provider) grow(ctx context.Context, group providers.Group, step provide
 	return last.began, p.setDesired(ctx, g, capacity)
 }
 
-// reaches tells whether the group has, or has been asked for, so many nodes.
-func (g *scalingGroup) reaches(total int) bool {
-	return max(g.desired(), g.count(instance.counted)) >= g.capacityFor(total)
-}
+// reaches tells whether the group has been asked for so many nodes. Instances beyond that are about to go.
+func (g *scalingGroup) reaches(total int) bool { return g.desired() >= g.capacityFor(total) }
 
 func (p *provider) setDesired(ctx context.Context, g *scalingGroup, capacity int) error {
 	input := &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &g.Name, DesiredCapacity: aws.Int32(int32(capacity)), HonorCooldown: aws.Bool(false)}

@@ -25,24 +25,26 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 	if err != nil {
 		return providers.RemoveReceipt{}, err
 	}
+	receipt := providers.RemoveReceipt{Refused: map[string]error{}}
 	var due []string
 	for _, id := range step.IDs {
 		// One that is not described may only be too new.
-		if member, _ := g.member(id); instanceID.MatchString(id) && !member.leaving() && !slices.Contains(due, id) {
+		if member, _ := g.member(id); !instanceID.MatchString(id) || member.leaving() {
+			receipt.Absent = append(receipt.Absent, id)
+		} else if !slices.Contains(due, id) {
 			due = append(due, id)
 		}
 	}
-	receipt := providers.RemoveReceipt{Refused: map[string]error{}}
 	for batch := range slices.Chunk(due, perReading) {
-		if err := p.removeBatch(ctx, g.spec, batch, receipt.Refused); err != nil {
+		if err := p.removeBatch(ctx, g.spec, batch, &receipt); err != nil {
 			return providers.RemoveReceipt{}, err
 		}
 	}
 	return receipt, nil
 }
 
-func (p *provider) removeBatch(ctx context.Context, s spec, ids []string, refused map[string]error) error {
-	began := time.Now()
+func (p *provider) removeBatch(ctx context.Context, s spec, ids []string, receipt *providers.RemoveReceipt) error {
+	began, refused := time.Now(), receipt.Refused
 	g, err := p.describeCurrent(ctx, s)
 	if err != nil {
 		return err
@@ -61,6 +63,7 @@ func (p *provider) removeBatch(ctx context.Context, s spec, ids []string, refuse
 		member, found := g.member(id)
 		switch {
 		case !found || member.leaving() || past.terminated(id):
+			receipt.Absent = append(receipt.Absent, id)
 			continue
 		case theirs[id]:
 			refused[id] = providers.Errorf(providers.Permanent, "instance %s is protected from scale-in", id)
@@ -81,9 +84,16 @@ func (p *provider) removeBatch(ctx context.Context, s spec, ids []string, refuse
 		if decrement {
 			after++
 		}
-		switch err := p.terminate(ctx, id, decrement); providers.KindOf(err) {
+		err := p.terminate(ctx, id, decrement)
+		if refusalOf(err).invalid("instance id not found") {
+			receipt.Absent = append(receipt.Absent, id)
+			continue
+		}
+		switch providers.KindOf(err) {
 		case "":
-			surplus = after
+			if surplus = after; member.counted() && !decrement {
+				receipt.Absent = append(receipt.Absent, id)
+			}
 		case providers.Unknown, providers.Throttled:
 			return err
 		default:
@@ -100,9 +110,6 @@ func (p *provider) removeBatch(ctx context.Context, s spec, ids []string, refuse
 func (p *provider) terminate(ctx context.Context, id string, decrement bool) error {
 	input := &autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &id, ShouldDecrementDesiredCapacity: &decrement}
 	_, err := call(ctx, p, p.client.TerminateInstanceInAutoScalingGroup, input)
-	if refusalOf(err).invalid("instance id not found") {
-		return nil
-	}
 	if providers.KindOf(err) == providers.Unknown {
 		p.doubts.add(id, p.settleTime)
 	}

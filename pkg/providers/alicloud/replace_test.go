@@ -1,0 +1,53 @@
+package alicloud
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/scaler/scaler/internal/sim/ess"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+func TestInstancesThatESSTookFirstAreAbsent(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, ess.Options{DesiredCapacity: true})
+	existing := r.AddOutside(web, 4)
+	r.Interrupt(web, existing[0])
+	r.SetDeleteTime(never)
+	r.Interrupt(web, existing[1])
+	receipt, err := r.p.Remove(t.Context(), r.group, providers.RemoveStep{Key: "remove", IDs: existing[:3]})
+	r.expect("", err)
+	if !slices.Equal(receipt.Absent, existing[:2]) {
+		t.Errorf("%v are absent, want %v", receipt.Absent, existing[:2])
+	}
+	r.expectLife(6, 3)
+}
+
+func TestALaunchAheadIsExcessAndFillsNoStep(t *testing.T) {
+	t.Parallel()
+	for _, desired := range []bool{false, true} {
+		t.Run(fmt.Sprint("desired capacity ", desired), func(t *testing.T) {
+			r := newRig(t, ess.Options{DesiredCapacity: desired})
+			expectExcess := func(want int) {
+				t.Helper()
+				if got := r.observe().Excess; got != want {
+					t.Errorf("the excess is %d, want %d", got, want)
+				}
+			}
+			finish := r.LaunchAhead(web, r.AddOutside(web, 2)[0])
+			expectExcess(1)
+			expectExcess(1)
+			step := providers.GrowStep{Key: "grow", Count: 1, Total: 3}
+			r.grow(providers.Busy, step)
+			r.SetDeleteTime(never)
+			finish()
+			expectExcess(0)
+			r.Finish(web)
+			r.SetBootTime(never)
+			r.grow("", resent(step))
+			expectExcess(0)
+			r.expectLife(4, 1)
+		})
+	}
+}
