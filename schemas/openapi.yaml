@@ -20,6 +20,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/group"
         - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/prefer"
         - name: Idempotency-Key
           in: header
           description: The request's id, bare or in double quotes. It outranks the body's and the CloudEvent's.
@@ -125,9 +126,11 @@ paths:
       description: >-
         An alert with scale_group and scale_count, and optionally scale_ttl, among its labels or annotations is a claim
         named by its fingerprint. Firing makes or renews it and resolved releases it.
+      parameters:
+        - $ref: "#/components/parameters/prefer"
       requestBody:
         required: true
-        description: Up to 8 MiB. Other keys are ignored.
+        description: Up to 8 MiB and 50,000 alerts. Other keys are ignored.
         content:
           application/json:
             schema:
@@ -135,6 +138,8 @@ paths:
               required: [alerts]
               properties:
                 alerts: {type: array, items: {$ref: "#/components/schemas/Alert"}}
+                status: {type: string, description: "If resolved, so is each alert that has no status."}
+                truncatedAlerts: {type: integer, description: How many alerts the sender left out.}
       responses:
         "200":
           description: All that the usable alerts call for is stored.
@@ -145,6 +150,8 @@ paths:
                 required: [alerts]
                 properties:
                   alerts: {$ref: "#/components/schemas/AlertReports"}
+                  truncatedAlerts: {type: integer, description: "The webhook's own, unless that is 0."}
+                  warning: {type: string, description: What follows from truncatedAlerts.}
         "400": {$ref: "#/components/responses/invalid", description: "The body is no webhook, or every alert in it is rejected."}
         "401": {$ref: "#/components/responses/unauthorized"}
         "403": {$ref: "#/components/responses/foreign"}
@@ -192,6 +199,11 @@ components:
       in: path
       required: true
       schema: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"}
+    prefer:
+      name: Prefer
+      in: header
+      description: With `reply`, as Knative sends it, a 200 or 202 has no body.
+      schema: {type: string, examples: [reply]}
     wait:
       name: wait
       in: query
@@ -253,6 +265,8 @@ components:
         detail: {type: string, minLength: 1}
         id: {type: string, description: The id to send again after a 503.}
         alerts: {$ref: "#/components/schemas/AlertReports"}
+        truncatedAlerts: {type: integer}
+        warning: {type: string}
 
     Accepted:
       type: object

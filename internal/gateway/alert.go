@@ -27,7 +27,12 @@ const (
 	maxFingerprintBytes = 64
 )
 
-// alert is one element of a webhook. Its group is empty if it is not meant for scaler.
+// notForScaler says why an alert is ignored.
+type notForScaler string
+
+func (why notForScaler) Error() string { return string(why) }
+
+// alert is one element of a webhook. A time that the sender left out is zero.
 type alert struct {
 	group, fingerprint, name string
 	resolved                 bool
@@ -61,47 +66,55 @@ func (s sentAlert) setting(key string) string {
 	return cmp.Or(strings.TrimSpace(string(s.Labels[key])), strings.TrimSpace(string(s.Annotations[key])))
 }
 
-// parseAlert returns, with an error, as much as names the alert.
-func parseAlert(text json.RawMessage) (alert, error) {
+// parseAlert returns, with an error, as much as names the alert. A resolution needs no more than that: a template
+// may have had no value to make the rest from. If it comes with an error, only its group is in doubt.
+func parseAlert(text json.RawMessage, webhookStatus string) (alert, error) {
 	var sent sentAlert
-	if err := json.Unmarshal(text, &sent); err != nil {
-		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(mismatch.Field, "an alert"), mismatch.Value)
-		}
-		return alert{}, err
+	// A key of the wrong type does not keep the others from being read.
+	formErr := json.Unmarshal(text, &sent)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](formErr); ok {
+		formErr = fmt.Errorf("%.80s cannot be a JSON %s", cmp.Or(mismatch.Field, "an alert"), mismatch.Value)
 	}
 	a := alert{group: sent.setting(groupKey), fingerprint: sent.fingerprint(), name: string(sent.Labels[model.AlertNameLabel])}
-	if a.group == "" {
-		return a, nil
-	}
-	if err := events.ValidateGroup(a.group); err != nil {
-		return a, fmt.Errorf("%s: %w", groupKey, err)
-	}
-	if a.fingerprint == "" || len(a.fingerprint) > maxFingerprintBytes {
-		return a, fmt.Errorf("fingerprint must have 1 to %d bytes", maxFingerprintBytes)
-	}
-	var startErr, endErr error
+	var startErr, endErr, countErr, ttlErr error
 	a.startsAt, startErr = parseInstant("startsAt", sent.StartsAt)
 	a.endsAt, endErr = parseInstant("endsAt", sent.EndsAt)
-	if err := cmp.Or(startErr, endErr); err != nil {
+
+	status := model.AlertStatus(strings.ToLower(strings.TrimSpace(sent.Status)))
+	// A webhook is resolved only if all its alerts are.
+	if status == "" && (strings.EqualFold(webhookStatus, string(model.AlertResolved)) || !a.endsAt.IsZero() && a.endsAt.Before(time.Now())) {
+		status = model.AlertResolved
+	}
+	named := a.fingerprint != "" && len(a.fingerprint) <= maxFingerprintBytes
+	if a.resolved = named && status == model.AlertResolved; a.resolved {
+		return a, a.checkGroup()
+	}
+	if err := cmp.Or(formErr, a.checkGroup()); err != nil {
 		return a, err
 	}
-	if a.startsAt.IsZero() {
-		// With no start there is no telling one episode from the next, so each delivery counts as the latest.
-		a.startsAt = time.Now().UTC().Truncate(time.Millisecond)
+	if !named {
+		return a, fmt.Errorf("fingerprint must have 1 to %d bytes", maxFingerprintBytes)
 	}
-	switch model.AlertStatus(strings.ToLower(sent.Status)) {
-	case model.AlertResolved:
-		// Its count does not matter, and a template may have had no value to make one from.
-		a.resolved = true
-		return a, nil
-	case model.AlertFiring:
-		var countErr, ttlErr error
-		a.count, countErr = parseCount(sent.setting(countKey))
-		a.ttl, ttlErr = parseTTL(sent.setting(ttlKey))
-		return a, cmp.Or(countErr, ttlErr)
+	if status != model.AlertFiring {
+		return a, fmt.Errorf("status must be firing or resolved, not %.40q", sent.Status)
 	}
-	return a, fmt.Errorf("status must be firing or resolved, not %.40q", sent.Status)
+	a.count, countErr = parseCount(sent.setting(countKey))
+	a.ttl, ttlErr = parseTTL(sent.setting(ttlKey))
+	return a, cmp.Or(startErr, endErr, countErr, ttlErr)
+}
+
+func (a alert) checkGroup() error {
+	switch {
+	case a.group == "":
+		return notForScaler("it has no " + groupKey)
+	case a.name == "DatasourceNoData" || a.name == "DatasourceError":
+		// Grafana gives these the labels of the rule that it could not evaluate.
+		return notForScaler(a.name + " is about the sender's data source, not about demand")
+	}
+	if err := events.ValidateGroup(a.group); err != nil {
+		return fmt.Errorf("%s: %w", groupKey, err)
+	}
+	return nil
 }
 
 // fingerprint works it out as Alertmanager does, if the sender left it out.
@@ -123,7 +136,7 @@ func parseInstant(key, text string) (time.Time, error) {
 	}
 	instant, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		return instant, fmt.Errorf("%s must be an RFC 3339 time, not %.40q", key, text)
+		return time.Time{}, fmt.Errorf("%s must be an RFC 3339 time, not %.40q", key, text)
 	}
 	return instant.UTC().Truncate(time.Millisecond), nil
 }

@@ -1,21 +1,20 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/scaler/scaler/pkg/events"
 )
 
-const (
-	maxWebhookBytes  = 8 << 20
-	concurrentGroups = 16
-)
+const concurrentGroups = 16
 
 // alertOutcome is what became of one alert.
 type alertOutcome string
@@ -24,7 +23,7 @@ const (
 	claimed  alertOutcome = "claimed"
 	released alertOutcome = "released"
 	stale    alertOutcome = "stale"    // its episode is over
-	ignored  alertOutcome = "ignored"  // it names no group
+	ignored  alertOutcome = "ignored"  // it is not meant for scaler
 	rejected alertOutcome = "rejected" // sending it again would not help
 	unstored alertOutcome = "unstored" // NATS did not take it
 )
@@ -40,6 +39,7 @@ type alertReport struct {
 
 type webhookReport struct {
 	Alerts []alertReport `json:"alerts"`
+	omission
 }
 
 // delivery is a usable alert, and where to say what became of it.
@@ -49,33 +49,26 @@ type delivery struct {
 }
 
 func (g *Gateway) postAlerts(w http.ResponseWriter, r *http.Request, source string) error {
-	body, err := readBody(w, r, maxWebhookBytes)
+	sent, err := readWebhook(w, r)
 	if err != nil {
 		return err
 	}
-	var webhook struct {
-		Alerts []json.RawMessage `json:"alerts"`
-	}
-	const form = `the body must be an Alertmanager or Grafana webhook, a JSON object with a list "alerts"`
-	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &webhook); err != nil || webhook.Alerts == nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return problemf(http.StatusBadRequest, "%s: %v at byte %d", form, syntax, syntax.Offset)
+	answer := webhookReport{Alerts: make([]alertReport, len(sent.Alerts)), omission: sent.omission()}
+	byGroup, strays := map[string][]delivery{}, map[string]delivery{}
+	for i, text := range sent.Alerts {
+		alert, err := parseAlert(text, string(sent.Status))
+		d := delivery{alert, &answer.Alerts[i]}
+		*d.report = alertReport{Fingerprint: fmt.Sprintf("%.128s", alert.fingerprint), Group: fmt.Sprintf("%.128s", alert.group), Outcome: unstored}
+		if err == nil {
+			byGroup[alert.group] = append(byGroup[alert.group], d)
+			continue
 		}
-		return problemf(http.StatusBadRequest, form)
-	}
-
-	reports := make([]alertReport, len(webhook.Alerts))
-	byGroup := map[string][]delivery{}
-	for i, text := range webhook.Alerts {
-		alert, err := parseAlert(text)
-		reports[i] = alertReport{Fingerprint: alert.fingerprint, Group: alert.group, Outcome: unstored}
-		switch {
-		case err != nil:
-			reports[i].Outcome, reports[i].Detail = rejected, err.Error()
-		case alert.group == "":
-			reports[i].Outcome, reports[i].Detail = ignored, "it has no "+groupKey
-		default:
-			byGroup[alert.group] = append(byGroup[alert.group], delivery{alert, &reports[i]})
+		d.report.Outcome, d.report.Detail = rejected, err.Error()
+		if _, foreign := errors.AsType[notForScaler](err); foreign {
+			d.report.Outcome = ignored
+		}
+		if alert.resolved {
+			strays[alert.fingerprint] = d
 		}
 	}
 	var groups errgroup.Group
@@ -83,41 +76,96 @@ func (g *Gateway) postAlerts(w http.ResponseWriter, r *http.Request, source stri
 	for name, deliveries := range byGroup {
 		groups.Go(func() error { return g.deliver(r.Context(), name, source, deliveries) })
 	}
-	return g.answerWebhook(w, source, reports, groups.Wait())
+	return g.answerWebhook(w, r, source, answer, cmp.Or(groups.Wait(), g.deliverStrays(r.Context(), source, strays)))
+}
+
+// deliverStrays takes resolutions that name no usable group, by fingerprint, to whichever groups have their claims.
+func (g *Gateway) deliverStrays(ctx context.Context, source string, strays map[string]delivery) error {
+	if len(strays) == 0 {
+		return nil
+	}
+	var (
+		names     []string
+		groups    errgroup.Group
+		reporting sync.Mutex
+	)
+	err := g.withNATS(ctx, func(ctx context.Context) (err error) {
+		names, err = g.store.GroupsAskedBy(ctx, cmp.Or(source, events.DefaultSource))
+		return err
+	})
+	groups.SetLimit(concurrentGroups)
+	for _, name := range names {
+		groups.Go(func() error {
+			past, err := g.historyOf(ctx, name, source)
+			if err != nil {
+				return unlessUnknown(err)
+			}
+			for fingerprint := range past.live {
+				if stray, found := strays[fingerprint]; found && err == nil {
+					report := alertReport{Fingerprint: fingerprint, Group: name, Outcome: unstored}
+					err = past.deliver(ctx, delivery{stray.alert, &report})
+					reporting.Lock()
+					*stray.report = report
+					reporting.Unlock()
+				}
+			}
+			return err
+		})
+	}
+	return cmp.Or(err, groups.Wait())
 }
 
 // deliver stores one group's alerts in order. It returns only an error that may pass. Each alert has its own
 // time limit: under one for them all, every retry of a long webhook would stop short of the same alerts.
 func (g *Gateway) deliver(ctx context.Context, name, source string, deliveries []delivery) error {
-	var past *history
-	err := g.withNATS(ctx, func(ctx context.Context) (err error) {
-		past, err = g.readHistory(ctx, name, source)
-		return err
-	})
-	if refusal, ok := errors.AsType[*problem](err); ok && refusal.Status == http.StatusNotFound {
+	past, err := g.historyOf(ctx, name, source)
+	if err != nil && unlessUnknown(err) == nil {
 		for _, d := range deliveries {
-			d.report.Outcome, d.report.Detail = rejected, refusal.Detail
+			d.report.Outcome, d.report.Detail = rejected, err.Error()
 		}
 		return nil
 	}
 	for _, d := range deliveries {
-		if err != nil {
-			break
+		if err == nil {
+			err = past.deliver(ctx, d)
 		}
-		err = g.withNATS(ctx, func(ctx context.Context) error {
-			outcome, id, err := past.append(ctx, d.alert)
-			if err == nil {
-				d.report.Outcome, d.report.ID = outcome, id
-			}
-			return err
-		})
 	}
 	return err
 }
 
+func (g *Gateway) historyOf(ctx context.Context, name, source string) (past *history, err error) {
+	err = g.withNATS(ctx, func(ctx context.Context) (err error) {
+		past, err = g.readHistory(ctx, name, source)
+		return err
+	})
+	return past, err
+}
+
+// unlessUnknown is nil for the error that there is no such group.
+func unlessUnknown(err error) error {
+	if refusal, ok := errors.AsType[*problem](err); ok && refusal.Status == http.StatusNotFound {
+		return nil
+	}
+	return err
+}
+
+func (h *history) deliver(ctx context.Context, d delivery) error {
+	return h.gateway.withNATS(ctx, func(ctx context.Context) error {
+		outcome, id, err := h.append(ctx, d.alert)
+		if err == nil {
+			d.report.Outcome, d.report.ID = outcome, id
+		}
+		return err
+	})
+}
+
 // answerWebhook gives 4xx only if no alert was of use. Alertmanager sends no resolution for a notification that
 // it believes to have failed, so one bad alert would otherwise keep its neighbours' nodes until they expire.
-func (g *Gateway) answerWebhook(w http.ResponseWriter, source string, reports []alertReport, fault error) error {
+func (g *Gateway) answerWebhook(w http.ResponseWriter, r *http.Request, source string, answer webhookReport, fault error) error {
+	if answer.Truncated > 0 {
+		g.Log.Warn().Str("source", source).Int("truncatedAlerts", answer.Truncated).Msg(answer.Warning)
+	}
+	reports := answer.Alerts
 	rejections := slices.DeleteFunc(slices.Clone(reports), func(report alertReport) bool { return report.Outcome != rejected })
 	const loggedRejections = 10
 	for _, report := range rejections[:min(len(rejections), loggedRejections)] {
@@ -129,9 +177,9 @@ func (g *Gateway) answerWebhook(w http.ResponseWriter, source string, reports []
 	}
 	if fault != nil {
 		refusal := asProblem(fault)
-		refusal.Alerts = reports
+		refusal.Alerts, refusal.omission = reports, answer.omission
 		return refusal
 	}
-	reply(w, http.StatusOK, webhookReport{Alerts: reports})
+	acknowledge(w, r, http.StatusOK, answer)
 	return nil
 }

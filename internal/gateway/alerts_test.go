@@ -30,6 +30,14 @@ func resolved(start, end int) string {
 	return alertJSON("resolved", minute(start), minute(end), "<no value>")
 }
 
+// without renames keys, wherever they are, to ones that mean nothing.
+func without(alert string, keys ...string) string {
+	for _, key := range keys {
+		alert = strings.Replace(alert, `"`+key+`":`, `"no-`+key+`":`, 1)
+	}
+	return alert
+}
+
 func webhook(alerts ...string) string {
 	return `{"version":"4","status":"firing","alerts":[` + strings.Join(alerts, ",") + `]}`
 }
@@ -70,7 +78,19 @@ func TestEpisodes(t *testing.T) {
 			{firing(0, 2), claimed, 2}, {firing(3, 2), claimed, 2}, {resolved(3, 5), released, 0}, {firing(0, 2), stale, 0}, {firing(3, 2), stale, 0},
 		},
 		"start moved earlier": {{firing(3, 2), claimed, 2}, {resolved(0, 5), released, 0}, {firing(3, 2), stale, 0}},
-		"more than max":       {{firing(0, 500), claimed, 10}},
+		"fires again, long after it was resolved": {
+			{firing(-90, 2), claimed, 2}, {resolved(-90, -60), released, 0}, {firing(-90, 2), claimed, 2}, {resolved(-90, -60), stale, 2},
+			{resolved(-90, -1), released, 0}, {firing(-90, 3), claimed, 3}, {resolved(-90, -60), stale, 3},
+			{resolved(-90, 4), released, 0}, {firing(-90, 2), stale, 0}, {resolved(-90, 4), released, 0},
+		},
+		"resolved without an end": {
+			{firing(-90, 2), claimed, 2}, {without(resolved(-90, 0), "endsAt"), released, 0}, {firing(-90, 2), stale, 0},
+			{firing(3, 1), claimed, 1}, {without(resolved(-90, 0), "endsAt"), stale, 1},
+		},
+		"fires without a start": {
+			{without(firing(0, 2), "startsAt"), claimed, 2}, {resolved(0, 1), released, 0}, {without(firing(0, 2), "startsAt"), claimed, 2},
+		},
+		"more than max": {{firing(0, 500), claimed, 10}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -125,12 +145,12 @@ func TestAFiringCannotSlipInBehindAnotherGatewaysRelease(t *testing.T) {
 	t.Parallel()
 	r := start(t, "")
 	r.notify(firing(0, 2))
-	late, err := parseAlert(json.RawMessage(firing(0, 2)))
+	late, err := parseAlert(json.RawMessage(firing(0, 2)), "")
 	proctest.Must(t, err)
 	history, err := r.readHistory(t.Context(), "demo", "")
 	proctest.Must(t, err)
-	if over, err := history.has(t.Context(), late.resolutionID(late.startsAt)); over || err != nil {
-		t.Fatal(over, err)
+	if outcome, _, err := history.append(t.Context(), late); outcome != claimed || err != nil {
+		t.Fatal(outcome, err)
 	}
 
 	attach(t, r.env, "").notify(resolved(0, 5))
@@ -173,7 +193,7 @@ func TestABadAlertDoesNotLoseTheOthers(t *testing.T) {
 		spoil(`"demo"`, `"dmeo"`):                   "dmeo",
 		spoil(`"demo"`, `"demo.web"`):               "scale_group",
 		spoil(`"firing"`, `"pending"`):              "status",
-		spoil(`"2026-`, `"26-`):                     "startsAt",
+		spoil(`"startsAt":"20`, `"startsAt":"`):     "startsAt",
 		spoil(fingerprint, strings.Repeat("f", 65)): "fingerprint",
 		`{"labels":[]}`:                             "labels",
 		`7`:                                         "an alert",
@@ -190,9 +210,9 @@ func TestABadAlertDoesNotLoseTheOthers(t *testing.T) {
 }
 
 func TestSettingsComeFromLabelsOrAnnotations(t *testing.T) {
-	a, err := parseAlert(json.RawMessage(`{"status":"Firing","labels":{"scale_count":3.0},` +
-		`"annotations":{"scale_group":" demo\n","scale_count":"9","scale_ttl":"1d"}}`))
-	if err != nil || a.group != "demo" || a.count != 3 || a.ttl != 24*time.Hour || len(a.fingerprint) != 16 || a.startsAt.IsZero() {
+	a, err := parseAlert(json.RawMessage(`{"status":"Firing","labels":{"scale_count":3.0},`+
+		`"annotations":{"scale_group":" demo\n","scale_count":"9","scale_ttl":"1d"}}`), "")
+	if err != nil || a.group != "demo" || a.count != 3 || a.ttl != 24*time.Hour || len(a.fingerprint) != 16 {
 		t.Errorf("%+v, %v", a, err)
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
-	"github.com/scaler/scaler/pkg/idempotency"
 )
 
 // Page is the status page.
@@ -46,7 +45,6 @@ type Gateway struct {
 	client      *client.Client
 	store       *store.Store
 	directory   *directory.Directory
-	results     *idempotency.Store
 	mux         *http.ServeMux
 	crossOrigin http.CrossOriginProtection
 	// stopping ends when a shutdown begins, and with it every wait.
@@ -62,8 +60,7 @@ func New(options Options) (*Gateway, error) {
 	}
 	streams := store.New(options.Conn, options.Namespace)
 	g := &Gateway{
-		Options: options, client: scaler, store: streams, directory: directory.New(streams),
-		results: idempotency.NewStoreInDomain(options.Conn.Conn, options.Conn.Domain, options.Namespace), mux: http.NewServeMux(),
+		Options: options, client: scaler, store: streams, directory: directory.New(streams), mux: http.NewServeMux(),
 	}
 	g.stopping, g.stop = context.WithCancel(context.Background())
 	for _, route := range g.routes() {

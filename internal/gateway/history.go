@@ -3,7 +3,9 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -27,8 +29,10 @@ type history struct {
 	cursor        group.Cursor
 	// last is the sequence of the subject's last message, and read that of the last one taken in.
 	last, read uint64
-	// sent says, of each id that has been met or looked up, whether a request has it.
-	sent map[events.Key]bool
+	// releases holds those that have been met or looked up, and nil for an id that none has.
+	releases map[events.Key]*resolution
+	// unanswered holds the sequences of the requests that the record has, which keeps no reasons.
+	unanswered map[events.Key]uint64
 	// live holds the starts of each claim that stands once all that is stored is decided.
 	live map[string][]time.Time
 }
@@ -40,10 +44,13 @@ func (g *Gateway) readHistory(ctx context.Context, name, source string) (*histor
 	}
 	h := &history{
 		gateway: g, group: name, source: cmp.Or(source, events.DefaultSource), cursor: record.Cursor,
-		sent: map[events.Key]bool{}, live: map[string][]time.Time{},
+		releases: map[events.Key]*resolution{}, unanswered: map[events.Key]uint64{}, live: map[string][]time.Time{},
 	}
-	for key := range record.Pending(0) {
-		h.sent[key] = true
+	for _, open := range record.Open {
+		h.unanswered[open.Key] = open.Sequence
+	}
+	for _, outgoing := range record.Outbox {
+		h.unanswered[outgoing.Key] = outgoing.Result.Sequence
 	}
 	for _, claim := range record.Claims {
 		if claim.Source == h.source && !claim.Scheduled {
@@ -52,7 +59,7 @@ func (g *Gateway) readHistory(ctx context.Context, name, source string) (*histor
 	}
 	for _, parked := range record.Parked {
 		if parked.Key.Source == events.Token(h.source) {
-			h.note(parked.Key, parked.Request)
+			h.note(parked.Key, parked.Request, parked.Stored)
 		}
 	}
 	return h, h.catchUp(ctx)
@@ -62,14 +69,14 @@ func (h *history) subject() string { return h.gateway.Namespace.RequestSubject(h
 
 func (h *history) key(id string) events.Key { return events.NewKey(h.group, h.source, id) }
 
-func (h *history) note(key events.Key, request events.Request) {
-	h.sent[key] = true
+func (h *history) note(key events.Key, request events.Request, stored time.Time) {
 	switch {
 	case request.DryRun:
 	case request.Action == events.Claim:
 		h.live[request.Name] = startsIn(request.Reason)
 	case request.Action == events.Release:
 		delete(h.live, request.Name)
+		h.releases[key] = newResolution(request.Reason, stored)
 	}
 }
 
@@ -86,8 +93,8 @@ func (h *history) catchUp(ctx context.Context) error {
 		if next == nil {
 			return err
 		}
-		if envelope := namespace.Decode(events.Message{Subject: next.Subject, Header: next.Header(), Body: next.Data}); envelope.Err == nil {
-			h.note(envelope.Key, envelope.Request)
+		if envelope := h.decode(next); envelope.Err == nil {
+			h.note(envelope.Key, envelope.Request, next.Time)
 		}
 		h.read = next.Sequence
 	}
@@ -95,17 +102,49 @@ func (h *history) catchUp(ctx context.Context) error {
 	return nil
 }
 
-func (h *history) has(ctx context.Context, id string) (bool, error) {
-	key := h.key(id)
-	if sent, known := h.sent[key]; known {
-		return sent, nil
+// resolutions are those of the alert's episode with this start. One without a start has none.
+func (h *history) resolutions(ctx context.Context, a alert, start time.Time) (found []resolution, err error) {
+	for !start.IsZero() {
+		key := h.key(a.resolutionID(start, len(found)))
+		if _, known := h.releases[key]; !known {
+			release, err := h.lookUp(ctx, key)
+			if err != nil {
+				return nil, err
+			}
+			h.releases[key] = release
+		}
+		if h.releases[key] == nil {
+			break
+		}
+		found = append(found, *h.releases[key])
 	}
-	ended, err := h.gateway.results.Lookup(ctx, []events.Key{key})
-	if err != nil {
-		return false, err
+	return found, nil
+}
+
+// lookUp finds a release that a worker has read. One that cannot be decoded has used its id all the same.
+func (h *history) lookUp(ctx context.Context, key events.Key) (*resolution, error) {
+	conn, namespace := h.gateway.Conn, h.gateway.Namespace
+	answer, err := jsapi.Get(ctx, conn, namespace.ResultsStream(), jsapi.Query{LastFor: namespace.ResultFilter(key)})
+	if answer != nil {
+		var request struct {
+			Reason string `json:"reason"`
+		}
+		result, _ := events.DecodeResult(answer.Data)
+		_ = json.Unmarshal(result.Request, &request)
+		return newResolution(request.Reason, answer.Time), nil
 	}
-	_, h.sent[key] = ended[key]
-	return h.sent[key], nil
+	if err != nil || h.unanswered[key] == 0 {
+		return nil, err
+	}
+	asked, err := jsapi.Get(ctx, conn, namespace.RequestsStream(), jsapi.Query{Sequence: h.unanswered[key]})
+	if asked == nil {
+		return &resolution{stored: time.Now()}, err
+	}
+	return newResolution(h.decode(asked).Request.Reason, asked.Time), nil
+}
+
+func (h *history) decode(request *jsapi.Message) events.Envelope {
+	return h.gateway.Namespace.Decode(events.Message{Subject: request.Subject, Header: request.Header(), Body: request.Data})
 }
 
 // append stores what an alert calls for, and returns the id of the request if there is one.
@@ -136,24 +175,55 @@ func (h *history) append(ctx context.Context, a alert) (outcome alertOutcome, id
 }
 
 func (h *history) try(ctx context.Context, a alert) (alertOutcome, string, error) {
-	if !a.resolved {
-		if over, err := h.has(ctx, a.resolutionID(a.startsAt)); over || err != nil {
-			return stale, "", err
-		}
-		claim := a.claim(h.live[a.fingerprint])
-		return claimed, claim.ID, h.write(ctx, claim)
+	earlier, err := h.resolutions(ctx, a, a.startsAt)
+	switch {
+	case err != nil:
+		return unstored, "", err
+	case a.resolved:
+		return h.resolve(ctx, a, earlier)
+	case slices.ContainsFunc(earlier, resolution.recent):
+		return stale, "", nil
 	}
-	releases, outcome := a.releases(h.live[a.fingerprint])
-	for _, release := range releases {
-		sent, err := h.has(ctx, release.ID)
-		if !sent && err == nil {
-			err = h.write(ctx, release)
+	claim := a.claim(h.live[a.fingerprint])
+	return claimed, claim.ID, h.write(ctx, claim)
+}
+
+func (h *history) resolve(ctx context.Context, a alert, earlier []resolution) (outcome alertOutcome, id string, err error) {
+	live, claiming := h.live[a.fingerprint]
+	superseded := a.supersededBy(live, len(earlier) > 0)
+	if same := slices.IndexFunc(earlier, func(r resolution) bool { return r.endsAt.Equal(a.endsAt) }); same >= 0 {
+		firedAgain := !a.endsAt.IsZero() && (len(live) == 0 || slices.ContainsFunc(live, a.startsAt.Equal))
+		switch id := a.resolutionID(a.startsAt, same); {
+		case !claiming:
+			return released, id, nil
+		case superseded || firedAgain:
+			return stale, id, nil
 		}
+	}
+	if superseded {
+		// This names a claim that does not exist: it changes nothing, and is still remembered.
+		release := a.release(a.fingerprint+"-superseded", a.resolutionID(a.startsAt, len(earlier)))
+		return stale, release.ID, h.write(ctx, release)
+	}
+	// The episode ends under each start that it has had.
+	starts := a.starts(live)
+	if len(starts) == 0 {
+		starts = append(starts, time.Now())
+	}
+	for _, start := range starts {
+		earlier, err := h.resolutions(ctx, a, start)
 		if err != nil {
 			return unstored, "", err
 		}
+		release := a.release(a.fingerprint, a.resolutionID(start, len(earlier)))
+		if err := h.write(ctx, release); err != nil {
+			return unstored, "", err
+		}
+		if id == "" || start.Equal(a.startsAt) {
+			id = release.ID
+		}
 	}
-	return outcome, a.resolutionID(a.startsAt), nil
+	return released, id, nil
 }
 
 func (h *history) write(ctx context.Context, request events.Request) error {
@@ -167,7 +237,7 @@ func (h *history) write(ctx context.Context, request events.Request) error {
 	})
 	if err == nil {
 		h.last, h.read = sequence, sequence
-		h.note(h.key(request.ID), request)
+		h.note(h.key(request.ID), request, time.Now())
 	}
 	return err
 }

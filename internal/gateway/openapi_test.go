@@ -100,6 +100,9 @@ func conforms(request *http.Request, response *httptest.ResponseRecorder) error 
 			return fmt.Errorf("the header %s is missing", name)
 		}
 	}
+	if response.Body.Len() == 0 && request.Header.Get("Prefer") != "" {
+		return nil
+	}
 	mediaType, _, _ := mime.ParseMediaType(response.Header().Get("Content-Type"))
 	content, listed := expected.Content[mediaType]
 	if !listed {
@@ -169,8 +172,10 @@ func compareKeys(t *testing.T, where string, schema describedSchema, goType refl
 		goType = goType.Elem()
 	}
 	var keys []string
-	for field := range goType.Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+	for _, field := range reflect.VisibleFields(goType) {
+		// A node's own keys are described by a reference.
+		referred := goType.Field(field.Index[0]).Type == reflect.TypeFor[events.Node]()
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && !referred {
 			keys = append(keys, key)
 			compareKeys(t, where+"."+key, schema.Properties[key], field.Type)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,6 +26,7 @@ type problem struct {
 	// ID names a request that may have been stored all the same.
 	ID     string        `json:"id,omitempty"`
 	Alerts []alertReport `json:"alerts,omitempty"`
+	omission
 }
 
 func problemf(status int, format string, args ...any) *problem {
@@ -53,6 +55,19 @@ func (p *problem) write(w http.ResponseWriter) {
 
 func reply[Body any](w http.ResponseWriter, status int, body Body) {
 	encode(w, "application/json", status, body)
+}
+
+// acknowledge is reply for what may be the delivery of an event. Knative marks those with "Prefer: reply", and takes
+// a success whose body is not an event for a failure. An event would go back into its broker, so it gets no body.
+func acknowledge[Body any](w http.ResponseWriter, r *http.Request, status int, body Body) {
+	for preference := range strings.SplitSeq(strings.Join(r.Header.Values("Prefer"), ","), ",") {
+		if strings.EqualFold(strings.TrimSpace(preference), "reply") && r.Method == http.MethodPost {
+			limitWrite(w)
+			w.WriteHeader(status)
+			return
+		}
+	}
+	reply(w, status, body)
 }
 
 func encode[Body any](w http.ResponseWriter, contentType string, status int, body Body) {

@@ -147,11 +147,11 @@ func (g *Gateway) replyAfter(w http.ResponseWriter, r *http.Request, wait time.D
 			return conflict(receipt)
 		}
 		if err == nil {
-			reply(w, http.StatusOK, result)
+			acknowledge(w, r, http.StatusOK, result)
 			return nil
 		}
 	}
-	reply(w, http.StatusAccepted, pending)
+	acknowledge(w, r, http.StatusAccepted, pending)
 	return nil
 }
 

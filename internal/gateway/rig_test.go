@@ -149,5 +149,8 @@ func (r *rig) expectTarget(want int) events.Status {
 	return status
 }
 
-// minute is a time on the senders' clock, which need not agree with ours.
-func minute(n int) time.Time { return time.Date(2026, 3, 1, 9, n, 0, 123_000_000, time.UTC) }
+// lately is five minutes ago.
+var lately = time.Now().UTC().Truncate(time.Second).Add(-5*time.Minute + 123*time.Millisecond)
+
+// minute is a time in an alert's story, which ends about now.
+func minute(n int) time.Time { return lately.Add(time.Duration(n) * time.Minute) }

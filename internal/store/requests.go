@@ -38,6 +38,16 @@ func (s *Store) RequestSubjects(ctx context.Context) ([]string, error) {
 	return s.subjects(ctx, s.Namespace.RequestsStream(), s.AllRequests())
 }
 
+// GroupsAskedBy lists the groups, real or not, for which the stream holds a request on a source's subject.
+func (s *Store) GroupsAskedBy(ctx context.Context, source string) ([]string, error) {
+	subjects, err := s.subjects(ctx, s.Namespace.RequestsStream(), s.Namespace.RequestSubject("*", source))
+	for i, subject := range subjects {
+		tokens := strings.Split(subject, ".")
+		subjects[i] = tokens[len(tokens)-2]
+	}
+	return subjects, err
+}
+
 // AllRequests is the filter that matches every request.
 func (s *Store) AllRequests() string { return string(s.Namespace) + ".request.>" }
 

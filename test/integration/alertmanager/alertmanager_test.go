@@ -103,4 +103,15 @@ func TestAnAlertScalesUpAndItsResolutionScalesDown(t *testing.T) {
 	}
 	tell(2, start, time.Now())
 	await(0, released)
+
+	// Prometheus comes back to an alert that Alertmanager gave up on long ago.
+	start = time.Now().Add(-2 * time.Hour)
+	tell(2, start, farOff)
+	await(2, claimed)
+	tell(2, start, start.Add(time.Hour))
+	await(0, released)
+	tell(2, start, farOff)
+	await(2, claimed)
+	tell(2, start, time.Now())
+	await(0, released)
 }
