@@ -172,7 +172,7 @@ func TestRefusals(t *testing.T) {
 		{want: "not base64", ini: clean + "cloudinit = hunter2!\n"},
 		{want: "knows no", ini: clean + strings.Repeat("hunter2", 10) + "=\n"},
 		{want: "not INI", ini: clean + "cloudinit = \"hunter2\n"},
-		{want: "larger than", ini: strings.Repeat("\n", maxINIBytes+1)},
+		{want: "larger than", ini: strings.Repeat("\n", maxINIMiB<<20+1)},
 	} {
 		if test.ini == "" {
 			test.ini = clean

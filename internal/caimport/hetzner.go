@@ -19,10 +19,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/scaler/scaler/internal/userfile"
 	"github.com/scaler/scaler/pkg/events"
 )
 
-const hetznerGroupLabel = "hcloud/node-group"
+const (
+	hetznerGroupLabel   = "hcloud/node-group"
+	maxClusterConfigMiB = 16
+)
 
 // hetznerConfig is as much of HCLOUD_CLUSTER_CONFIG's JSON as has a counterpart.
 type hetznerConfig struct {
@@ -144,8 +148,8 @@ func readHetznerConfig(env hetznerVariables, out *document) (config *hetznerConf
 		}
 	} else if name += "_FILE"; env.get(name) == "" {
 		return nil, nil
-	} else if data, err = os.ReadFile(env.get(name)); err != nil {
-		return nil, fmt.Errorf("%s cannot be read: %w", name, errors.Unwrap(err))
+	} else if data, err = userfile.Read(env.get(name), maxClusterConfigMiB); err != nil {
+		return nil, fmt.Errorf("%s cannot be read: %w", name, cmp.Or(errors.Unwrap(err), err))
 	}
 	config = &hetznerConfig{}
 	if data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data); err == nil {

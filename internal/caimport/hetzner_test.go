@@ -88,6 +88,7 @@ func TestHetznerFaults(t *testing.T) {
 		{want: "no image for cpx32", variable: "CLUSTER_CONFIG", value: encoded(`{"nodeConfigs": {"pool1": {}}}`)},
 		{want: "HCLOUD_CLUSTER_CONFIG is not JSON", variable: "CLUSTER_CONFIG", value: encoded("hunter2")},
 		{want: "HCLOUD_CLUSTER_CONFIG_FILE cannot be read", variable: "CLUSTER_CONFIG_FILE", value: "/no/hunter2"},
+		{want: "larger than 16 MiB", variable: "CLUSTER_CONFIG_FILE", value: "/dev/zero"},
 		{want: "HCLOUD_CLOUD_INIT is not base64", variable: "CLOUD_INIT", value: "# hunter2"},
 		{want: "want true or false", variable: "PUBLIC_IPV6", value: "maybe"},
 	} {

@@ -3,8 +3,6 @@ package caimport
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,10 +12,12 @@ import (
 	"golang.org/x/text/transform"
 	"gopkg.in/gcfg.v1"
 	"gopkg.in/warnings.v0"
+
+	"github.com/scaler/scaler/internal/userfile"
 )
 
 const (
-	maxINIBytes = 4 << 20
+	maxINIMiB = 4
 	// With more than maxUnknownKeys, it is some other file.
 	maxUnknownKeys = 100
 )
@@ -27,17 +27,12 @@ var longName = regexp.MustCompile(`"[^" ]{25,}"`)
 
 // readINI fills a struct with cluster-autoscaler's own parser, so that quotes and comments mean what they did there.
 func readINI[T any](path string, into *T) error {
-	file, err := os.Open(path)
+	data, err := userfile.Read(path, maxINIMiB)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	}
 	if err != nil {
 		return fmt.Errorf("--cloud-config: %w", err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxINIBytes+1))
-	if err != nil {
-		return fmt.Errorf("--cloud-config: %w", err)
-	}
-	if len(data) > maxINIBytes {
-		return fmt.Errorf("--cloud-config: %s is larger than %d MiB", path, maxINIBytes>>20)
 	}
 	if err := parseINI(string(data), into); err != nil {
 		return fmt.Errorf("--cloud-config: %s: %s", path, describe(err))
