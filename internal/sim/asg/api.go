@@ -31,11 +31,12 @@ type activitiesXML struct {
 
 // result has the fields of every action's result.
 type result struct {
-	XMLName    xml.Name
-	Groups     *groupsXML     `xml:"AutoScalingGroups"`
-	Activities *activitiesXML `xml:"Activities"`
-	Activity   *activity
-	NextToken  string `xml:",omitempty"`
+	XMLName       xml.Name
+	Groups        *groupsXML     `xml:"AutoScalingGroups"`
+	Activities    *activitiesXML `xml:"Activities"`
+	Activity      *activity
+	Configuration *configurationXML `xml:"LaunchConfigurations"`
+	NextToken     string            `xml:",omitempty"`
 }
 
 type refusal struct {
@@ -69,6 +70,7 @@ var actions = map[string]struct {
 }{
 	"DescribeAutoScalingGroups":           {simkit.FirstPage, (*Cloud).describeGroups},
 	"DescribeScalingActivities":           {simkit.Read, onGroup(describeActivities)},
+	"DescribeLaunchConfigurations":        {simkit.Read, (*Cloud).describeConfigurations},
 	"SetDesiredCapacity":                  {simkit.Create, onGroup(setDesiredCapacity)},
 	"TerminateInstanceInAutoScalingGroup": {simkit.Delete, (*Cloud).terminateInstance},
 	"SetInstanceProtection":               {simkit.Update, onGroup(setInstanceProtection)},
@@ -98,6 +100,9 @@ func members(form url.Values, list, field string) (values []string) {
 }
 
 func (api) Classify(r *http.Request) simkit.Operation {
+	if isEKS(r) {
+		return simkit.Operation{Name: describeNodegroup, Kind: simkit.Read}
+	}
 	form, _ := readForm(r)
 	op := simkit.Operation{Name: form.Get("Action"), Kind: cmp.Or(actions[form.Get("Action")].kind, simkit.Read)}
 	if op.Kind == simkit.FirstPage && form.Has("NextToken") {
@@ -108,12 +113,20 @@ func (api) Classify(r *http.Request) simkit.Operation {
 
 func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	form, body := readForm(r)
+	switch {
+	case isEKS(r):
+		a.locked(func() { a.serveEKS(w, r) })
+		return
+	case form.Get("Version") == ec2Version:
+		a.locked(func() { a.serveEC2(w, r, form, body) })
+		return
+	}
 	name := form.Get("Action")
 	var outcome result
 	var refused *refusal
 	a.locked(func() {
 		action, known := actions[name]
-		switch refused = a.authenticate(r, body); {
+		switch refused = a.authenticate(r, body, "autoscaling"); {
 		case refused != nil:
 		case !known || form.Get("Version") != apiVersion:
 			refused = &refusal{status: http.StatusBadRequest, Code: "InvalidAction", Message: "Could not find operation " + name}

@@ -37,6 +37,9 @@ type Cloud struct {
 	revoked  bool
 	serial   int
 	pageSize int
+	// nodeGroups are by their path in the API of EKS.
+	nodeGroups map[string]NodeGroup
+	denied     []string
 	// stamped is when the newest activity began.
 	stamped time.Time
 
@@ -47,7 +50,7 @@ var _ simkit.Cloud = (*Cloud)(nil)
 
 // Start returns a cloud with no groups. The caller closes it.
 func Start() (*Cloud, error) {
-	c := &Cloud{groups: map[string]*group{}, pageSize: defaultPageSize}
+	c := &Cloud{groups: map[string]*group{}, nodeGroups: map[string]NodeGroup{}, pageSize: defaultPageSize}
 	var err error
 	if c.Server, err = simkit.Start(api{c}); err != nil {
 		return nil, err

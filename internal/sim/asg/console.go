@@ -9,6 +9,9 @@ import (
 type Source struct {
 	Configuration       string
 	TemplateID, Version string
+	// InstanceType, or Requirements in its place, and Image are what that holds. The type defaults to that of all instances.
+	InstanceType, Image string
+	Requirements        *Requirements
 	// Overrides make it a mixed instances policy.
 	Overrides []Override
 }

@@ -21,7 +21,7 @@ func forbidden(code, message string) *refusal {
 }
 
 // authenticate checks Signature Version 4 without the SDK's signer, so that the two check each other.
-func (c *Cloud) authenticate(r *http.Request, body []byte) *refusal {
+func (c *Cloud) authenticate(r *http.Request, body []byte, service string) *refusal {
 	parts := authorization.FindStringSubmatch(r.Header.Get("Authorization"))
 	if parts == nil {
 		return forbidden("MissingAuthenticationToken", "Request is missing Authentication Token")
@@ -34,7 +34,7 @@ func (c *Cloud) authenticate(r *http.Request, body []byte) *refusal {
 		return forbidden("InvalidClientTokenId", "The security token included in the request is invalid.")
 	case err != nil || !slices.Contains(signed, "host") || !slices.Contains(signed, "x-amz-date"):
 		return &refusal{status: http.StatusBadRequest, Code: "IncompleteSignature", Message: "The host and the date must be signed."}
-	case scope != stamp[:8]+"/"+region+"/autoscaling/aws4_request":
+	case scope != stamp[:8]+"/"+region+"/"+service+"/aws4_request":
 		return forbidden("SignatureDoesNotMatch", "Credential should be scoped to a valid region and service.")
 	case time.Since(signedAt).Abs() > signatureLife:
 		return forbidden("SignatureDoesNotMatch", "Signature expired: "+stamp)

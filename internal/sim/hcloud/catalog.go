@@ -23,9 +23,9 @@ var (
 	locations    = []schema.ServerTypeLocation{{ID: 1, Name: "fsn1"}, {ID: 2, Name: "nbg1"}, {ID: 3, Name: "hel1"}}
 	systemImages = []string{"ubuntu-24.04", "debian-12"}
 	serverTypes  = map[string]schema.ServerType{
-		"cpx22": {ID: 1, Name: "cpx22", Cores: 2, Memory: 4, Architecture: "x86", Locations: locations},
-		"cpx32": {ID: 2, Name: "cpx32", Cores: 4, Memory: 8, Architecture: "x86", Locations: locations},
-		"cax21": {ID: 3, Name: "cax21", Cores: 4, Memory: 8, Architecture: "arm", Locations: locations},
+		"cpx22": {ID: 1, Name: "cpx22", Cores: 2, Memory: 4, Disk: 80, Architecture: "x86", Locations: locations},
+		"cpx32": {ID: 2, Name: "cpx32", Cores: 4, Memory: 8, Disk: 160, Architecture: "x86", Locations: locations},
+		"cax21": {ID: 3, Name: "cax21", Cores: 4, Memory: 8, Disk: 80, Architecture: "arm", Locations: locations},
 	}
 )
 

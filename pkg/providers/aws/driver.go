@@ -3,11 +3,13 @@ package aws
 
 import (
 	"cmp"
+	"net/http"
 	"net/url"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -34,6 +36,8 @@ func Driver() providers.Driver {
 				{Name: "roleARN", Type: providers.String, Help: "with auth: webIdentity, the role to assume; default $AWS_ROLE_ARN"},
 				{Name: "webIdentityTokenFile", Type: providers.Path, Help: "with auth: webIdentity, the file that holds the token; default $AWS_WEB_IDENTITY_TOKEN_FILE"},
 				{Name: "stsEndpoint", Type: providers.String, Help: "with auth: webIdentity, the base URL of STS; default the region's own"},
+				{Name: "ec2Endpoint", Type: providers.String, Help: "the base URL of EC2, which is read for node templates; default endpoint, or else the region's own"},
+				{Name: "eksEndpoint", Type: providers.String, Help: "the base URL of EKS, which is read for node templates; default endpoint, or else the region's own"},
 			},
 		),
 		SpecFields: []providers.Field{
@@ -61,6 +65,8 @@ type settings struct {
 	RoleARN              string `json:"roleARN"`
 	WebIdentityTokenFile string `json:"webIdentityTokenFile"`
 	STSEndpoint          string `json:"stsEndpoint"`
+	EC2Endpoint          string `json:"ec2Endpoint"`
+	EKSEndpoint          string `json:"eksEndpoint"`
 }
 
 func (s settings) namesKey() bool {
@@ -96,6 +102,8 @@ func checkAccount(values providers.Values) (faults []providers.Fault) {
 	fault(s.WebIdentityTokenFile != "" && s.Auth != byWebIdentity, "webIdentityTokenFile", "needs auth: webIdentity")
 	fault(s.STSEndpoint != "" && s.Auth != byWebIdentity, "stsEndpoint", "needs auth: webIdentity")
 	fault(s.STSEndpoint != "" && !isBaseURL(s.STSEndpoint), "stsEndpoint", "want a URL such as https://sts.eu-west-1.amazonaws.com")
+	fault(s.EC2Endpoint != "" && !isBaseURL(s.EC2Endpoint), "ec2Endpoint", "want a URL such as https://ec2.eu-west-1.amazonaws.com")
+	fault(s.EKSEndpoint != "" && !isBaseURL(s.EKSEndpoint), "eksEndpoint", "want a URL such as https://eks.eu-west-1.amazonaws.com")
 	return faults
 }
 
@@ -130,6 +138,10 @@ type provider struct {
 	settleTime time.Duration
 	client     *autoscaling.Client
 	identity   *identity
+	transport  http.RoundTripper
+	// endpoints are those of EC2 and EKS, and answers has the last one to each query of them.
+	endpoints map[string]string
+	answers   sync.Map
 
 	groups cloudkit.Coalescer[string, *description]
 	doubts doubts
@@ -150,6 +162,8 @@ func open(account providers.Account) (providers.Provider, error) {
 		region:     s.Region,
 		settleTime: account.SettleTime,
 		identity:   newIdentity(s, sender),
+		transport:  sender.transport,
+		endpoints:  map[string]string{"ec2": cmp.Or(s.EC2Endpoint, account.Endpoint), "eks": cmp.Or(s.EKSEndpoint, account.Endpoint)},
 		client: autoscaling.New(autoscaling.Options{
 			Region: s.Region, BaseEndpoint: optional(account.Endpoint), HTTPClient: sender, Retryer: aws.NopRetryer{}, HTTPSignerV4: forgetfulSigner{},
 		}),

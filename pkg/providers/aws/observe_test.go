@@ -6,13 +6,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/internal/sim/asg"
 	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
@@ -67,39 +65,6 @@ func TestAnAccountsGroupsAreDescribedTogether(t *testing.T) {
 	if calls := len(r.Calls()); calls > groups/4 {
 		t.Errorf("%d groups took %d requests", groups, calls)
 	}
-}
-
-func TestTemplate(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	r.SetSource(web, asg.Source{TemplateID: "lt-1", Overrides: []asg.Override{{MinCPUs: new(2), MinMemoryMiB: new(1024)}}})
-	template, err := r.p.Template(t.Context(), r.group)
-	proctest.Must(t, err)
-	equal(t, "required resources", [2]int64{template.MilliCPU, template.MemoryBytes}, [2]int64{2000, 1 << 30})
-
-	r.SetSource(web, asg.Source{TemplateID: "lt-1", Overrides: []asg.Override{{InstanceType: "g6.xlarge"}, {InstanceType: "g5.xlarge"}}})
-	for hint, value := range map[string]string{
-		"label/k8s.amazonaws.com/accelerator": "nvidia-l4", "taint/gpu": "true:NoSchedule", "resources/cpu": "3500m",
-		"resources/memory": "15Gi", "resources/nvidia.com/gpu": "1", "resources/ephemeral-storage": "100G",
-	} {
-		r.SetTag(web, hintTags+hint, value)
-	}
-	template, err = r.p.Template(t.Context(), r.group)
-	proctest.Must(t, err)
-	want := providers.Template{
-		InstanceType: "g6.xlarge", MilliCPU: 3500, MemoryBytes: 15 << 30, GPU: 1, Pods: 110, Taints: []string{"gpu=true:NoSchedule"},
-		Labels: map[string]string{
-			"k8s.amazonaws.com/accelerator": "nvidia-l4", "kubernetes.io/os": "linux", "node.kubernetes.io/instance-type": "g6.xlarge",
-			"topology.kubernetes.io/region": "eu-west-1", "topology.kubernetes.io/zone": "eu-west-1a",
-		},
-	}
-	if !reflect.DeepEqual(template, want) {
-		t.Errorf("got %+v, want %+v", template, want)
-	}
-
-	r.SetTag(web, hintTags+"resources/memory", "15 gigs")
-	_, err = r.p.Template(t.Context(), r.group)
-	expectKind(t, err, providers.Permanent)
 }
 
 func errorReply(code, message string) string {

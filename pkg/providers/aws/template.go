@@ -2,10 +2,10 @@ package aws
 
 import (
 	"context"
-	"math"
-	"regexp"
+	"encoding/json"
+	"maps"
+	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,102 +13,76 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-const (
-	// hintTags begins the keys of the tags in which cluster-autoscaler looks for a node's labels, taints and resources.
-	hintTags    = "k8s.io/cluster-autoscaler/node-template/"
-	podsPerNode = 110
-)
+const podsPerNode = 110
 
-// Template implements [providers.Templater]. Auto Scaling does not know an instance type's resources, so those come
-// from the group's instance requirements and tags.
+// Template implements [providers.Templater], from the sources that cluster-autoscaler has, each over the one before:
+// EC2, the group's tags, and EKS. Scaling needs neither service, so what they will not tell is only a fault.
 func (p *provider) Template(ctx context.Context, group providers.Group) (providers.Template, error) {
 	g, err := p.read(ctx, group)
 	if err != nil {
 		return providers.Template{}, err
 	}
 	template := providers.Template{
-		InstanceType: g.instanceType(), Pods: podsPerNode,
+		Pods: podsPerNode, Resources: map[string]string{},
 		Labels: map[string]string{"kubernetes.io/os": "linux", "topology.kubernetes.io/region": p.region},
 	}
-	if template.InstanceType != "" {
-		template.Labels["node.kubernetes.io/instance-type"] = template.InstanceType
+	if zones := g.AvailabilityZones; len(zones) > 0 {
+		template.Labels["topology.kubernetes.io/zone"], template.Labels["topology.ebs.csi.aws.com/zone"] = zones[0], zones[0]
 	}
-	if len(g.AvailabilityZones) > 0 {
-		template.Labels["topology.kubernetes.io/zone"] = g.AvailabilityZones[0]
-	}
-	g.applyRequirements(&template)
+	launch, launchErr := p.launchOf(ctx, g)
+	sizeErr := p.applySize(ctx, launch, &template)
 	for _, tag := range g.Tags {
-		key, value := aws.ToString(tag.Key), aws.ToString(tag.Value)
-		if hint, ok := strings.CutPrefix(key, hintTags); ok && !applyHint(&template, hint, value) {
-			return providers.Template{}, providers.Errorf(providers.Permanent, "the tag %q of Auto Scaling group %q has a value that cannot be read: %q", key, g.Name, value)
+		applyTag(&template, aws.ToString(tag.Key), aws.ToString(tag.Value))
+	}
+	for _, err := range []error{launchErr, sizeErr, p.applyNodeGroup(ctx, &template)} {
+		switch {
+		case err == nil:
+		case ctx.Err() != nil || providers.KindOf(err) == providers.Throttled:
+			return providers.Template{}, err
+		default:
+			template.Faults = append(template.Faults, "a look-up failed, and what it would tell is left out: "+err.Error())
 		}
 	}
-	slices.Sort(template.Taints)
+	template.Taints = slices.Compact(slices.Sorted(slices.Values(template.Taints)))
 	return template, nil
 }
 
-// instanceType is the first of a mixed instances policy's, or else the one that all the group's instances share.
-func (g *scalingGroup) instanceType() string {
-	if overrides := g.mixed().Overrides; len(overrides) > 0 {
-		return aws.ToString(overrides[0].InstanceType)
-	}
-	if len(g.members) == 0 || slices.ContainsFunc(g.members, func(i instance) bool { return i.instanceType != g.members[0].instanceType }) {
-		return ""
-	}
-	return g.members[0].instanceType
+// nodeGroup is a managed node group of EKS, which keeps its labels and taints in no tag.
+type nodeGroup struct {
+	Version, AMIType, CapacityType string
+	DiskSize                       json.Number
+	Labels, Tags                   map[string]string
+	Taints                         []struct{ Key, Value, Effect string }
 }
 
-// applyRequirements takes the least that a group with attribute-based instance types will launch.
-func (g *scalingGroup) applyRequirements(template *providers.Template) {
-	overrides := g.mixed().Overrides
-	if len(overrides) == 0 || overrides[0].InstanceRequirements == nil {
-		return
-	}
-	needs := overrides[0].InstanceRequirements
-	if needs.VCpuCount != nil {
-		template.MilliCPU = 1000 * int64(aws.ToInt32(needs.VCpuCount.Min))
-	}
-	if needs.MemoryMiB != nil {
-		template.MemoryBytes = int64(aws.ToInt32(needs.MemoryMiB.Min)) << 20
-	}
-}
+var eksEffects = map[string]string{"NO_SCHEDULE": "NoSchedule", "PREFER_NO_SCHEDULE": "PreferNoSchedule", "NO_EXECUTE": "NoExecute"}
 
-var taintValue = regexp.MustCompile(`^[^:]*:(NoSchedule|PreferNoSchedule|NoExecute)$`)
-
-// applyHint tells whether the value could be read. A hint that a template has no place for is passed over.
-func applyHint(template *providers.Template, hint, value string) (ok bool) {
-	ok = true
-	switch class, name, _ := strings.Cut(hint, "/"); {
-	case name == "":
-	case class == "label":
-		template.Labels[name] = value
-	case class == "taint":
-		template.Taints, ok = append(template.Taints, name+"="+value), taintValue.MatchString(value)
-	case hint == "resources/cpu":
-		template.MilliCPU, ok = quantity(value, 1000)
-	case hint == "resources/memory":
-		template.MemoryBytes, ok = quantity(value, 1)
-	case hint == "resources/nvidia.com/gpu":
-		template.GPU, ok = quantity(value, 1)
-	case hint == "resources/pods":
-		template.Pods, ok = quantity(value, 1)
+func (p *provider) applyNodeGroup(ctx context.Context, template *providers.Template) error {
+	cluster, name := template.Labels["cluster-name"], template.Labels["nodegroup-name"]
+	if cluster == "" || name == "" {
+		return nil
 	}
-	return ok
-}
-
-var (
-	quantityShape = regexp.MustCompile(`^([0-9.]+(?:[eE][0-9]+)?)([A-Za-z]*)$`)
-	suffixes      = map[string]float64{"": 1, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40}
-)
-
-// quantity reads a Kubernetes quantity, in units of which perWhole make one.
-func quantity(text string, perWhole float64) (int64, bool) {
-	parts := quantityShape.FindStringSubmatch(strings.TrimSpace(text))
-	if parts == nil {
-		return 0, false
+	template.Labels["eks.amazonaws.com/nodegroup"] = name
+	reply, err := lookUp[struct{ NodeGroup nodeGroup }](ctx, p,
+		query{service: "eks", action: "DescribeNodegroup", path: "/clusters/" + url.PathEscape(cluster) + "/node-groups/" + url.PathEscape(name)})
+	managed := reply.NodeGroup
+	for label, value := range map[string]string{
+		"eks.amazonaws.com/capacityType": managed.CapacityType, "amiType": managed.AMIType, "k8sVersion": managed.Version, "diskSize": managed.DiskSize.String(),
+	} {
+		if value != "" {
+			template.Labels[label] = value
+		}
 	}
-	number, err := strconv.ParseFloat(parts[1], 64)
-	factor, known := suffixes[parts[2]]
-	units := math.Round(number * factor * perWhole)
-	return int64(units), err == nil && known && units < math.MaxInt64
+	maps.Copy(template.Labels, managed.Labels)
+	for _, taint := range managed.Taints {
+		if effect, known := eksEffects[taint.Effect]; known {
+			template.Taints = append(template.Taints, taint.Key+"="+taint.Value+":"+effect)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(managed.Tags)) {
+		if strings.HasPrefix(key, hintTags+"resources/") {
+			applyTag(template, key, managed.Tags[key])
+		}
+	}
+	return err
 }

@@ -49,7 +49,9 @@ func TestEverySettingReachesTheServer(t *testing.T) {
 		Labels: map[string]string{
 			hcloud.GroupLabel: web, "kubernetes.io/arch": "arm64", "node.kubernetes.io/instance-type": "cax21",
 			"topology.kubernetes.io/region": "hel1", "csi.hetzner.cloud/location": "hel1",
+			"beta.kubernetes.io/instance-type": "cax21", "instance.hetzner.cloud/provided-by": "cloud",
 		},
+		Resources: map[string]string{"ephemeral-storage": "80Gi"},
 	})
 }
 

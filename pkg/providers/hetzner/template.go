@@ -2,6 +2,7 @@ package hetzner
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -26,10 +27,11 @@ func (p *provider) Template(ctx context.Context, group providers.Group) (provide
 	}
 	return providers.Template{
 		InstanceType: s.ServerType, MilliCPU: int64(serverType.Cores) * 1000, MemoryBytes: int64(float64(serverType.Memory) * (1 << 30)),
-		Pods: podsPerNode,
+		Pods: podsPerNode, Resources: map[string]string{"ephemeral-storage": fmt.Sprint(serverType.Disk, "Gi")},
 		Labels: map[string]string{
 			groupLabel: groupValue(group.Name), "kubernetes.io/arch": arch, "node.kubernetes.io/instance-type": s.ServerType,
 			"topology.kubernetes.io/region": s.Location, "csi.hetzner.cloud/location": s.Location,
+			"beta.kubernetes.io/instance-type": s.ServerType, "instance.hetzner.cloud/provided-by": "cloud",
 		},
 	}, nil
 }

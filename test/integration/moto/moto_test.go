@@ -96,6 +96,7 @@ func TestAgainstMoto(t *testing.T) {
 	url := startMoto(t)
 	t.Run("a worker", func(t *testing.T) { testWorker(t, newConsole(t, url)) })
 	t.Run("the provider", func(t *testing.T) { testProvider(t, newConsole(t, url)) })
+	t.Run("a template", func(t *testing.T) { testTemplate(t, newConsole(t, url)) })
 }
 
 func testWorker(t *testing.T, c console) {
