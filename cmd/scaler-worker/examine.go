@@ -63,6 +63,9 @@ func (a *onlineAccount) examine(ctx context.Context, group *config.Group, timeou
 		if err != nil {
 			findings = append(findings, finding{spec: name, err: err})
 		}
+		if err == nil {
+			warnings = append(warnings, a.templateFaults(ctx, target, timeout)...)
+		}
 		for _, warning := range warnings {
 			findings = append(findings, finding{spec: name, warning: warning})
 		}
@@ -74,6 +77,25 @@ func (a *onlineAccount) examine(ctx context.Context, group *config.Group, timeou
 		findings = append(findings, finding{warning: warning})
 	}
 	return list, findings, nil
+}
+
+// templateFaults are only warnings, since a group scales without a template.
+func (a *onlineAccount) templateFaults(ctx context.Context, group providers.Group, timeout time.Duration) (warnings []string) {
+	templater, offered := a.provider.(providers.Templater)
+	if !offered {
+		return nil
+	}
+	var template providers.Template
+	if err := within(ctx, timeout, func(ctx context.Context) (err error) {
+		template, err = templater.Template(ctx, group)
+		return err
+	}); err != nil {
+		return []string{"the node template cannot be read: " + err.Error()}
+	}
+	for _, fault := range template.Faults {
+		warnings = append(warnings, "the node template: "+fault)
+	}
+	return warnings
 }
 
 func within(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {

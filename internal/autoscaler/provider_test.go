@@ -117,6 +117,36 @@ func TestTemplatesAndGPUs(t *testing.T) {
 	must(t, err)
 }
 
+func TestTemplateFollowsTheCloudButOutlastsAFailedLookUp(t *testing.T) {
+	t.Parallel()
+	cloud := fakecloud.New(fakecloud.Named)
+	r := startRig(t, cloud, "  pool: {max: 3, spec: {instanceType: small}}", Options{})
+	worker := r.Workers[0]
+	cpusWith := func(told providers.Template) string {
+		worker.Stop()
+		cloud.SetTemplate(told)
+		worker = r.StartWorker()
+		r.until("the record has the template", func() bool {
+			stored, err := store.New(jsapi.Conn{Conn: r.Conn}, events.DefaultNamespace).Load(t.Context(), store.Groups, pool)
+			return err == nil && bytes.Contains(stored.Data, []byte(told.Faults[0]))
+		})
+		r.refresh()
+		reply, err := r.ca.NodeGroupTemplateNodeInfo(t.Context(), &pb.GroupQuery{Id: pool})
+		must(t, err)
+		var node corev1.Node
+		must(t, node.Unmarshal(reply.GetNodeBytes()))
+		return node.Status.Capacity.Cpu().String()
+	}
+	got := []string{
+		cpusWith(providers.Template{InstanceType: "small", MilliCPU: 2000, MemoryBytes: 1 << 30, Faults: []string{"a tag is wrong"}}),
+		cpusWith(providers.Template{InstanceType: "small", MilliCPU: 4000, MemoryBytes: 1 << 30, Faults: []string{"another tag is wrong"}}),
+		cpusWith(providers.Template{InstanceType: "small", Faults: []string{"a look-up failed"}}),
+	}
+	if !slices.Equal(got, []string{"2", "4", "4"}) {
+		t.Errorf("the template had %v CPUs in turn", got)
+	}
+}
+
 // storeGroups writes the records of so many idle groups of three nodes, with no worker to change them.
 func storeGroups(t testing.TB, count int) (*scalertest.Env, *store.Store) {
 	env := scalertest.Start(t, scalertest.Options{Workers: -1})

@@ -16,9 +16,6 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-// templateRetry is how long a provider that could not describe a spec is left alone.
-const templateRetry = 30 * time.Second
-
 // invoke makes one provider call, within the worker's cap on calls and only while its lease holds.
 func (l *loop) invoke(ctx context.Context, link fleet.Link, timeout time.Duration, call telemetry.Call, do func(context.Context) error) (err error) {
 	// A paused account waits here, where it holds none of the slots that other accounts need.
@@ -142,32 +139,5 @@ func (l *loop) call(t *tenure, link fleet.Link, step group.Step) {
 			answer.Grown.Nodes = pendingUnless(nil, answer.Grown.Nodes)
 		}
 		l.post(t, func(mail *group.Input) { mail.Answers = append(mail.Answers, answer) })
-	}()
-}
-
-// fetchTemplates asks the provider, in the background, about the specs that the record has no template for.
-func (l *loop) fetchTemplates(t *tenure, link fleet.Link, setup group.Setup) {
-	templater, offered := link.Provider.(providers.Templater)
-	if !offered || !t.record.Seen || time.Now().Before(t.nextTemplate) {
-		return
-	}
-	known, specs := t.record.Cloud.Templates, setup.Settings.Specs
-	if !slices.ContainsFunc(specs, func(s group.Spec) bool { _, have := known[s.ID]; return !have }) {
-		return
-	}
-	t.nextTemplate = time.Now().Add(templateRetry)
-	go func() {
-		templates := map[string]providers.Template{}
-		for _, spec := range specs {
-			// A failure is logged, and leaves the spec without a template until the next try.
-			_ = l.invoke(t.ctx, link, setup.Settings.CallTimeout, telemetry.Call{Name: "template"}, func(ctx context.Context) error {
-				template, err := templater.Template(ctx, link.Group(spec))
-				if err == nil {
-					templates[spec.ID] = template
-				}
-				return err
-			})
-		}
-		l.post(t, func(mail *group.Input) { mail.Templates = templates })
 	}()
 }

@@ -81,8 +81,9 @@ type tenure struct {
 	// handedOut are the outbox's results that the publisher has been given.
 	handedOut map[events.Key]bool
 	// calls counts the steps that are sent and not yet decided on.
-	calls        int
-	nextTemplate time.Time
+	calls int
+	// nextTemplate is the soonest that templates are asked for again, and templatesExpire when they are though none is missing.
+	nextTemplate, templatesExpire time.Time
 
 	// mail and unpublished are guarded by the loop's mutex.
 	mail        group.Input

@@ -40,5 +40,12 @@ func (d *decision) absorbTemplates(templates map[string]providers.Template) {
 	if d.Cloud.Templates == nil && len(templates) > 0 {
 		d.Cloud.Templates = map[string]providers.Template{}
 	}
-	maps.Copy(d.Cloud.Templates, templates)
+	for id, template := range templates {
+		// Limits and scaling from zero go by a node's size, so a look-up that fails does not take it away.
+		if known := d.Cloud.Templates[id]; len(template.Faults) > 0 && template.MilliCPU == 0 && known.MilliCPU != 0 {
+			known.Faults = template.Faults
+			template = known
+		}
+		d.Cloud.Templates[id] = template
+	}
 }
