@@ -85,6 +85,10 @@ func classify(response *hcloud.Response, err error, token string, secrets []stri
 			message += "; " + strings.Join(append([]string{field.Name}, field.Messages...), ": ")
 		}
 	}
+	if reply.Code == hcloud.ErrorCodeServiceError && strings.Contains(message, "placement group") {
+		// This code says nothing by itself, and the words are those of a group that is full.
+		kind = providers.Quota
+	}
 	if kind == providers.Throttled {
 		// The API's own words can quote part of the token.
 		message = "the project's request limit is reached"

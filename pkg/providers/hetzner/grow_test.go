@@ -120,6 +120,31 @@ func TestRefusalsAreClassifiedSafeAndSentOnce(t *testing.T) {
 	}
 }
 
+func TestARefusalIsOfTheSpecUnlessItIsOfTheProject(t *testing.T) {
+	r := newRig(t)
+	for _, c := range []struct {
+		status        int
+		code, message string
+		ofSpec        bool
+	}{
+		{422, "placement_group_member_limit_reached", "placement group with ID 71 contains already 10 servers", true},
+		{422, "service_error", "placement group 71 is full", true},
+		{403, "resource_limit_exceeded", "dedicated core limit exceeded", true},
+		{403, "maintenance", "the location is under maintenance", true},
+		{403, "a_code_yet_to_come", "", true},
+		{404, "not_found", "network not found", true},
+		{403, "resource_limit_exceeded", "server limit reached", false},
+		{403, "forbidden", "", false},
+		{422, "service_error", "", false},
+	} {
+		r.RefuseNext(c.status, c.code, c.message)
+		_, err := r.provider.Grow(t.Context(), r.group, providers.GrowStep{Key: "step", Count: 1, Total: 1})
+		if err == nil || providers.ConcernsSpec(err) != c.ofSpec {
+			t.Errorf("%s: %v concerns the spec: want %v", c.code, err, c.ofSpec)
+		}
+	}
+}
+
 func TestQuotaAndReadOnlyTokens(t *testing.T) {
 	r := newRig(t)
 	r.SetServerLimit(2)
