@@ -27,6 +27,24 @@ func TestStoppedInstancesOfARecyclingGroupAreNoNodes(t *testing.T) {
 	})
 }
 
+func TestANodeThatWasStoppedServesAgainWhenESSStartsIt(t *testing.T) {
+	onClouds(t, simulators("ess", "ess-desired"), settings{}, func(w *world) {
+		w.open(web)
+		cloud := w.cloud.(*ess.Cloud)
+		cloud.Recycle(web, 0)
+		w.env.StartWorker()
+		stopped := w.do(web, set, "three", 3, completed).Added[0].ID
+		cloud.ScaleIn(web, stopped)
+		w.until("the base to fall", func() bool { return w.status().Base == 2 })
+		w.expectIDs("claimed", ids(w.do(web, claim, "claim", 1, completed).Nodes), []string{stopped})
+		w.expectSettled(3, 3)
+		w.do(web, release, "release", 0, completed)
+		w.awaitSize(2)
+		w.expectSettled(2, 3)
+		w.expectTarget(2)
+	})
+}
+
 func TestAStepBeyondTheLimitOfOneCallIsDelivered(t *testing.T) {
 	onClouds(t, simulators("ess", "ess-desired"), settings{}, func(w *world) {
 		w.open(web)

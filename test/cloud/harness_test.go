@@ -283,6 +283,23 @@ func (w *world) settle() {
 	})
 }
 
+func (w *world) status() events.Status {
+	w.t.Helper()
+	status, err := w.env.Client.Status(w.context(), web)
+	w.must(err)
+	return status
+}
+
+// awaitSize waits until the cloud has so many machines, and the worker has the same ones ready and no others.
+func (w *world) awaitSize(size int) {
+	w.t.Helper()
+	w.until(fmt.Sprint(size, " ready machines"), func() bool {
+		status, machines := w.status(), w.cloud.Inventory(web)
+		return len(machines) == size && status.Ready == size && len(status.Nodes) == size &&
+			!slices.ContainsFunc(status.Nodes, func(n events.NodeStatus) bool { return !slices.Contains(machines, n.ID) })
+	})
+}
+
 // expectSettled checks how many machines web has, and how many it has ever had, once it has settled.
 func (w *world) expectSettled(size, made int) {
 	w.t.Helper()

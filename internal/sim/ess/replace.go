@@ -29,6 +29,14 @@ func (c *Cloud) LaunchAhead(name, id string) (finish func()) {
 	}
 }
 
+// ScaleIn has a rule of the group's own stop an instance, as it does under the policy recycle.
+func (c *Cloud) ScaleIn(name, id string) {
+	c.withInstance(name, id, func(g *group, i *instance) {
+		i.forcedState = stateStopped
+		g.desired--
+	})
+}
+
 // Recycle gives a group the policy recycle, and so many stopped instances as earlier scale-ins have left. They are
 // listed, count for no capacity, and are started again before any instance is made.
 func (c *Cloud) Recycle(name string, stopped int) (ids []string) {
