@@ -310,6 +310,7 @@ components:
         provider: {type: string}
         state: {enum: [pending, scaling, stable, updating, failing]}
         served: {type: boolean, description: A live worker has the group in its configuration.}
+        held: {type: boolean, description: The group's machines are left as they are until somebody acts. `lastError` says why.}
         min: {type: integer}
         max: {type: integer}
         base: {type: integer}
@@ -341,6 +342,7 @@ components:
               claim: {type: string}
               source: {type: string}
               protected: {type: boolean}
+              surplus: {type: boolean, description: 'Nobody holds the node, and its removal has failed and is tried again.'}
         claims:
           type: array
           items:

@@ -35,7 +35,7 @@ func actions() []action {
 		{name: events.Remove, operands: []string{"[COUNT]"}, short: "Lower a group's base size, by a count or by naming nodes",
 			examples: []string{"gpu 2 --wait", "gpu --node i-9 --node i-10"}, nodes: "remove this"},
 		{name: events.Claim, operands: []string{"NAME", "COUNT"}, short: "Hold nodes on top of the base, or resize and renew such a claim",
-			examples: []string{"ci job-812 1 --ttl 2h --source web"}, ttl: "how long the claim lasts unless it is renewed (default 1h)"},
+			examples: []string{"ci job-812 1 --ttl 2h --source web"}, ttl: "how long the claim lasts unless it is renewed (default: 1h, or what it has left if that is more)"},
 		{name: events.Release, operands: []string{"NAME"}, short: "End a claim",
 			examples: []string{"ci job-812 --source web"}, nodes: "also remove this"},
 		{name: events.Protect, short: "Keep nodes from being removed",
@@ -50,6 +50,8 @@ func actions() []action {
 			examples: []string{`gpu --direction down --ttl 2h --reason "release in progress"`}, ttl: "end the pause after this long"},
 		{name: events.Resume, short: "End a pause", examples: []string{"gpu", "gpu --direction up"},
 			ttl: "accepted, but has no effect on this action"},
+		{name: events.Forget, short: "Drop a held or unconfigured group's claims and nodes from the books, and delete no machine",
+			examples: []string{"old-gpu --dry-run --wait", "old-gpu --wait"}},
 	}
 }
 

@@ -77,7 +77,11 @@ func (p *printer) result(result events.Result) {
 	}
 	p.nodes("added", result.Added, result.AddedCount)
 	p.nodes("removed", result.Removed, result.RemovedCount)
-	p.nodes("holds", result.Nodes, result.NodeCount)
+	if result.Action == events.Forget {
+		p.nodes("leaves", result.Nodes, result.NodeCount)
+	} else {
+		p.nodes("holds", result.Nodes, result.NodeCount)
+	}
 	if !result.ExpiresAt.IsZero() {
 		p.linef("  expires %s (%s)", relative(result.ExpiresAt, time.Now()), result.ExpiresAt.Format(time.RFC3339))
 	}

@@ -84,7 +84,12 @@ func notes(status events.Status) []string {
 	if len(status.SoldOut) > 0 {
 		notes = append(notes, counted(len(status.SoldOut), "spec")+" sold out")
 	}
-	if status.State == events.StateFailing && status.LastError != nil {
+	if slices.ContainsFunc(status.Nodes, func(n events.NodeStatus) bool { return n.Surplus }) {
+		notes = append(notes, "surplus nodes")
+	}
+	if status.Held {
+		notes = append(notes, "held")
+	} else if status.State == events.StateFailing && status.LastError != nil {
 		notes = append(notes, string(status.LastError.Reason))
 	}
 	return notes
@@ -181,7 +186,7 @@ func (g groupScreen) uses() string {
 func unusualFirst(nodes []events.NodeStatus) []events.NodeStatus {
 	var unusual, usual []events.NodeStatus
 	for _, node := range nodes {
-		if node.State != "ready" || node.Protected {
+		if node.State != "ready" || node.Protected || node.Surplus {
 			unusual = append(unusual, node)
 		} else {
 			usual = append(usual, node)
@@ -236,6 +241,9 @@ func (g groupScreen) node(node events.NodeStatus) []string {
 	}
 	if node.Protected {
 		use += ", protected"
+	}
+	if node.Surplus {
+		use += ", surplus"
 	}
 	return []string{cmp.Or(node.Name, node.ID), node.State, strconv.Itoa(node.Epoch), use, strings.Join(node.Addresses, ",")}
 }

@@ -52,7 +52,7 @@ func (d *Directory) Record(ctx context.Context, name string) (*group.Record, err
 // Known reports whether a group is served now or was before.
 func (d *Directory) Known(ctx context.Context, name string) (bool, error) {
 	record, err := d.Record(ctx, name)
-	if errors.Is(err, group.ErrNewerFormat) || record != nil {
+	if unreadableRecord(err) || record != nil {
 		return true, nil
 	}
 	if err != nil {
@@ -93,7 +93,7 @@ func (d *Directory) Status(ctx context.Context, name string) (events.Status, err
 	return d.status(ctx, view, name)
 }
 
-// Statuses describes every group, in order of name. One whose record is in a newer format hides no other: it is
+// Statuses describes every group, in order of name. One whose record cannot be read hides no other: it is
 // shown as failing, with no sizes and with the cause as its last error.
 func (d *Directory) Statuses(ctx context.Context) ([]events.Status, error) {
 	view, names, err := d.candidates(ctx)
@@ -103,7 +103,7 @@ func (d *Directory) Statuses(ctx context.Context) ([]events.Status, error) {
 	statuses := make([]events.Status, len(names))
 	err = inParallel(ctx, len(names), func(ctx context.Context, i int) (err error) {
 		switch statuses[i], err = d.status(ctx, view, names[i]); {
-		case errors.Is(err, group.ErrNewerFormat):
+		case unreadableRecord(err):
 			statuses[i] = unreadable(names[i], view.Served(names[i]), err)
 		case !errors.Is(err, ErrUnknownGroup):
 			return err
@@ -124,6 +124,10 @@ func (d *Directory) status(ctx context.Context, view membership.View, name strin
 		record = unwritten(name)
 	}
 	return record.Status(view.Served(name), time.Now()), nil
+}
+
+func unreadableRecord(err error) bool {
+	return errors.Is(err, group.ErrNewerFormat) || errors.Is(err, group.ErrDamaged)
 }
 
 // unwritten stands in for the record of a group whose worker is about to write the first one.

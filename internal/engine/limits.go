@@ -10,15 +10,7 @@ import (
 // book sends a saved booking to the account's ledger, in the background.
 func (l *loop) book(t *tenure, booking group.Booking) {
 	f, settings := l.s.fleet.Load(), t.record.Settings
-	account := ledger.Account{
-		Name: settings.Account, Limits: settings.Limits, Groups: f.GroupsOf(settings.Account),
-		Counts: func(name string) bool {
-			if local := l.s.fleet.Load().Config.Groups[name]; local != nil {
-				return local.Settings.Account == settings.Account
-			}
-			return l.s.view.Load().Served(name)
-		},
-	}
+	account := ledger.Account{Name: settings.Account, Limits: settings.Limits, Groups: f.GroupsOf(settings.Account)}
 	request := ledger.Request{Group: l.token, Record: t.record.ID, Booking: booking}
 	go func() {
 		// The swap may carry other groups' bookings too, so it does not end with this tenure.

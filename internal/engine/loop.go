@@ -18,8 +18,8 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// newerFormatRecheck is how often a record that this release cannot read is looked at again.
-const newerFormatRecheck = time.Minute
+// recheck is how often a record that this release cannot read, or panics on, is looked at again.
+const recheck = time.Minute
 
 // loop runs one group. It has a goroutine only while it has something to do.
 type loop struct {
@@ -49,6 +49,8 @@ type loop struct {
 	tenure     *tenure
 	retry      backoff.BackOff
 	complained time.Time
+	// stoppedUntil is when the group is tried again after a panic.
+	stoppedUntil time.Time
 	// claimed is set once the loop has tried to save itself as the owner.
 	claimed bool
 }
@@ -182,18 +184,25 @@ func (l *loop) run() {
 			return
 		}
 
-		if !letGoBy.IsZero() {
-			l.letGo(letGoBy)
-		} else if err := l.turnInSlot(); err != nil {
-			l.recoverFrom(err)
-		} else {
-			l.retry = nil
-		}
+		l.advance(letGoBy)
 		select {
 		case <-l.begun:
 		default:
 			close(l.begun)
 		}
+	}
+}
+
+func (l *loop) advance(letGoBy time.Time) {
+	defer l.stopOnPanic(!letGoBy.IsZero())
+	if !letGoBy.IsZero() {
+		l.letGo(letGoBy)
+	} else if wait := time.Until(l.stoppedUntil); wait > 0 {
+		l.pokeIn(wait)
+	} else if err := l.turnInSlot(); err != nil {
+		l.recoverFrom(err)
+	} else {
+		l.retry = nil
 	}
 }
 
@@ -234,7 +243,7 @@ func (l *loop) recoverFrom(err error) {
 	case errors.Is(err, errOwned), errors.Is(err, store.ErrLost):
 		level = zerolog.DebugLevel
 	case errors.Is(err, group.ErrNewerFormat):
-		level, wait = zerolog.ErrorLevel, newerFormatRecheck
+		level, wait = zerolog.ErrorLevel, recheck
 	}
 	if level == zerolog.DebugLevel {
 		// This is routine, and must not hush a real complaint.

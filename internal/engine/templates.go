@@ -22,7 +22,7 @@ const templateRetry = 30 * time.Second
 func (l *loop) fetchTemplates(t *tenure, link fleet.Link, setup group.Setup) {
 	templater, offered := link.Provider.(providers.Templater)
 	now := time.Now()
-	if !offered || !t.record.Seen || now.Before(t.nextTemplate) {
+	if !offered || !t.record.Seen || t.record.Held || now.Before(t.nextTemplate) {
 		return
 	}
 	specs := setup.Settings.Specs

@@ -48,8 +48,11 @@ func (l *loop) turn() error {
 		return l.found(t)
 	}
 
-	results := len(t.record.Outbox)
+	results, hold := len(t.record.Outbox), t.memory.Hold()
 	effects := group.Decide(t.record, &t.memory, input)
+	if why := t.memory.Hold(); why != "" && why != hold {
+		l.log(zerolog.WarnLevel).Msg(why)
+	}
 	if effects.Observe != nil {
 		l.observe(t, link, effects.Observe)
 		if t.revision.Sequence != 0 && len(t.record.Outbox) == results && onlyLists(input, effects) {

@@ -122,6 +122,19 @@ func (c *Cloud) Delete(ids ...string) {
 	})
 }
 
+// Replace has a counting cloud lose machines and launch others, stock allowing, as it does after a failed health check.
+func (c *Cloud) Replace(ids ...string) {
+	c.each(ids, func(m *machine) {
+		c.destroy(m, c.deleteTime)
+		m.pool.count++
+	})
+}
+
+// LaunchAhead has a counting cloud launch a machine beyond its count, as it does before it replaces a healthy one.
+func (c *Cloud) LaunchAhead(group string) {
+	c.change(func() { c.create(c.pool(group), c.pool(group).spec, "") })
+}
+
 // SetCount changes a counting group's count from outside. A decrease kills the oldest machines, protected or not.
 func (c *Cloud) SetCount(group string, count int) {
 	c.change(func() {

@@ -56,7 +56,8 @@ func (c *Cloud) list(p *pool, following []providers.Followed) providers.Observat
 		seen.Bounds = new(*p.bounds)
 	}
 	if c.mode == Counting {
-		seen.Undelivered = p.count - p.live + unlisted
+		short := p.count - p.live + unlisted
+		seen.Undelivered, seen.Excess = max(short, 0), max(-short, 0)
 	}
 	for _, followed := range following {
 		if ending, known := p.activities[followed.Ref]; known {
@@ -128,10 +129,11 @@ func overMax(p *pool) error {
 func (p provider) Remove(ctx context.Context, group providers.Group, step providers.RemoveStep) (providers.RemoveReceipt, error) {
 	call := Call{Op: Remove, Group: group.Name, Key: step.Key, IDs: slices.Clone(step.IDs)}
 	return serve(ctx, p, call, func(pool *pool) (providers.RemoveReceipt, error) {
-		refused := map[string]error{}
+		refused, absent := map[string]error{}, []string(nil)
 		for _, id := range step.IDs {
 			switch m := p.cloud.byID[id]; {
 			case m == nil || m.pool != pool || !m.live():
+				absent = append(absent, id)
 			case m.refusal != nil:
 				refused[id] = m.refusal
 			case m.protected:
@@ -142,7 +144,7 @@ func (p provider) Remove(ctx context.Context, group providers.Group, step provid
 				p.cloud.destroy(m, p.cloud.deleteTime)
 			}
 		}
-		return providers.RemoveReceipt{Refused: refused}, nil
+		return providers.RemoveReceipt{Refused: refused, Absent: absent}, nil
 	})
 }
 

@@ -26,7 +26,7 @@ type Fleet struct {
 // Open opens every account. Gate is asked before each request to an account's cloud.
 func Open(cfg *config.Config, gate func(context.Context, *config.Account) error) (*Fleet, error) {
 	f := &Fleet{
-		Config: cfg, Catalog: membership.Catalog{}, Ledger: ledger.New(),
+		Config: cfg, Catalog: membership.Catalog{}, Ledger: ledger.New(func(name string) string { return accountOf(cfg, name) }),
 		providers: map[string]providers.Provider{}, groupsOf: map[string][]string{},
 	}
 	for name, account := range cfg.Accounts {
@@ -46,6 +46,14 @@ func Open(cfg *config.Config, gate func(context.Context, *config.Account) error)
 	return f, nil
 }
 
+// accountOf is "" for a group that is not in the configuration.
+func accountOf(cfg *config.Config, name string) string {
+	if g := cfg.Groups[name]; g != nil {
+		return g.Settings.Account
+	}
+	return ""
+}
+
 // GroupsOf lists an account's groups.
 func (f *Fleet) GroupsOf(account string) []string { return f.groupsOf[account] }
 
@@ -60,7 +68,7 @@ type Link struct {
 // the group, or has it in another account or cloud group.
 func (f *Fleet) Link(name string, settings *group.Settings) (Link, bool) {
 	local := f.Config.Groups[name]
-	if local == nil || settings == nil || local.Settings.Home != settings.Home {
+	if local == nil || settings == nil || local.Settings.Home != settings.Home || local.Settings.Account != settings.Account {
 		return Link{}, false
 	}
 	account := local.Settings.Account

@@ -75,6 +75,7 @@ func (d *decision) noteReady(node *Node) {
 		}
 		if node.Since.After(d.SoldOut[node.Spec].Add(-d.Settings.SoldOutTime)) {
 			delete(d.SoldOut, node.Spec)
+			delete(d.mem.refusals, node.Spec)
 		}
 	}
 }

@@ -28,7 +28,7 @@ func (d *decision) assign() {
 		}
 		var taken []*Node
 		if open.Atomic {
-			taken, pool = takeWhole(open, reserved[open.Serial], pool)
+			taken, pool = d.takeWhole(open, reserved[open.Serial], pool)
 		} else {
 			n := min(open.Want, len(pool))
 			taken, pool = pool[:n], pool[n:]
@@ -38,10 +38,15 @@ func (d *decision) assign() {
 			open.Added = append(open.Added, node.ID)
 			d.hand(node, open.Holder, open)
 		}
+		if open.Atomic && open.Holder != theBase && len(taken) > 0 {
+			d.pin(d.claimOf(open.Holder))
+		}
 	}
-	if len(pool) > 0 {
-		d.succeed(d.fillUnowned(pool))
+	if pool = d.repair(reserved, pool); len(pool) > 0 {
+		pool = d.fillUnowned(pool)
+		d.succeed(filter(d.retirees(), func(n *Node) bool { return d.pinnedSpec(d.claimOf(n.Holder)) == nil }), pool)
 	}
+	d.closeLanes()
 }
 
 // spareNodes lists the nodes to give out, best first: new ones, then warm ones that no request waits to see gone.
@@ -58,12 +63,19 @@ func (d *decision) spareNodes() []*Node {
 }
 
 // takeWhole finds all the nodes that an atomic request wants, of one spec, or none.
-func takeWhole(open *Open, reserved, pool []*Node) (taken, rest []*Node) {
+func (d *decision) takeWhole(open *Open, reserved, pool []*Node) (taken, rest []*Node) {
+	pinned := d.pinnedSpec(d.claimOf(open.Holder))
+	if begun := d.specOf(open.Serial); pinned != nil && begun != "" && begun != pinned.ID {
+		// Another request has pinned the claim since this one began.
+		d.unreserve(open.Serial)
+		d.wakeAt(d.now)
+		reserved = nil
+	}
 	if len(reserved) >= open.Want {
 		return reserved[:open.Want], pool
 	}
 	bySpec := map[string][]*Node{}
-	for _, node := range pool {
+	for _, node := range ofSpec(pool, pinned) {
 		if bySpec[node.Spec] = append(bySpec[node.Spec], node); len(bySpec[node.Spec]) == open.Want {
 			taken = bySpec[node.Spec]
 			return taken, slices.DeleteFunc(pool, func(n *Node) bool { return slices.Contains(taken, n) })
@@ -74,18 +86,12 @@ func takeWhole(open *Open, reserved, pool []*Node) (taken, rest []*Node) {
 
 // fillUnowned makes good the shortage that no request waits for, and returns the nodes that are left.
 func (d *decision) fillUnowned(pool []*Node) []*Node {
-	lacking := map[Holder]int{theBase: d.Base}
+	lacking := d.unownedByHolder()
 	holders := make([]Holder, 0, len(d.Claims)+1)
 	for _, claim := range d.Claims {
-		lacking[claim.holder()], holders = claim.Granted, append(holders, claim.holder())
-	}
-	for _, node := range d.Nodes {
-		if node.Use == Held {
-			lacking[node.Holder]--
+		if d.pinnedSpec(claim) == nil {
+			holders = append(holders, claim.holder())
 		}
-	}
-	for _, open := range d.Open {
-		lacking[open.Holder] -= open.Want
 	}
 	for _, holder := range append(holders, theBase) {
 		for ; lacking[holder] > 0 && len(pool) > 0; lacking[holder]-- {

@@ -17,14 +17,11 @@ func (c *Claim) holder() Holder { return Holder(c.Serial) }
 
 // claim decides a new claim, or the renewal and resizing of one.
 func (d *decision) claim(open *Open, request events.Request) *Cause {
-	expiresAt := request.Until.UTC()
-	if request.Until.IsZero() {
-		expiresAt = open.Stored.Add(cmp.Or(request.TTL, events.DefaultClaimTTL))
-	}
+	claim := d.claimNamed(open.source(), request.Name)
+	expiresAt := endOf(claim, request, open.Stored)
 	if !expiresAt.After(open.Stored) {
 		return &Cause{events.Expired, "the claim would have ended at " + expiresAt.Format(time.RFC3339)}
 	}
-	claim := d.claimNamed(open.source(), request.Name)
 	size, cause := d.boundedCount(open.source(), claim, request)
 	if cause != nil {
 		return cause
@@ -42,12 +39,28 @@ func (d *decision) claim(open *Open, request events.Request) *Cause {
 	}
 	open.Holder, open.Count = claim.holder(), size
 	open.Changed = claim.Count != size || !claim.ExpiresAt.Equal(expiresAt)
-	claim.ExpiresAt, claim.Reason = expiresAt, cmp.Or(clip(request.Reason), claim.Reason)
+	claim.ExpiresAt, claim.Reason, claim.Clamp = expiresAt, cmp.Or(clip(request.Reason), claim.Reason), request.Clamp
+	grows := size > claim.Count
 	d.resizeClaim(claim, size, open)
+	if claim.Clamp {
+		d.grant()
+	}
 	d.takeOnLeftovers(open)
+	d.followPin(open, claim, grows)
 	open.Asked = open.Want
-	open.Queued = size > claim.Granted
+	open.Queued = size > claim.Granted && !claim.Clamp
 	return nil
+}
+
+// endOf is when a request has its claim end. Only one that names a time can bring that forward.
+func endOf(claim *Claim, request events.Request, stored time.Time) time.Time {
+	switch {
+	case !request.Until.IsZero():
+		return request.Until.UTC()
+	case request.TTL == 0 && claim != nil:
+		return latest(claim.ExpiresAt, stored.Add(events.DefaultClaimTTL))
+	}
+	return stored.Add(cmp.Or(request.TTL, events.DefaultClaimTTL))
 }
 
 // boundedCount is the size that a claim asks for. One that does not grow is always allowed.
@@ -72,7 +85,7 @@ func (d *decision) boundedCount(source string, claim *Claim, request events.Requ
 		size = min(size, left)
 	}
 	if request.Clamp {
-		return max(min(size, d.ceiling()-d.Base), had), nil
+		return max(size, had), nil
 	}
 	if size > d.ceiling() {
 		return 0, &Cause{events.OutOfBounds, fmt.Sprintf("a claim of %s can never fit under the max of %d", plural(size), d.ceiling())}
@@ -84,8 +97,9 @@ func (d *decision) boundedCount(source string, claim *Claim, request events.Requ
 // for the freed nodes to go.
 func (d *decision) resizeClaim(claim *Claim, size int, by *Open) {
 	holder := claim.holder()
-	if size < claim.Count {
-		for _, open := range filter(d.Open, func(o *Open) bool { return o.Holder == holder && o.Queued && o.Count > size }) {
+	// A request that waits for all of its room would have a claim with clamp hold up others.
+	if size < claim.Count || claim.Clamp {
+		for _, open := range filter(d.Open, func(o *Open) bool { return o.Holder == holder && o.Queued && (o.Count > size || claim.Clamp) }) {
 			open.Want = 0
 			d.supersede(open, by)
 		}
@@ -96,7 +110,7 @@ func (d *decision) resizeClaim(claim *Claim, size int, by *Open) {
 		held := inVictimOrder(filter(d.Nodes, func(n *Node) bool { return n.heldBy(holder) }))
 		slices.SortStableFunc(held, func(a, b *Node) int { return falseFirst(a.protected(), b.protected()) })
 		for _, node := range held[:cut] {
-			d.free(node, nil)
+			d.giveBack(node, claim)
 		}
 		claim.Granted = size
 	}
@@ -109,33 +123,6 @@ func (d *decision) resizeClaim(claim *Claim, size int, by *Open) {
 	}
 }
 
-// grant puts waiting claims into the target, whole and oldest first, for as long as they fit under max.
-func (d *decision) grant() {
-	if !d.Seen {
-		return
-	}
-	waiting := filter(d.Claims, func(c *Claim) bool { return c.Waiting != 0 })
-	slices.SortFunc(waiting, func(a, b *Claim) int { return cmp.Compare(a.Waiting, b.Waiting) })
-	for _, claim := range waiting {
-		// One that would not fit even alone must not hold up those that do.
-		if claim.Count > d.ceiling()-d.Base {
-			continue
-		}
-		target := d.Target() + claim.Count - claim.Granted
-		if target > d.ceiling() {
-			return
-		}
-		for _, open := range d.Open {
-			if open.Holder == claim.holder() && open.Queued {
-				more := max(min(open.Count, claim.Count)-claim.Granted, 0)
-				open.Want, open.Asked, claim.Granted = open.Want+more, open.Asked+more, claim.Granted+more
-				open.Queued, open.TargetAfter = false, target
-			}
-		}
-		claim.Granted, claim.Waiting = claim.Count, 0
-	}
-}
-
 // settleClaim leaves a claim with what it has been granted and what its open requests still wait for.
 // One that is left with nothing ends.
 func (d *decision) settleClaim(claim *Claim) {
@@ -144,7 +131,7 @@ func (d *decision) settleClaim(claim *Claim) {
 	for _, open := range d.Open {
 		if open.Holder == claim.holder() && !open.doomed() {
 			wanted = true
-			if open.Queued {
+			if open.Queued || claim.Clamp {
 				claim.Count = max(claim.Count, open.Count)
 			}
 		}
@@ -166,7 +153,7 @@ func (d *decision) endClaim(claim *Claim, cause Cause) {
 	d.dropClaim(claim)
 	for _, node := range d.Nodes {
 		if node.heldBy(claim.holder()) {
-			d.free(node, nil)
+			d.giveBack(node, claim)
 		}
 	}
 	for _, open := range filter(d.Open, func(o *Open) bool { return o.Holder == claim.holder() }) {
@@ -176,28 +163,10 @@ func (d *decision) endClaim(claim *Claim, cause Cause) {
 	}
 }
 
-// release ends a claim, and removes the nodes that it names with no delay.
-func (d *decision) release(open *Open, request events.Request) *Cause {
-	claim := d.claimNamed(open.source(), request.Name)
-	if claim == nil {
-		return nil
-	}
-	nodes, cause := d.resolveFor(open, request.Nodes)
-	if cause != nil {
-		return cause
-	}
-	if node := find(nodes, func(n *Node) bool { return n.heldBy(theBase) || n.Use == Stranger }); node != nil && d.permit(open.source(), events.Remove) != nil {
-		return &Cause{events.Forbidden, fmt.Sprintf("node %s is the base's, and source %q may not remove", node.ID, open.source())}
-	}
-	if nodes, cause = d.withoutGuarded(open, nodes); cause != nil {
-		return cause
-	}
-	open.Changed = true
-	d.endClaim(claim, supersededBy(open))
-	for _, node := range nodes {
-		d.evict(node, open)
-	}
-	return nil
+// giveBack frees a claim's node. Its source may still name it in a release.
+func (d *decision) giveBack(node *Node, claim *Claim) {
+	d.free(node, nil)
+	node.Source = claim.Source
 }
 
 func (d *decision) expireClaims() {
@@ -219,20 +188,8 @@ func (d *decision) describeClaim(open *Open, result *events.Result) {
 		held := filter(d.Nodes, func(n *Node) bool { return n.heldBy(open.Holder) })
 		result.Nodes, result.NodeCount, result.ExpiresAt = shown(held), len(held), claim.ExpiresAt
 		claim.Listed = d.now
+		if claim.Clamp && claim.Granted < claim.Count && !open.doomed() {
+			result.Message += fmt.Sprintf("; the claim has room for %d of %s, and grows as more appears", claim.Granted, plural(claim.Count))
+		}
 	}
-}
-
-// permit checks a source against the group's list, if it has one.
-func (d *decision) permit(source string, action events.Action) *Cause {
-	if len(d.Settings.Sources) == 0 {
-		return nil
-	}
-	rights, listed := d.Settings.Sources[source]
-	switch {
-	case !listed:
-		return &Cause{events.Forbidden, fmt.Sprintf("the group's sources do not list %q", source)}
-	case rights.Actions != nil && !slices.Contains(rights.Actions, action):
-		return &Cause{events.Forbidden, fmt.Sprintf("source %q may not %s", source, action)}
-	}
-	return nil
 }

@@ -87,11 +87,8 @@ func TestSourcesKeepToTheirRights(t *testing.T) {
 		w.await(w.claim("web", "a", 2), "")
 		w.await(w.claim("web", "b", 1), events.Limit)
 		w.await(w.removeNodes("n2"), events.Forbidden)
-		w.await(w.release("web", "a", "n1"), events.Forbidden)
+		w.equal("removed", w.await(w.release("web", "a", "n1", "n2"), events.Forbidden).RemovedCount, 1)
 		w.await(w.release("web", "a", "n2", "nobody"), events.UnknownNode)
-		w.Run(time.Minute)
-		w.expectLive("n1", "n2", "n3")
-		w.equal("removed", w.await(w.release("web", "a", "n2"), "").RemovedCount, 1)
 		w.settleAt(1, 3)
 	})
 }

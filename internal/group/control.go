@@ -35,7 +35,12 @@ func directions(direction events.Direction) []events.Direction {
 }
 
 // pause keeps one pause for each source and direction, so that a short one never ends another source's long one.
-func (d *decision) pause(open *Open, request events.Request) {
+func (d *decision) pause(open *Open, request events.Request) *Cause {
+	for _, direction := range directions(request.Direction) {
+		if count(d.Pauses, func(p Pause) bool { return p.Direction == direction && p.Source != open.source() }) >= maxPauses {
+			return &Cause{events.Limit, fmt.Sprintf("%d other sources have paused scaling %s already", maxPauses, direction)}
+		}
+	}
 	for _, direction := range directions(request.Direction) {
 		pause := Pause{Direction: direction, Source: open.source(), Reason: clip(request.Reason), Since: d.at}
 		if request.TTL > 0 {
@@ -51,6 +56,7 @@ func (d *decision) pause(open *Open, request events.Request) {
 		d.Pauses[i] = pause
 	}
 	d.holdCountdowns()
+	return nil
 }
 
 // resume lifts every source's pauses in its direction.

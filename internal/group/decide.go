@@ -35,6 +35,10 @@ type decision struct {
 
 	// copied counts the nodes that dry runs have copied.
 	copied int
+	// hints counts the searches for what a mistyped name meant.
+	hints int
+	// left is what the last forget has left behind.
+	left []*Node
 	// firstNew is the first serial given out in this run.
 	firstNew uint64
 	// arrived and departed are the nodes that events have yet to report, by the request that they were for.
@@ -79,6 +83,7 @@ func Decide(record *Record, memory *Memory, input Input) Effects {
 	d.forgetEpochs()
 	d.keepLedger()
 
+	d.showHold()
 	d.report()
 	d.planList()
 	d.out.Due = d.nextTimer()
@@ -120,7 +125,7 @@ func (d *decision) renewID() { d.ID = fmt.Sprintf("%010x", d.random.Uint64()>>24
 // configure applies the worker's settings.
 func (d *decision) configure() {
 	settings := d.in.Setup.Settings
-	if settings == nil {
+	if d.holdForClaims(settings) || settings == nil {
 		return
 	}
 	if d.Settings != nil && d.Settings.Home != settings.Home {
@@ -134,20 +139,6 @@ func (d *decision) configure() {
 		d.Base = max(d.Base, settings.Min)
 	}
 	d.followSpec()
-}
-
-// moveHome forgets the machines of the old account or cloud group, and deletes none of them.
-func (d *decision) moveHome() {
-	for _, open := range slices.Clone(d.Open) {
-		open.condemn(Cause{events.Superseded, "the group was moved to another account or cloud group"})
-		d.finish(open)
-	}
-	d.Seen, d.Base, d.Orphaned = false, 0, 0
-	d.Nodes, d.Gone, d.Steps, d.SoldOut, d.LastError = nil, nil, nil, nil, nil
-	d.Cloud, d.Growth, d.Owed, d.NextList = Cloud{}, Tries{}, Owed{}, time.Time{}
-	clear(d.byID)
-	*d.mem = Memory{since: d.now, horizon: d.mem.horizon, inFlight: map[string]time.Time{}}
-	d.renewID()
 }
 
 // act plans the provider calls.

@@ -2,6 +2,7 @@ package group
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
@@ -9,17 +10,17 @@ import (
 
 // settleDrift accepts the outside changes that two lists, settleTime apart, agree on.
 func (d *decision) settleDrift() {
-	// An open step or a worker with other settings could explain a change, so the base moves only without them.
-	calm := len(d.Steps) == 0 && d.in.Setup.Agreed
+	// A worker with other settings could explain a change, so the base moves only while all agree.
+	agreed := d.in.Setup.Agreed
 	var gone, failed, lost []*Node
 	for _, node := range d.Nodes {
 		switch {
-		case node.Missing.IsZero() || !d.settled(node.Missing):
+		case node.Missing.IsZero() || !d.settled(node.Missing) || d.awaitsVerdict(node):
 		case node.Use == Incoming:
 			failed = append(failed, node)
 		case node.Use != Held:
 			gone = append(gone, node)
-		case calm || node.Holder != theBase:
+		case agreed || node.Holder != theBase:
 			lost = append(lost, node)
 		}
 	}
@@ -31,9 +32,17 @@ func (d *decision) settleDrift() {
 		d.forget(failed)
 	}
 	d.lose(lost)
-	if calm {
-		d.adopt(filter(d.strangers(), func(n *Node) bool { return d.settled(n.Since) }))
+	if agreed {
+		d.adopt(filter(d.strangers(), func(n *Node) bool { return d.settled(n.Since) && !d.mayBeOwn(n) }))
 	}
+}
+
+// mayBeOwn reports whether a step that is still open could have made a stranger. One that began later could not,
+// so a group that is never calm adopts its strangers all the same.
+func (d *decision) mayBeOwn(stranger *Node) bool {
+	return slices.ContainsFunc(d.Steps, func(s *Step) bool {
+		return s.Kind == GrowStep && !s.Began.After(stranger.Since) && (s.Answered || s.Doubt || d.flying(s))
+	})
 }
 
 // lose takes held nodes that somebody else removed out of the record.
@@ -42,7 +51,7 @@ func (d *decision) lose(lost []*Node) {
 		return
 	}
 	before := d.Base
-	strangers := d.strangers()
+	strangers := filter(d.strangers(), func(n *Node) bool { return !d.mayBeOwn(n) })
 	d.forget(lost)
 	for _, node := range lost {
 		switch {

@@ -48,8 +48,8 @@ func (e *encoder) check(encoded []byte, err error) jsonout.Buffer {
 
 // atRest reports whether the node has only the fields that the encoder writes out.
 func (n *Node) atRest() bool {
-	return n.For == 0 && len(n.Watchers)+len(n.Protections)+len(n.Retire) == 0 &&
-		!n.Lowered && !n.Named && !n.NeverReady && !n.Dud && !n.Guarded && !n.Replaced && !n.Recovered &&
+	return n.For == 0 && n.Source == "" && len(n.Watchers)+len(n.Protections)+len(n.Retire) == 0 &&
+		!n.Lowered && !n.Named && !n.NeverReady && !n.Dud && !n.Guarded && !n.Replaced && !n.Recovered && !n.Successor &&
 		n.Missing.IsZero() && n.Unready.IsZero() && n.Refused.IsZero() && n.Undrain.IsZero() && n.Accepted.IsZero() &&
 		n.Drain == Draining{} && n.Removal == Tries{}
 }

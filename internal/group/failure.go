@@ -16,6 +16,8 @@ type failure struct {
 	Cause
 	kind providers.Kind
 	hint time.Duration
+	// ofSpec is set if the call is over and another spec may fare better.
+	ofSpec bool
 }
 
 func failureOf(err error) *failure {
@@ -23,6 +25,7 @@ func failureOf(err error) *failure {
 		return nil
 	}
 	f := &failure{Cause: Cause{events.ProviderError, clip(err.Error())}, kind: providers.KindOf(err), hint: providers.RetryAfter(err)}
+	f.ofSpec = f.definite() && providers.ConcernsSpec(err)
 	switch f.kind {
 	case providers.OutOfStock:
 		f.Reason = events.OutOfStock

@@ -129,6 +129,8 @@ func (d *decision) abort(open *Open, cause Cause) {
 		case node.Dud || node.going() || (node.Use == Leaving && node.vanished()) || (step != nil && (d.flying(step) || step.Doubt)) || open.Direction == events.Up || (node.Use == Warm && !node.Lowered):
 			// It is too late to call this off, or it was never wanted.
 		default:
+			// Only its sender's second thoughts let a named node be used again.
+			node.Named = node.Named && cause.Reason != events.Cancelled
 			d.restore(node)
 		}
 	}
@@ -165,6 +167,8 @@ func (d *decision) finish(open *Open) *events.Result {
 	}
 	if open.Action == events.Claim {
 		d.describeClaim(open, &result)
+	} else if open.Action == events.Forget && !open.doomed() {
+		d.describeLeft(&result)
 	}
 	d.Outbox = append(d.Outbox, Outgoing{Key: open.Key, Result: result, Stored: open.Stored, Time: d.now, TraceParent: open.TraceParent})
 	return &d.Outbox[len(d.Outbox)-1].Result

@@ -9,18 +9,27 @@ import (
 )
 
 // Growth runs in lanes. An atomic request has one of its own, named by its serial, so that its nodes are of one
-// spec and can be given up together. Everything else shares one.
+// spec and can be given up together. So has a pinned claim. Everything else shares one.
 const sharedLane uint64 = 0
+
+// whole reports whether a lane takes all that it lacks or nothing.
+func (r *Record) whole(lane uint64) bool { return r.open(lane) != nil }
 
 // demand is how many nodes a lane lacks.
 func (d *decision) demand(lane uint64) int {
-	if lane != sharedLane {
-		if open := d.open(lane); open != nil {
-			return open.Want
-		}
-		return 0
+	if open := d.open(lane); open != nil {
+		return open.Want
 	}
 	demand := d.Target() - d.held() + d.surge()
+	for _, repair := range d.repairs() {
+		if repair.claim.Pin.Lane == lane {
+			return repair.demand()
+		}
+		demand -= repair.demand()
+	}
+	if lane != sharedLane {
+		return 0
+	}
 	for _, open := range d.Open {
 		if open.Atomic {
 			demand -= open.Want
@@ -113,6 +122,11 @@ func (d *decision) lanes() []lane {
 	if !shared {
 		add(sharedLane)
 	}
+	for _, repair := range d.repairs() {
+		if serial := repair.claim.Pin.Lane; repair.demand() > supply[serial] {
+			lanes = append(lanes, lane{serial, repair.demand() - supply[serial]})
+		}
+	}
 	return lanes
 }
 
@@ -127,10 +141,10 @@ func (d *decision) grow() {
 	}
 	duds := d.dudsToWaitFor()
 	for _, next := range d.lanes() {
-		if !d.come(d.Growth.NextTry) {
-			return
-		}
 		lane := next.serial
+		if !d.come(d.triesOf(lane).NextTry) {
+			continue
+		}
 		spec := d.specFor(lane)
 		lacking := d.demand(lane) - d.supply(lane, nil)
 		n := lacking
@@ -140,7 +154,7 @@ func (d *decision) grow() {
 			n = 0
 		}
 		n = min(n, d.room())
-		if n <= 0 || (lane != sharedLane && n < lacking) {
+		if n <= 0 || (d.whole(lane) && n < lacking) {
 			d.failIfCrowdedOut(lane)
 			continue
 		}
@@ -150,8 +164,7 @@ func (d *decision) grow() {
 		if n = d.affordable(lane, spec, n); n == 0 {
 			return
 		}
-		// A node that the list has lost may have left the cloud's count too. If not, the total is only too low.
-		total := d.cloudCount() - count(d.Nodes, func(n *Node) bool { return n.vanished() && !n.going() }) + n
+		total := d.countToRaise() + n
 		absorbed := min(d.Owed.Count, n)
 		d.Owed.Count -= absorbed
 		d.start(&Step{Kind: GrowStep, Count: n, Expect: n, Total: total, Absorbed: absorbed, Spec: spec, Epoch: d.epoch().Number, For: lane})
@@ -177,14 +190,14 @@ func (d *decision) crowdedOut(lane uint64) bool {
 		return d.Target() > d.ceiling()
 	}
 	bounds := d.Cloud.Bounds
-	return lane != sharedLane && bounds != nil && d.cloudCount() <= bounds.Min && len(d.Steps) == 0 &&
+	return d.whole(lane) && bounds != nil && d.cloudCount() <= bounds.Min && len(d.Steps) == 0 &&
 		!slices.ContainsFunc(d.lanes(), d.fits) &&
 		!slices.ContainsFunc(passing, func(n *Node) bool { return n.Use != Leaving || n.going() || n.vanished() })
 }
 
 // fits reports whether a lane has room to begin.
 func (d *decision) fits(l lane) bool {
-	return d.room() >= l.lacking || (l.serial == sharedLane && d.room() > 0)
+	return d.room() >= l.lacking || (!d.whole(l.serial) && d.room() > 0)
 }
 
 func (d *decision) failIfCrowdedOut(lane uint64) {
@@ -203,15 +216,17 @@ func (d *decision) failIfCrowdedOut(lane uint64) {
 }
 
 // unreserve moves a lane's nodes and steps to the shared one, where they go unless somebody needs them.
-func (d *decision) unreserve(lane uint64) {
+func (d *decision) unreserve(lane uint64) { d.relane(lane, sharedLane) }
+
+func (d *decision) relane(from, to uint64) {
 	for _, node := range d.Nodes {
-		if node.Use == Incoming && node.For == lane {
-			node.For = sharedLane
+		if node.Use == Incoming && node.For == from {
+			node.For = to
 		}
 	}
 	for _, step := range d.Steps {
-		if step.For == lane {
-			step.For = sharedLane
+		if step.For == from {
+			step.For = to
 		}
 	}
 }
@@ -220,12 +235,19 @@ func (d *decision) unreserve(lane uint64) {
 // have had enough.
 func (d *decision) growthFailed(step *Step, failure *failure) {
 	d.noteFailure(failure)
-	if failure.kind == providers.OutOfStock && d.markSoldOut(step.Spec.ID) {
-		d.tellRetry(d.servedBy(&Step{Kind: GrowStep, For: step.For}), failure, d.now)
-		return
+	if failure.ofSpec {
+		switch fallback := d.markRefused(step.Spec.ID, failure); {
+		case d.pinnedSpec(d.claimOfLane(step.For)) != nil:
+		case fallback:
+			d.tellRetry(d.servedBy(&Step{Kind: GrowStep, For: step.For}), failure, d.now)
+			return
+		default:
+			failure = d.mildestRefusal(failure)
+		}
 	}
-	d.backOff(&d.Growth, failure)
-	nextTry := d.Growth.NextTry
+	tries := d.triesOf(step.For)
+	d.backOff(tries, failure)
+	nextTry := tries.NextTry
 	if !step.Answered {
 		nextTry = step.Tries.NextTry
 	}
@@ -248,6 +270,8 @@ func (d *decision) growthFailed(step *Step, failure *failure) {
 	}
 	if step.For == sharedLane {
 		retried = append(retried, d.rollFailed(failure)...)
+	} else if !d.whole(step.For) {
+		retried = append(retried, d.failRolls(d.rollsIn(step.For), failure)...)
 	}
 	if len(retried) > 0 || d.demand(step.For) > d.supply(step.For, step) {
 		d.tellRetry(retried, failure, nextTry)

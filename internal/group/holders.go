@@ -46,6 +46,23 @@ func (r *Record) unowned(holder Holder) int {
 	return unowned
 }
 
+// unownedByHolder is unowned for every holder, in one pass.
+func (r *Record) unownedByHolder() map[Holder]int {
+	unowned := map[Holder]int{theBase: r.Base}
+	for _, claim := range r.Claims {
+		unowned[claim.holder()] = claim.Granted
+	}
+	for _, node := range r.Nodes {
+		if node.Use == Held {
+			unowned[node.Holder]--
+		}
+	}
+	for _, open := range r.Open {
+		unowned[open.Holder] -= open.Want
+	}
+	return unowned
+}
+
 // ceiling is the most nodes that the group may have.
 func (r *Record) ceiling() int {
 	if bounds := r.Cloud.Bounds; bounds != nil {
@@ -160,7 +177,7 @@ func (d *decision) adopt(strangers []*Node) {
 }
 
 func (r *Record) strangers() []*Node {
-	return filter(r.Nodes, func(n *Node) bool { return n.Use == Stranger && !n.going() })
+	return filter(r.Nodes, func(n *Node) bool { return n.Use == Stranger && !n.going() && !n.Successor })
 }
 
 // forget takes nodes out of the record.

@@ -65,7 +65,7 @@ func (d *decision) read(message *Request, pending map[events.Key]string) bool {
 	switch {
 	case message.Err != nil:
 		d.refuse(request, Cause{events.Invalid, message.Err.Error()})
-	case d.Settings != nil && (overtakes(message.Request.Action) || d.permit(ticket.source(), ticket.Action) != nil):
+	case d.Settings != nil && (overtakes(message.Request.Action) || !d.may(ticket.source(), ticket.Action)):
 		d.admit(request)
 	case len(d.Parked) > 0 || !d.decidable(request):
 		if !d.lapse(request) && !d.park(request) {
@@ -106,9 +106,9 @@ func (d *decision) countdown(message *Request) Countdown {
 	return countdown
 }
 
-// overtakes reports whether an action needs no list, and so works however the provider is doing.
+// overtakes reports whether an action goes ahead of those that wait for a list, and so works however the provider is doing.
 func overtakes(action events.Action) bool {
-	return action == events.Cancel || action == events.Pause || action == events.Resume
+	return action == events.Cancel || action == events.Pause || action == events.Resume || action == events.Forget
 }
 
 func neverExpires(action events.Action) bool {
@@ -120,7 +120,7 @@ func (d *decision) decidable(request *Parked) bool {
 	switch {
 	case d.Settings == nil:
 		return false
-	case overtakes(request.Action), request.Action == events.Release && len(request.Request.Nodes) == 0:
+	case overtakes(request.Action), request.Action == events.Release, d.Held && d.Seen:
 		return true
 	case !d.Seen || !d.in.Setup.Served:
 		return false
@@ -178,12 +178,7 @@ func (d *decision) lapse(request *Parked) bool {
 		}
 		d.refuse(request, Cause{events.UnknownGroup, fmt.Sprintf("no worker serves a group named %q", d.Group)})
 	case d.listsBrokenFor(request.Stored) && !d.decidable(request):
-		if request.Action == events.Release {
-			// The claim must end even though its named nodes cannot be looked for.
-			d.admit(request)
-		} else {
-			d.refuse(request, d.mem.listFailure.Cause)
-		}
+		d.refuse(request, d.mem.listFailure.Cause)
 	case neverExpires(request.Action) || request.Deadline.IsZero() || !d.come(request.Deadline):
 		d.wantList(request.Stored)
 		return false
@@ -231,7 +226,9 @@ func (d *decision) carryOut(request *Parked) *Open {
 	// Room that it frees goes to the claims that wait, before the next request can take it.
 	defer d.grant()
 	if !d.waits(open, request.Request) {
-		d.finish(open)
+		if result := d.finish(open); !open.doomed() && !result.Changed {
+			result.Message += d.notFound(open, request.Request)
+		}
 		return open
 	}
 	open.hold(d.paused(open.Direction), d.at)
@@ -284,9 +281,11 @@ func (d *decision) apply(open *Open, request events.Request) *Cause {
 	case events.Cancel:
 		d.cancel(open, request)
 	case events.Pause:
-		d.pause(open, request)
+		return d.pause(open, request)
 	case events.Resume:
 		d.resume(open, request)
+	case events.Forget:
+		return d.forgetAll(open)
 	}
 	return nil
 }
@@ -319,7 +318,7 @@ func (d *decision) refuse(request *Parked, cause Cause) {
 // rehearse decides a dry run on a copy of the record, and reports what the copy would go on to do.
 func (d *decision) rehearse(request *Parked) {
 	trial := newDecision(d.clone(), new(*d.mem), d.in)
-	trial.at = d.at
+	trial.at, trial.hints = d.at, maxHints
 	d.copied += len(d.Nodes)
 	open := trial.carryOut(request)
 	if trial.open(open.Serial) != nil {
@@ -333,7 +332,7 @@ func (d *decision) rehearse(request *Parked) {
 	outgoing := trial.Outbox[slices.IndexFunc(trial.Outbox, func(o Outgoing) bool { return o.Key == open.Key })]
 	result := &outgoing.Result
 	result.DryRun = true
-	if result.Outcome == events.Completed {
+	if result.Outcome == events.Completed && request.Action != events.Forget {
 		result.Message = fmt.Sprintf("would add %s and remove %s", plural(result.AddedCount), plural(result.RemovedCount))
 	}
 	if open.Queued {

@@ -113,6 +113,13 @@ type Memory struct {
 	listTries   Tries
 	listFailure *failure
 
+	// excess is the last list's. promised is how much of its undelivered capacity scaler did not ask for.
+	excess, promised int
+	hold             string
+
+	// refusals has the last refusal of each spec that is passed over.
+	refusals map[string]*failure
+
 	asked   map[string]asked
 	asking  int
 	resumed time.Time
@@ -126,6 +133,9 @@ type Memory struct {
 	templated bool
 }
 
+// Hold says why the last decision held the group, if it did.
+func (m *Memory) Hold() string { return m.hold }
+
 // patience is how long a request is held back for a fresh list before it is decided on what the record knows.
 const patience = 2 * time.Second
 
@@ -135,7 +145,7 @@ func (r *Request) NeedsList() bool { return r.Err == nil && !overtakes(r.Request
 // DecideAt returns when a request that needs a list should be offered at the latest: now, if a list has been
 // tried since it was stored or if waiting for one is no use.
 func (m *Memory) DecideAt(stored, now time.Time) time.Time {
-	if !m.tried.Before(stored) || m.listFailure != nil {
+	if !m.tried.Before(stored) || m.listFailure != nil || m.hold != "" {
 		return now
 	}
 	from := latest(stored, earliest(m.since, now))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/scaler/scaler/pkg/events"
@@ -30,6 +31,8 @@ type Booked struct {
 	Granted int
 	// Full names the limit that kept that below Count.
 	Full string
+	// Absent then names the groups that count against it without being configured in the account.
+	Absent []string
 	// Err is set if there is no verdict yet.
 	Err error
 }
@@ -78,25 +81,25 @@ func (r *Record) sizeOf(specID string) Resources {
 	return Resources{Nodes: 1, MilliCPU: template.MilliCPU, MemoryBytes: template.MemoryBytes, GPU: template.GPU}
 }
 
-// usage is what the group has, and what it may yet get.
-func (d *decision) usage() Resources {
-	specs := d.Settings.Specs
-	bySpec := map[string]int{specs[0].ID: d.Owed.Count}
-	for _, node := range d.Nodes {
+// Usage is what the group has, and what it may yet get.
+func (r *Record) Usage() Resources {
+	specs := r.Settings.Specs
+	bySpec := map[string]int{specs[0].ID: r.Owed.Count}
+	for _, node := range r.Nodes {
 		id := node.Spec
-		if _, described := d.Cloud.Templates[id]; !described {
+		if _, described := r.Cloud.Templates[id]; !described {
 			id = specs[max(slices.IndexFunc(specs, func(s Spec) bool { return s.InstanceType == node.InstanceType }), 0)].ID
 		}
 		bySpec[id]++
 	}
-	for _, step := range d.Steps {
+	for _, step := range r.Steps {
 		if step.Kind == GrowStep {
 			bySpec[step.Spec.ID] += step.outstanding()
 		}
 	}
 	var usage Resources
 	for id, n := range bySpec {
-		usage = usage.Plus(n, d.sizeOf(id))
+		usage = usage.Plus(n, r.sizeOf(id))
 	}
 	return usage
 }
@@ -134,7 +137,7 @@ func (d *decision) affordable(lane uint64, spec *Spec, n int) int {
 	}
 
 	// A counting cloud's new total takes up what it owes, and that is in the usage already.
-	have := d.usage().Plus(-min(d.Owed.Count, n), d.sizeOf(d.Settings.Specs[0].ID))
+	have := d.Usage().Plus(-min(d.Owed.Count, n), d.sizeOf(d.Settings.Specs[0].ID))
 	covered := 0
 	if book.known {
 		covered, _ = book.entry.asLimit().Room(have, each)
@@ -144,9 +147,9 @@ func (d *decision) affordable(lane uint64, spec *Spec, n int) int {
 	case covered >= n:
 		return n
 	case book.refusal == nil || book.refusal.Each != each || (book.refusal.Whole && n < book.refusal.Count):
-		d.book(Booking{Have: have, Each: each, Count: n, Whole: lane != sharedLane})
+		d.book(Booking{Have: have, Each: each, Count: n, Whole: d.whole(lane)})
 		return 0
-	case covered > 0 && lane == sharedLane:
+	case covered > 0 && !d.whole(lane):
 		return covered
 	case slices.ContainsFunc(d.Nodes, func(n *Node) bool { return n.Use == Leaving }) || d.evictWarm():
 		// The group's own nodes are about to make room.
@@ -154,7 +157,11 @@ func (d *decision) affordable(lane uint64, spec *Spec, n int) int {
 		d.wakeAt(book.retryAt)
 		return 0
 	}
-	return refuse("account %s has reached its limit on %s", d.Settings.Account, book.refusal.Full)
+	hint := ""
+	if absent := book.refusal.Absent; len(absent) > 0 {
+		hint = "; groups that this worker does not have in the account count too, until forget: " + clip(strings.Join(absent, ", "))
+	}
+	return refuse("account %s has reached its limit on %s%s", d.Settings.Account, book.refusal.Full, hint)
 }
 
 // asLimit reads an amount as a limit, in which zero would mean none.
@@ -212,7 +219,7 @@ func (d *decision) keepLedger() {
 	if book.waiting || !listed || !sized || !d.come(book.retryAt) {
 		return
 	}
-	if usage := d.usage(); !book.known || usage != book.entry {
+	if usage := d.Usage(); !book.known || usage != book.entry {
 		d.book(Booking{Have: usage})
 	}
 }

@@ -32,10 +32,12 @@ func (d *decision) absorbList(list *List) {
 	d.followRevision(observation.Revision)
 	d.epoch().Details = observation.Details
 	d.noticeRestore(observation.Nodes)
-	listed := d.absorbNodes(observation.Nodes)
-	d.discardDuds(observation.Nodes)
+	listed, fresh := d.absorbNodes(observation.Nodes)
 	d.absorbAbsences(listed)
+	d.trace(fresh, observation)
+	d.discardDuds(observation.Nodes)
 	d.followSteps(observation)
+	d.settleLosses(observation)
 	d.settleOwed(observation.Undelivered, before)
 	d.settleDrift()
 	d.discardStuck()
@@ -74,8 +76,8 @@ func (d *decision) noticeRestore(nodes []providers.Node) {
 	}
 }
 
-// absorbNodes updates the nodes that are known and enters those that are not. It returns the ids listed.
-func (d *decision) absorbNodes(nodes []providers.Node) map[string]bool {
+// absorbNodes updates the nodes that are known and enters those that are not. It returns the ids listed, and the latter.
+func (d *decision) absorbNodes(nodes []providers.Node) (listed map[string]bool, fresh []providers.Node) {
 	echoes := map[string]time.Time{}
 	for _, tomb := range slices.Backward(d.Gone) {
 		if d.settledBy(tomb.At) {
@@ -83,7 +85,7 @@ func (d *decision) absorbNodes(nodes []providers.Node) map[string]bool {
 		}
 		echoes[tomb.ID] = tomb.At
 	}
-	listed := make(map[string]bool, len(nodes))
+	listed = make(map[string]bool, len(nodes))
 	var lingering []*Node
 	for _, seen := range nodes {
 		listed[seen.ID] = true
@@ -94,7 +96,8 @@ func (d *decision) absorbNodes(nodes []providers.Node) map[string]bool {
 			continue
 		}
 		if node == nil {
-			d.trace(d.enter(seen), seen.Step)
+			d.enter(seen)
+			fresh = append(fresh, seen)
 			continue
 		}
 		// A list that began before the receipt knows no better than the receipt did.
@@ -111,7 +114,7 @@ func (d *decision) absorbNodes(nodes []providers.Node) map[string]bool {
 	if len(lingering) > 0 {
 		d.removalFailed(lingering, failureOf(providers.Errorf(providers.Transient, "the provider accepted the removal but still shows the node")))
 	}
-	return listed
+	return listed, fresh
 }
 
 // noteUnready counts a held node as stopped once its cluster has found it not ready for readyTimeout. It may never
@@ -127,25 +130,34 @@ func (d *decision) noteUnready(node *Node) {
 	}
 }
 
-// trace finds out whether a new node is scaler's own.
-func (d *decision) trace(node *Node, key string) {
-	step := d.step(key)
-	id, _, parsed := idempotency.ParseStepKey(key)
-	own := step != nil || (parsed && id == d.ID)
-	if d.Cloud.Counted && !node.going() && (step == nil || step.outstanding() == 0) {
-		// The cloud keeps one count, so any new node settles the oldest call on it.
-		if oldest := find(d.Steps, func(s *Step) bool { return s.outstanding() > 0 }); oldest != nil {
-			step, own = oldest, true
-		} else if d.Owed.Count > 0 {
-			d.Owed.Count--
-			own = true
-		}
+// trace finds out which new nodes are scaler's own, and which a counting cloud launched in place of others.
+func (d *decision) trace(fresh []providers.Node, observation *providers.Observation) {
+	vacancies := 0
+	if d.Cloud.Counted && len(fresh) > 0 {
+		vacancies = d.vacancies(observation)
 	}
-	switch {
-	case own && step == nil && node.going():
-		node.become(Leaving, d.now)
-	case own:
-		d.credit(node, step)
+	for _, seen := range fresh {
+		node, step := d.byID[seen.ID], d.step(seen.Step)
+		id, _, parsed := idempotency.ParseStepKey(seen.Step)
+		own := step != nil || (parsed && id == d.ID)
+		if d.Cloud.Counted && !node.going() && (step == nil || step.outstanding() == 0) {
+			// The cloud keeps one count, so any new node settles the oldest call on it.
+			switch oldest := find(d.Steps, func(s *Step) bool { return s.outstanding() > 0 }); {
+			case oldest != nil:
+				step, own = oldest, true
+			case d.Owed.Count > 0:
+				d.Owed.Count, own = d.Owed.Count-1, true
+			case vacancies > 0:
+				vacancies, node.Successor, own = vacancies-1, true, false
+			}
+		}
+		switch {
+		case own && step == nil && node.going():
+			node.become(Leaving, d.now)
+			node.Accepted = d.now
+		case own:
+			d.credit(node, step)
+		}
 	}
 }
 
@@ -157,7 +169,7 @@ func (d *decision) absorbAbsences(listed map[string]bool) {
 		case listed[node.ID] || node.Unlisted.After(d.mem.listed):
 		case node.Use == Stranger:
 			passed = append(passed, node)
-		case node.Use == Leaving && node.going() && (node.Unlisted.IsZero() || d.settled(node.Unlisted)):
+		case node.Use == Leaving && node.going() && !d.awaitsVerdict(node) && (node.Unlisted.IsZero() || d.settled(node.Unlisted)):
 			gone = append(gone, node)
 		case node.Missing.IsZero():
 			node.Missing = d.now

@@ -9,13 +9,13 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// resolve finds the nodes that a request names. With goneIsFine, those that were lately removed are passed over.
-func (d *decision) resolve(names []string, goneIsFine bool) ([]*Node, *Cause) {
+// resolve finds the nodes that a request names, and what is wrong with the first name that finds none. With goneIsFine,
+// those that were lately removed are passed over.
+func (d *decision) resolve(names []string, goneIsFine bool) (nodes []*Node, cause *Cause) {
 	if len(names) == 0 {
 		return nil, nil
 	}
 	aliases := d.aliasesAmong(names)
-	var nodes []*Node
 	for _, name := range names {
 		matches := aliases[name]
 		id := idIn(name)
@@ -23,15 +23,16 @@ func (d *decision) resolve(names []string, goneIsFine bool) ([]*Node, *Cause) {
 			matches = []*Node{node}
 		}
 		switch {
-		case len(matches) > 1:
-			return nil, &Cause{events.Invalid, fmt.Sprintf("%d nodes are named %q; name one by its id", len(matches), clip(name))}
 		case len(matches) == 1 && !slices.Contains(nodes, matches[0]):
 			nodes = append(nodes, matches[0])
+		case cause != nil:
+		case len(matches) > 1:
+			cause = &Cause{events.Invalid, fmt.Sprintf("%d nodes are named %q; name one by its id", len(matches), clip(name))}
 		case len(matches) == 0 && (!goneIsFine || !slices.ContainsFunc(d.Gone, func(t Tomb) bool { return t.ID == id || t.Name == name || t.ProviderID == name })):
-			return nil, &Cause{events.UnknownNode, fmt.Sprintf("the group has no node %q", clip(name))}
+			cause = &Cause{events.UnknownNode, fmt.Sprintf("the group has no node %q", clip(name))}
 		}
 	}
-	return nodes, nil
+	return nodes, cause
 }
 
 // aliasesAmong finds the nodes whose name or provider id is one of the names that are not ids.
@@ -68,9 +69,7 @@ func idIn(name string) string {
 func (d *decision) resolveFor(open *Open, names []string) ([]*Node, *Cause) {
 	nodes, cause := d.resolve(names, true)
 	for _, node := range nodes {
-		if cause := cmp.Or(d.claimedByOther(open, node), protectedByOther(open, node)); cause != nil {
-			return nil, cause
-		}
+		cause = cmp.Or(cause, d.claimedByOther(open, node), protectedByOther(open, node))
 	}
 	return nodes, cause
 }
@@ -96,8 +95,8 @@ func (d *decision) removeNamed(open *Open, names []string) *Cause {
 		d.evict(node, open)
 		if lowers {
 			d.Base--
-			node.Lowered = true
 		}
+		node.Lowered = node.Lowered || lowers || use == Stranger
 	}
 	return nil
 }

@@ -43,7 +43,9 @@ type Node struct {
 	For uint64 `json:"for,omitempty"`
 	// Watchers are later requests that wait for it to go, too.
 	Watchers []uint64 `json:"watchers,omitempty"`
-	// Lowered is set if the base was lowered for it to go.
+	// Source is that of the claim that gave it back, until it is held again.
+	Source string `json:"source,omitempty"`
+	// Lowered is set if the base was lowered, or kept from rising, for it to go. No other node that stays joins the base.
 	Lowered bool `json:"lowered,omitempty"`
 	// Named is set if a request named it to go, so that no other node will do.
 	Named bool `json:"named,omitempty"`
@@ -61,6 +63,8 @@ type Node struct {
 	// Recovered is set on a stranger that a step made after the backup that the record is from. The request that
 	// it was made for may be decided again, so it fills a shortage before any new node is made.
 	Recovered bool `json:"recovered,omitempty"`
+	// Successor is set on a stranger that a counting cloud launched in place of another node.
+	Successor bool `json:"successor,omitempty"`
 	// Guarded is the cloud's own protection against removal.
 	Guarded bool `json:"guarded,omitempty"`
 
@@ -112,10 +116,17 @@ func (n *Node) mustStay() bool { return n.Guarded || (len(n.Protections) > 0 && 
 // awaited reports whether a request asked for the node to go, whether or not that request is still open.
 func (n *Node) awaited() bool { return n.For != 0 || len(n.Watchers) > 0 || n.Lowered }
 
+// surplus reports whether the node's removal has failed and is tried again, with no request waiting for it.
+func (n *Node) surplus() bool { return n.Use != Held && !n.awaited() && !n.Removal.NextTry.IsZero() }
+
 func (n *Node) update(seen providers.Node) {
 	n.Node = events.Node{
 		ID: seen.ID, Name: seen.Name, ProviderID: seen.ProviderID, Addresses: seen.Addresses,
 		Zone: seen.Zone, InstanceType: seen.InstanceType, CreatedAt: seen.CreatedAt.UTC(),
+	}
+	if year := n.CreatedAt.Year(); year < 0 || year > 9999 {
+		// JSON cannot hold it, and the record could not be saved.
+		n.CreatedAt = time.Time{}
 	}
 	n.State, n.Guarded = seen.State, seen.Protected
 }
@@ -123,7 +134,7 @@ func (n *Node) update(seen providers.Node) {
 // become gives the node a use and forgets whoever waited on its last one.
 func (n *Node) become(use Use, at time.Time) {
 	n.Use, n.Since = use, at
-	n.For, n.Watchers, n.Lowered, n.Named, n.Recovered = 0, nil, false, false, false
+	n.For, n.Watchers, n.Lowered, n.Named, n.Recovered, n.Successor = 0, nil, false, false, false, false
 	if !n.Drain.Since.IsZero() {
 		n.Undrain = latest(at, n.Drain.Since)
 	}
@@ -132,7 +143,7 @@ func (n *Node) become(use Use, at time.Time) {
 
 func (n *Node) giveTo(holder Holder, at time.Time) {
 	n.become(Held, at)
-	n.Holder = holder
+	n.Holder, n.Source = holder, ""
 }
 
 // inVictimOrder sorts nodes by which goes first: the unready, then those of old epochs, then the newest.

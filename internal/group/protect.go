@@ -28,6 +28,14 @@ func (d *decision) protect(open *Open, request events.Request) *Cause {
 			return &Cause{events.Blocked, fmt.Sprintf("node %s is already being removed", node.ID)}
 		}
 	}
+	own := func(p Protection) bool { return p.Source == open.source() }
+	total := count(nodes, func(n *Node) bool { return !slices.ContainsFunc(n.Protections, own) })
+	for _, node := range d.Nodes {
+		total += len(node.Protections)
+	}
+	if total > maxProtections {
+		return &Cause{events.Limit, fmt.Sprintf("the group would have more than %d protections", maxProtections)}
+	}
 	protection := Protection{Source: open.source()}
 	if request.TTL > 0 {
 		protection.Until = open.Stored.Add(request.TTL)
@@ -36,7 +44,7 @@ func (d *decision) protect(open *Open, request events.Request) *Cause {
 		open.Changed = open.Changed || !slices.ContainsFunc(node.Protections, func(p Protection) bool {
 			return p.Source == protection.Source && p.Until.Equal(protection.Until)
 		})
-		node.unprotect(func(p Protection) bool { return p.Source == protection.Source })
+		node.unprotect(own)
 		node.Protections = append(node.Protections, protection)
 	}
 	return nil
@@ -71,20 +79,6 @@ func (n *Node) unprotect(match func(Protection) bool) bool {
 func protectedByOther(open *Open, node *Node) *Cause {
 	if slices.ContainsFunc(node.Protections, func(p Protection) bool { return p.Source != open.source() }) {
 		return &Cause{events.Forbidden, fmt.Sprintf("another source protects node %s", node.ID)}
-	}
-	return nil
-}
-
-func (d *decision) claimedByOther(open *Open, node *Node) *Cause {
-	holder := node.Holder
-	if waiter := d.open(node.For); node.Use == Incoming && waiter != nil {
-		holder = waiter.Holder
-	} else if node.Use != Held {
-		return nil
-	}
-	// A schedule's nodes are no source's, like the base's.
-	if claim := d.claimOf(holder); claim != nil && !claim.Scheduled && claim.Source != open.source() {
-		return &Cause{events.Forbidden, fmt.Sprintf("another source's claim holds node %s", node.ID)}
 	}
 	return nil
 }

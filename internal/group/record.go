@@ -3,7 +3,6 @@ package group
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -30,6 +29,9 @@ type Record struct {
 	Cursor Cursor `json:"cursor"`
 	// Settings is nil for a group that no worker ever served.
 	Settings *Settings `json:"settings,omitempty"`
+
+	// Held is set while the group makes no provider call until somebody acts. LastError says why.
+	Held bool `json:"held,omitempty"`
 
 	// Seen is set once a list has given the base its first value.
 	Seen bool `json:"seen,omitempty"`
@@ -74,8 +76,11 @@ type Claim struct {
 	ExpiresAt time.Time `json:"expiresAt"`
 	Reason    string    `json:"reason,omitempty"`
 	// Waiting is its place in the queue for room under max, while Granted is less than Count.
-	Waiting   uint64 `json:"waiting,omitempty"`
-	Scheduled bool   `json:"scheduled,omitempty"`
+	Waiting uint64 `json:"waiting,omitempty"`
+	// Clamp is set if it takes whatever room the others leave, rather than wait for all of Count.
+	Clamp     bool `json:"clamp,omitempty"`
+	Scheduled bool `json:"scheduled,omitempty"`
+	Pin       Pin  `json:"pin,omitzero"`
 	// Listed is when a result last listed its nodes. Its source may have given work to any that it held by then.
 	Listed time.Time `json:"listed,omitzero"`
 }
@@ -130,20 +135,6 @@ type Outgoing struct {
 
 // Encode is the record as stored.
 func (r *Record) Encode() ([]byte, error) { return json.Marshal(r) }
-
-// DecodeRecord reads a stored record.
-func DecodeRecord(data []byte) (*Record, error) {
-	record := &Record{}
-	err := json.Unmarshal(data, record)
-	// A newer record need not fit this release's types, but its format is still read.
-	if record.Format > Format {
-		return nil, fmt.Errorf("%w: it is format %d and this release reads up to %d", ErrNewerFormat, record.Format, Format)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read group record: %w", err)
-	}
-	return record, nil
-}
 
 // Target is how many nodes the group should have.
 func (r *Record) Target() int {

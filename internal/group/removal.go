@@ -147,9 +147,15 @@ func (d *decision) absorbRemove(step *Step, receipt providers.RemoveReceipt, fai
 		d.removalFailed(nodes, failure)
 		return
 	}
+	absent := make(map[string]bool, len(receipt.Absent))
+	for _, id := range receipt.Absent {
+		absent[id] = true
+	}
 	for _, node := range nodes {
 		if refusal := receipt.Refused[node.ID]; refusal != nil {
 			d.removalFailed([]*Node{node}, failureOf(refusal))
+		} else if d.Cloud.Counted && absent[node.ID] && node.Accepted.IsZero() && !mayHaveRemoved(node, step) {
+			d.replaceLost(node)
 		} else if node.Use == Leaving {
 			node.Accepted = d.now
 		}
@@ -235,25 +241,27 @@ func (d *decision) stay(node *Node, cause Cause) {
 }
 
 // putOff leaves a node alone for a while, as surplus or, if it went ahead of its successor, back in its place.
+// One that was named serves nobody else meanwhile.
 func (d *decision) putOff(node *Node) {
-	switch replaced := node.Replaced; {
+	switch replaced, named := node.Replaced, node.Named; {
 	case replaced && d.unowned(node.Holder) > 0:
 		d.refill(node, node.Holder)
-	case node.ready() && !node.Dud:
+	case node.ready() && !node.Dud && !named:
 		node.become(Warm, node.Since)
 		node.Replaced = replaced
 	default:
 		node.become(Leaving, node.Since)
-		node.Replaced = replaced
+		node.Replaced, node.Named = replaced, named
 	}
 	node.Removal.NextTry = d.now.Add(d.coolDown())
 	d.wakeAt(d.now)
 }
 
-// restore returns a node that was going to the holder that still lacks it, or else to the base.
+// restore returns a node that was going to the holder that still lacks it, or to the base that was lowered for it.
+// Any other stays surplus: no failure turns borrowed capacity into permanent capacity.
 func (d *decision) restore(node *Node) {
 	d.leaveStep(node)
-	if open := d.open(node.For); open != nil && open.Atomic && open.Direction == events.Up {
+	if open := d.open(node.For); open != nil && open.Atomic && open.Direction == events.Up && node.Lowered {
 		// The request could not take its own nodes back, so its result must name them.
 		open.Added = append(open.Added, node.ID)
 	}
@@ -262,12 +270,10 @@ func (d *decision) restore(node *Node) {
 		d.refill(node, node.Holder)
 	case node.Replaced && d.unswap(node):
 		d.wakeAt(d.now)
-	case node.Replaced || d.onlyRollsAwait(node):
-		// A roll never moves the base.
+	case !node.Lowered:
 		d.putOff(node)
-	case d.Target() > d.held() && (d.Target() >= d.ceiling() || (node.NeverReady && !node.Lowered)):
-		// It was still on its way, or its room has been promised to somebody who still waits,
-		// so it stands in for the node that would have come.
+	case d.Target() > d.held() && d.Target() >= d.ceiling():
+		// Its room has been promised to somebody who still waits, so it stands in for the node that would have come.
 		use := Incoming
 		if node.ready() {
 			use = Warm
@@ -277,13 +283,6 @@ func (d *decision) restore(node *Node) {
 	default:
 		d.joinBase(node)
 	}
-}
-
-func (d *decision) onlyRollsAwait(node *Node) bool {
-	return !node.Lowered && !slices.ContainsFunc(append(slices.Clone(node.Watchers), node.For), func(serial uint64) bool {
-		open := d.open(serial)
-		return open != nil && open.Action != events.Replace
-	})
 }
 
 // leaveStep drops the step that would remove a node that stays. Its other nodes get a new one.

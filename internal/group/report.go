@@ -80,6 +80,8 @@ func (d *decision) reportNodes(kind events.Kind, byRequest map[uint64][]*Node, t
 // holdUp names what keeps a request from the provider, if anything does.
 func (r *Record) holdUp(open *Open, p progress) string {
 	switch {
+	case r.Held:
+		return "the group's hold to end"
 	case open.Queued:
 		return fmt.Sprintf("room for %s under the max of %d", plural(open.Count), r.ceiling())
 	case r.paused(open.Direction):

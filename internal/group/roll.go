@@ -121,11 +121,10 @@ func (d *decision) rollFor(node *Node) *Open {
 }
 
 // succeed swaps retirees for the ready nodes that nobody else needed.
-func (d *decision) succeed(pool []*Node) {
-	if len(pool) == 0 || d.paused(events.Down) {
+func (d *decision) succeed(retirees, pool []*Node) {
+	if d.paused(events.Down) {
 		return
 	}
-	retirees := d.retirees()
 	for _, node := range pool {
 		switch {
 		case len(retirees) == 0:
@@ -255,22 +254,28 @@ func (d *decision) rollFailed(failure *failure) (retried []*Open) {
 	if len(d.retirees()) == 0 && !slices.ContainsFunc(d.Open, func(o *Open) bool { return o.Vacated > 0 }) {
 		return nil
 	}
-	limit := d.Settings.Retry.Attempts
-	if failure.Reason == events.Timeout {
-		limit = min(limit, maxRollDuds)
+	retried = d.failRolls(filter(d.Open, (*Open).rolls), failure)
+	if epoch := d.epoch(); d.rolling().auto != 0 {
+		epoch.Failures++
+		epoch.Halted, d.roll = d.endsRoll(failure, epoch.Failures), nil
 	}
-	for _, open := range filter(d.Open, (*Open).rolls) {
-		if open.Failures++; failure.fatal() || open.Failures >= limit {
+	return retried
+}
+
+func (d *decision) failRolls(rolls []*Open, failure *failure) (retried []*Open) {
+	for _, open := range rolls {
+		if open.Failures++; d.endsRoll(failure, open.Failures) {
 			d.stopRoll(open, failure.Cause)
 		} else {
 			retried = append(retried, open)
 		}
 	}
-	if epoch := d.epoch(); d.rolling().auto != 0 {
-		epoch.Failures++
-		epoch.Halted, d.roll = failure.fatal() || epoch.Failures >= limit, nil
-	}
 	return retried
+}
+
+// endsRoll reports whether a roll stops at the last of so many failures in a row.
+func (d *decision) endsRoll(failure *failure, failures int) bool {
+	return failure.fatal() || failures >= d.Settings.Retry.Attempts || (failure.Reason == events.Timeout && failures >= maxRollDuds)
 }
 
 // stopRoll fails a roll. The old nodes stay; the request stays open until the new ones that are not needed are gone.

@@ -16,7 +16,7 @@ const maxOverlaps = 1000
 // keepSchedules gives each schedule a claim for as long as one of its windows is open. That depends on nothing
 // but the time, so it comes out the same on any worker, whenever it started.
 func (d *decision) keepSchedules() {
-	if !d.Seen || !d.in.Setup.Served {
+	if !d.Seen || (!d.in.Setup.Served && !d.Held) {
 		return
 	}
 	schedules := d.Settings.Schedules

@@ -12,6 +12,9 @@ const (
 	MaxNodes   = 5000
 	MaxClaims  = 2000
 	MaxWaiting = 2000
+	// maxPauses is for each direction. maxProtections counts each source's on each node.
+	maxPauses      = 1000
+	maxProtections = 2 * MaxNodes
 )
 
 // Settings is a group's configuration with every default filled in. The record keeps the last copy that all

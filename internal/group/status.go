@@ -11,7 +11,7 @@ import (
 // Status describes a group that has settings. Served says whether a live worker has it in its configuration.
 func (r *Record) Status(served bool, now time.Time) events.Status {
 	status := events.Status{
-		Group: r.Group, Account: r.Settings.Account, Provider: r.Settings.Provider, Served: served,
+		Group: r.Group, Account: r.Settings.Account, Provider: r.Settings.Provider, Served: served, Held: r.Held,
 		Min: r.Settings.Min, Max: r.Settings.Max, Base: r.Base, Target: r.Target(), Size: len(r.Nodes), Ready: r.Ready(),
 		Epochs: r.epochStatus(), Nodes: r.nodeStatus(), Claims: r.claimStatus(), Open: r.requestStatus(served),
 		Pauses: r.pauseStatus(), SoldOut: []events.SoldOutStatus{},
@@ -32,7 +32,8 @@ func (r *Record) Status(served bool, now time.Time) events.Status {
 // State sums the group up.
 func (r *Record) State() events.GroupState {
 	switch {
-	case !r.NextList.IsZero() || (r.Growth.Failures > 0 && len(r.Epochs) < 2):
+	case r.Held || !r.NextList.IsZero() || (r.Growth.Failures > 0 && len(r.Epochs) < 2),
+		slices.ContainsFunc(r.Claims, func(c *Claim) bool { return c.Pin.Tries.Failures > 0 }):
 		return events.StateFailing
 	case !r.Seen:
 		return events.StatePending
@@ -82,7 +83,9 @@ func (r *Record) nodeStatus() []events.NodeStatus {
 	}
 	nodes := make([]events.NodeStatus, len(r.Nodes))
 	for i, node := range r.Nodes {
-		status := events.NodeStatus{Node: node.Node, State: string(node.State), Epoch: node.Epoch, Use: string(node.Use), Protected: node.protected()}
+		status := events.NodeStatus{
+			Node: node.Node, State: string(node.State), Epoch: node.Epoch, Use: string(node.Use), Protected: node.protected(), Surplus: node.surplus(),
+		}
 		switch {
 		case node.going():
 			status.State = string(providers.Removing)
@@ -162,6 +165,9 @@ func (r *Record) nextTry(now time.Time) time.Time {
 	consider(r.NextList)
 	consider(r.Growth.NextTry)
 	consider(r.Owed.Tries.NextTry)
+	for _, claim := range r.Claims {
+		consider(claim.Pin.Tries.NextTry)
+	}
 	for _, step := range r.Steps {
 		consider(step.Tries.NextTry)
 	}

@@ -31,14 +31,15 @@ type Step struct {
 	Spec  *Spec    `json:"spec,omitempty"`
 	IDs   []string `json:"ids,omitempty"`
 	Epoch int      `json:"epoch,omitempty"`
-	// For is the atomic request that its nodes are reserved for.
+	// For is the lane that its nodes are reserved for.
 	For uint64 `json:"for,omitempty"`
 	// UpTo is the newest request that it was last sent for.
 	UpTo uint64 `json:"upTo,omitempty"`
 	// Cause is the oldest request that it was last sent for, for logs and traces.
 	Cause *Ticket `json:"-"`
 
-	Answered bool `json:"answered,omitempty"`
+	Began    time.Time `json:"began,omitzero"`
+	Answered bool      `json:"answered,omitempty"`
 	// Doubt is set once a send may have taken effect without saying so.
 	Doubt bool `json:"doubt,omitempty"`
 	// Quiet is when anything was last heard of it. Its nodes get settleTime from then to appear.
@@ -102,6 +103,7 @@ func (d *decision) mayStart(kind StepKind) bool {
 func (d *decision) start(step *Step) {
 	d.StepCount++
 	step.Key = idempotency.StepKey(d.ID, d.StepCount, uint16(d.random.Uint32()))
+	step.Began = d.now
 	d.Steps = append(d.Steps, step)
 	d.send(step)
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 // preferredSpec is the index of the first spec that is not known to be sold out or, if all are, of the one that
@@ -25,6 +27,9 @@ func (d *decision) preferredSpec() (index int, inStock bool) {
 // specFor picks the spec of a lane's next step. An atomic request keeps to the one that it has begun with until
 // that is sold out, and then gives up those nodes to try the next one whole.
 func (d *decision) specFor(lane uint64) *Spec {
+	if pinned := d.pinnedSpec(d.claimOfLane(lane)); pinned != nil {
+		return pinned
+	}
 	index, _ := d.preferredSpec()
 	spec := d.Settings.Specs[index]
 	begun := d.specOf(lane)
@@ -42,7 +47,7 @@ func (d *decision) specFor(lane uint64) *Spec {
 
 // specOf is the id of the spec that an atomic lane's nodes have, or "".
 func (d *decision) specOf(lane uint64) string {
-	if lane == sharedLane {
+	if !d.whole(lane) {
 		return ""
 	}
 	if node := find(d.Nodes, func(n *Node) bool { return n.Use == Incoming && n.For == lane }); node != nil {
@@ -54,14 +59,35 @@ func (d *decision) specOf(lane uint64) string {
 	return ""
 }
 
-// markSoldOut remembers that a spec is sold out, and reports whether a later one can be tried at once.
-func (d *decision) markSoldOut(id string) (fallback bool) {
+// markRefused has a spec passed over for soldOutTime, and reports whether a later one can be tried at once.
+func (d *decision) markRefused(id string, refusal *failure) (fallback bool) {
 	if d.SoldOut == nil {
 		d.SoldOut = map[string]time.Time{}
 	}
+	if d.mem.refusals == nil {
+		d.mem.refusals = map[string]*failure{}
+	}
 	maps.DeleteFunc(d.SoldOut, func(_ string, until time.Time) bool { return !until.After(d.now) })
-	d.SoldOut[id] = d.now.Add(d.Settings.SoldOutTime)
+	d.SoldOut[id], d.mem.refusals[id] = d.now.Add(d.Settings.SoldOutTime), refusal
 	next, inStock := d.preferredSpec()
 	// Going back to an earlier spec is a new round, which counts as an attempt and waits.
 	return inStock && next > slices.IndexFunc(d.Settings.Specs, func(s Spec) bool { return s.ID == id })
+}
+
+// mildestRefusal is what a round of the specs counts as. One that is refused for good must not end a request that
+// another, which is only sold out, may yet serve. If all are, the next request starts again from the first.
+func (d *decision) mildestRefusal(last *failure) *failure {
+	if !last.fatal() {
+		return last
+	}
+	for _, spec := range d.Settings.Specs {
+		switch refusal := d.mem.refusals[spec.ID]; {
+		case refusal == nil:
+			return &failure{Cause: last.Cause, kind: providers.Transient}
+		case !refusal.fatal():
+			return refusal
+		}
+	}
+	d.SoldOut, d.mem.refusals = nil, nil
+	return last
 }

@@ -35,8 +35,6 @@ type Account struct {
 	Limits group.Resources
 	// Groups must each have an entry before any may grow: one that has none may be using anything.
 	Groups []string
-	// Counts reports whether an entry is still that of one of the account's groups.
-	Counts func(group string) bool
 }
 
 // Request is one group's booking.
@@ -55,13 +53,19 @@ type waiter struct {
 
 // Ledger writes one worker's bookings. Those that arrive for an account during one swap share the next.
 type Ledger struct {
+	accountOf func(group string) string
+	// searched has a key for each account in which all the groups that are not configured have been entered.
+	searched sync.Map
+
 	mu sync.Mutex
 	// queues has a key for each account that is being written.
 	queues map[string][]waiter
 }
 
-// New returns a ledger with no booking under way.
-func New() *Ledger { return &Ledger{queues: map[string][]waiter{}} }
+// New returns a ledger for one configuration, which gives each group an account, or "" if it does not have the group.
+func New(accountOf func(group string) string) *Ledger {
+	return &Ledger{accountOf: accountOf, queues: map[string][]waiter{}}
+}
 
 // Book writes a group's entry, with as many of the nodes that it asks for as fit.
 func (l *Ledger) Book(ctx context.Context, s *store.Store, account Account, request Request) group.Booked {
@@ -88,10 +92,10 @@ func (l *Ledger) flush(ctx context.Context, s *store.Store, account string) {
 			return
 		}
 
-		verdicts, err := write(ctx, s, account, batch)
+		verdicts, err := l.write(ctx, s, account, batch)
 		// Each lost swap is another worker's progress, so there is nothing to wait for.
 		for errors.Is(err, store.ErrLost) {
-			verdicts, err = write(ctx, s, account, batch)
+			verdicts, err = l.write(ctx, s, account, batch)
 		}
 		for i, w := range batch {
 			if err != nil {
@@ -103,7 +107,7 @@ func (l *Ledger) flush(ctx context.Context, s *store.Store, account string) {
 	}
 }
 
-func write(ctx context.Context, s *store.Store, account string, batch []waiter) ([]group.Booked, error) {
+func (l *Ledger) write(ctx context.Context, s *store.Store, account string, batch []waiter) ([]group.Booked, error) {
 	stored, err := s.Load(ctx, store.Usages, account)
 	if err != nil {
 		return nil, err
@@ -117,51 +121,69 @@ func write(ctx context.Context, s *store.Store, account string, batch []waiter) 
 	if doc.Format > format {
 		return nil, fmt.Errorf("the usage of account %s: %w", account, group.ErrNewerFormat)
 	}
+	b := books{document: doc, Ledger: l, store: s, account: account}
 	verdicts := make([]group.Booked, len(batch))
 	for i, w := range batch {
-		verdicts[i] = doc.book(w.account, w.Request)
+		verdicts[i] = b.book(ctx, w.account, w.Request)
 	}
 	data, err := json.Marshal(doc)
 	if err == nil {
 		_, err = s.Swap(ctx, store.Usages, account, stored.Revision, data, 0)
 	}
+	if err == nil && b.entered {
+		l.searched.Store(account, true)
+	}
 	return verdicts, err
+}
+
+// books is an account's ledger during one swap.
+type books struct {
+	document
+	*Ledger
+	store   *store.Store
+	account string
+	// entered is set once enterAbsent has run, and reviewed once dropForgotten has.
+	entered, reviewed bool
 }
 
 var errLate = errors.New("a later booking of the group stands")
 
-func (d *document) book(account Account, request Request) group.Booked {
+func (b *books) book(ctx context.Context, account Account, request Request) group.Booked {
 	booked := group.Booked{Booking: request.Booking}
-	if last := d.Groups[request.Group]; last.Record == request.Record && last.Number > request.Number {
+	if last := b.Groups[request.Group]; last.Record == request.Record && last.Number > request.Number {
 		booked.Err = errLate
 		return booked
 	}
 	own := entry{Resources: request.Have, Record: request.Record, Number: request.Number}
-	d.Groups[request.Group] = own
+	b.Groups[request.Group] = own
 	if request.Count == 0 {
 		return booked
 	}
-	for _, name := range account.Groups {
-		if _, entered := d.Groups[name]; !entered {
-			booked.Err = fmt.Errorf("group %s has not said yet how much of account %s it uses", name, account.Name)
-			return booked
-		}
+	if booked.Err = errors.Join(b.awaitEntries(ctx, account.Groups), b.enterAbsent(ctx)); booked.Err != nil {
+		return booked
 	}
 
-	var used group.Resources
-	for name, other := range d.Groups {
-		if account.Counts(name) {
-			used = used.Plus(1, other.Resources)
+	room, limit := account.Limits.Room(b.used(), request.Each)
+	if room < request.Count {
+		if booked.Err = b.dropForgotten(ctx); booked.Err != nil {
+			return booked
 		}
+		room, limit = account.Limits.Room(b.used(), request.Each)
 	}
-	room, limit := account.Limits.Room(used, request.Each)
 	if booked.Granted = min(room, request.Count); room < request.Count {
-		booked.Full = limit
+		booked.Full, booked.Absent = limit, b.absent()
 		if request.Whole {
 			booked.Granted = 0
 		}
 	}
 	own.Resources = own.Plus(booked.Granted, request.Each)
-	d.Groups[request.Group] = own
+	b.Groups[request.Group] = own
 	return booked
+}
+
+func (d *document) used() (used group.Resources) {
+	for _, entry := range d.Groups {
+		used = used.Plus(1, entry.Resources)
+	}
+	return used
 }

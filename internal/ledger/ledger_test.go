@@ -15,7 +15,16 @@ import (
 var gpuNode = group.Resources{Nodes: 1, GPU: 2}
 
 func accountOf(limits group.Resources, groups ...string) ledger.Account {
-	return ledger.Account{Name: "a", Limits: limits, Groups: groups, Counts: func(name string) bool { return slices.Contains(groups, name) }}
+	return ledger.Account{Name: "a", Limits: limits, Groups: groups}
+}
+
+func ledgerOf(account ledger.Account) *ledger.Ledger {
+	return ledger.New(func(name string) string {
+		if slices.Contains(account.Groups, name) {
+			return account.Name
+		}
+		return ""
+	})
 }
 
 func booking(name string, number uint64, have, more int) ledger.Request {
@@ -32,7 +41,7 @@ func TestRacingWorkersFillTheLimitExactly(t *testing.T) {
 		groups = append(groups, fmt.Sprint("g", i))
 	}
 	account := accountOf(group.Resources{Nodes: 100, GPU: 101}, groups...)
-	workers := []*ledger.Ledger{ledger.New(), ledger.New(), ledger.New(), ledger.New()}
+	workers := []*ledger.Ledger{ledgerOf(account), ledgerOf(account), ledgerOf(account), ledgerOf(account)}
 	for _, name := range groups {
 		storetest.Must(t, workers[0].Book(t.Context(), s, account, booking(name, 1, 0, 0)).Err)
 	}
@@ -80,9 +89,9 @@ func TestBookings(t *testing.T) {
 		{"what fits", both, booking("a", 4, 0, 3), 2, false},
 		{"numbers start again with a new record", both, anew, 0, false},
 		{"a booking replaces the group's last", both, booking("a", 5, 0, 3), 1, false},
-		{"a group that has left counts no more", alone, booking("a", 6, 1, 9), 4, false},
+		{"a group that has left, and has no record, counts no more", alone, booking("a", 6, 1, 9), 4, false},
 	} {
-		if booked := ledger.New().Book(t.Context(), s, step.account, step.request); booked.Granted != step.granted || (booked.Err != nil) != step.waits {
+		if booked := ledgerOf(step.account).Book(t.Context(), s, step.account, step.request); booked.Granted != step.granted || (booked.Err != nil) != step.waits {
 			t.Fatalf("%s: %+v", step.what, booked)
 		}
 	}

@@ -52,6 +52,7 @@ var shapes = map[Action]shape{
 	Cancel:    {required: fieldRequest},
 	Pause:     {optional: fieldDirection | fieldTTL},
 	Resume:    {optional: fieldDirection | fieldTTL},
+	Forget:    {},
 }
 
 var exclusivePairs = []fields{fieldCount | fieldNodes, fieldTTL | fieldUntil, fieldTimeout | fieldDeadline}

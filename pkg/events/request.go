@@ -22,11 +22,12 @@ const (
 	Cancel    Action = "cancel"
 	Pause     Action = "pause"
 	Resume    Action = "resume"
+	Forget    Action = "forget"
 )
 
 // Actions lists every action.
 func Actions() []Action {
-	return []Action{Set, Add, Remove, Claim, Release, Protect, Unprotect, Replace, Cancel, Pause, Resume}
+	return []Action{Set, Add, Remove, Claim, Release, Protect, Unprotect, Replace, Cancel, Pause, Resume, Forget}
 }
 
 // Direction is the kind of change that a pause holds. Empty means both.

@@ -11,7 +11,7 @@ const (
 	StateScaling  GroupState = "scaling"  // nodes are coming or going
 	StateStable   GroupState = "stable"   // it is the size that it should be
 	StateUpdating GroupState = "updating" // it has several epochs
-	StateFailing  GroupState = "failing"  // its provider's last answer was an error
+	StateFailing  GroupState = "failing"  // its provider's last answer was an error, or it is held
 )
 
 // Status says what size a group is, and why.
@@ -22,6 +22,8 @@ type Status struct {
 	State    GroupState `json:"state"`
 	// Served is false when no live worker has the group in its configuration.
 	Served bool `json:"served"`
+	// Held is set while scaler makes no change to the group's machines until somebody acts. LastError says why.
+	Held bool `json:"held,omitempty"`
 
 	Min    int `json:"min"`
 	Max    int `json:"max"`
@@ -66,6 +68,8 @@ type NodeStatus struct {
 	Claim     string `json:"claim,omitempty"`
 	Source    string `json:"source,omitempty"`
 	Protected bool   `json:"protected,omitempty"`
+	// Surplus is set on a node that nobody holds or waits for, and whose removal has failed and is tried again.
+	Surplus bool `json:"surplus,omitempty"`
 }
 
 // ClaimStatus is one live claim.
