@@ -181,6 +181,18 @@ func (s fieldSet) check(fields []providers.Field, driverCheck func(providers.Val
 	return faults
 }
 
+// warn puts each of a driver's warnings at its field.
+func (s fieldSet) warn(driverWarn func(providers.Values) []providers.Fault) {
+	if driverWarn == nil {
+		return
+	}
+	for _, warning := range driverWarn(s.values()) {
+		if field, set := s[warning.Field]; set {
+			field.warn("%s", s.withoutSecrets(warning.Message))
+		}
+	}
+}
+
 // withoutSecrets guards against a driver that quotes a private value. Very short texts are left, as they
 // would match ordinary words.
 func (s fieldSet) withoutSecrets(message string) string {

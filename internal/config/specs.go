@@ -60,6 +60,7 @@ func (g *groupReader) fillSpecs(list *specList, account *Account) {
 	for _, fault := range specFaults {
 		spec.report(at, fault)
 	}
+	spec.warn(driver.WarnSpec)
 	values := spec.values()
 	list.home = homeDigest(account, values)
 	list.add(driver, "spec", values)
@@ -81,6 +82,7 @@ func (g *groupReader) fillSpecs(list *specList, account *Account) {
 	}
 	for _, fallback := range fallbacks {
 		overrides := readSpec(fallback, driver)
+		overrides.warn(driver.WarnSpec)
 		merged := spec.with(overrides)
 		for _, field := range driver.SpecFields {
 			if override := overrides[field.Name]; field.Locates && override.ok && !bytes.Equal(override.json, spec[field.Name].json) {

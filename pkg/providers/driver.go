@@ -22,6 +22,9 @@ type Driver struct {
 	AccountFields, SpecFields []Field
 	// CheckAccount and CheckSpec find the faults that the fields' types cannot express. They contact nothing.
 	CheckAccount, CheckSpec func(Values) []Fault
+	// WarnSpec finds the fields that are valid but will not work on this machine. It contacts nothing, and is given
+	// a spec, or a fallback's own fields.
+	WarnSpec func(Values) []Fault
 
 	// Cloud is set if the provider costs money: a worker then needs to be told which NATS to use.
 	Cloud bool
