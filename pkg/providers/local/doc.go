@@ -42,7 +42,11 @@
 //	SCALER_INSTANCE_TYPE  the instanceType that the node was made with
 //	SCALER_STEP           the key of the step that made the node; empty for a file that was dropped in
 //
-// A command outlives the worker that began it. Its output goes to a log file, which errors name but never quote.
+// Commands need /bin/sh, and sh, mv, rm, sync and sleep on the PATH.
+//
+// A command outlives the worker that began it: once a node's file exists its start runs, and once its stop has
+// succeeded the file goes, whatever becomes of the worker. A command's output goes to a log file, which errors name
+// but never quote.
 //
 // Start runs at most once for a node, and must exit: leave a daemon in the background. The node is pending until
 // start has exited with 0 and bootTime has passed. If start exits otherwise, or is killed, the node has failed.

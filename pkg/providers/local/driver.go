@@ -45,6 +45,7 @@ func Driver() providers.Driver {
 					"ones too. The node stays until it exits with 0."},
 		},
 		CheckSpec: checkSpec,
+		WarnSpec:  warnSpec,
 	}
 }
 

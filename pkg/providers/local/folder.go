@@ -99,7 +99,7 @@ func writeJSON[T record | outcome | []reservation](path string, value T) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-func readJSON[T outcome | []reservation](path string) (T, error) {
+func readJSON[T record | outcome | []reservation](path string) (T, error) {
 	var value T
 	encoded, err := os.ReadFile(path)
 	if err != nil {

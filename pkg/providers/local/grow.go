@@ -20,6 +20,7 @@ import (
 //
 //  1. A folder with the step's outcome and its node files is renamed to steps/<key>. That fails if one is there.
 //  2. Each node file is renamed from there into the group's folder. That fails once the file has left.
+//     A node with a start command is moved by the shell that has claimed that command.
 //
 // The folder then stays as the step's tombstone.
 
@@ -50,6 +51,9 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 	}
 	f, s, err := p.begin(ctx, group)
 	if err != nil {
+		return receipt, err
+	}
+	if err := needShell("start", s.Start); err != nil {
 		return receipt, err
 	}
 	f.prune()
@@ -148,16 +152,11 @@ func (f *folder) deliver(ctx context.Context, s spec, key string, first, end int
 	if err := os.MkdirAll(f.nodes, 0o777); err != nil {
 		return nil, err
 	}
+	var moves errgroup.Group
 	for slot := first; slot < end; slot++ {
-		staged := f.stagedPath(key, slot)
-		if err := os.Rename(staged, f.nodePath(f.nodeID(key, slot))); err != nil {
-			if waiting, statErr := exists(staged); waiting || statErr != nil {
-				return nil, err
-			}
-		}
+		moves.Go(func() error { return f.bringIn(ctx, f.stagedPath(key, slot), s.Start) })
 	}
-	// No machine starts before its file is safe.
-	if err := syncDir(f.nodes); err != nil {
+	if err := errors.Join(moves.Wait(), syncDir(f.nodes)); err != nil {
 		return nil, err
 	}
 	var nodes []providers.Node
@@ -169,8 +168,9 @@ func (f *folder) deliver(ctx context.Context, s spec, key string, first, end int
 		if err != nil {
 			return nodes, err
 		}
-		if err := f.start(ctx, file, s.Start); err != nil {
-			return nodes, fmt.Errorf("start %s: %w", file.ID, err)
+		// A worker of an earlier release moves a file first, and may have died since.
+		if err := f.start(ctx, file, "", s.Start); err != nil {
+			return nodes, err
 		}
 		node, err := f.describe(file)
 		if err != nil {
@@ -181,16 +181,40 @@ func (f *folder) deliver(ctx context.Context, s spec, key string, first, end int
 	return nodes, nil
 }
 
-func (f *folder) start(ctx context.Context, file *nodeFile, command string) error {
+// bringIn moves a staged file into the group, unless it has left. Its start is claimed first, because a step whose
+// nodes are all listed is not sent again.
+func (f *folder) bringIn(ctx context.Context, staged, command string) error {
+	node, err := readJSON[record](staged)
+	if err != nil {
+		return ignore(err, fs.ErrNotExist)
+	}
+	if err := f.start(ctx, &nodeFile{record: node}, staged, command); err != nil {
+		return err
+	}
+	err = os.Rename(staged, f.nodePath(node.ID))
+	if err != nil {
+		if waiting, statErr := exists(staged); !waiting && statErr == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+func (f *folder) start(ctx context.Context, file *nodeFile, staged, command string) (err error) {
+	start := f.startJob(file)
+	start.staged = staged
 	switch {
 	case !file.HasStart:
-		return nil
 	case command == "":
 		// The spec lost its start between two sends. The node must not pass for one that was started.
-		return f.startJob(file).forbid()
+		err = start.forbid()
 	default:
-		return f.startJob(file).launch(ctx, command)
+		err = start.launch(ctx, command)
 	}
+	if err != nil {
+		return fmt.Errorf("start %s: %w", file.ID, err)
+	}
+	return nil
 }
 
 // classify gives a kind to the file system's errors that trying again will not mend.

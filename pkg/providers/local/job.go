@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -19,9 +18,6 @@ import (
 
 	"github.com/scaler/scaler/pkg/providers"
 )
-
-//go:embed supervisor.sh
-var supervisor string
 
 // The files in a job's folder. Named pipes stand in for process ids, which are reused and differ between containers.
 const (
@@ -44,16 +40,17 @@ type job struct {
 	node    *nodeFile
 	purpose string // "start" or "stop"
 	dir     string
+	staged  string // where the node's file waits, if the job is to bring it into the group
 }
 
 func (f *folder) startJob(node *nodeFile) job {
-	return job{f, node, "start", filepath.Join(f.jobs, node.ID, "start")}
+	return job{folder: f, node: node, purpose: "start", dir: filepath.Join(f.jobs, node.ID, "start")}
 }
 
 // stopJob is named after the file's time too, so that a new node under an old name is stopped afresh.
 func (f *folder) stopJob(node *nodeFile, attempt int) job {
 	name := fmt.Sprintf("stop-%x-%d", node.info.ModTime().UnixNano(), attempt)
-	return job{f, node, "stop", filepath.Join(f.jobs, node.ID, name)}
+	return job{folder: f, node: node, purpose: "stop", dir: filepath.Join(f.jobs, node.ID, name)}
 }
 
 func (j job) path(name string) string { return filepath.Join(j.dir, name) }
@@ -85,7 +82,7 @@ func (j job) launch(ctx context.Context, command string) error {
 		return err
 	}
 	defer func() { _ = settled.Close() }()
-	shell := exec.Command("/bin/sh", "-c", supervisor, "scaler-"+j.purpose, j.dir, command)
+	shell := exec.Command(shellPath, "-c", supervisor, "scaler-"+j.purpose, j.dir, command, j.staged)
 	shell.Env = j.environment()
 	shell.Stdout = stdout
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -22,6 +22,9 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 	if err != nil {
 		return providers.RemoveReceipt{}, err
 	}
+	if err := needShell("stop", s.Stop); err != nil {
+		return providers.RemoveReceipt{}, err
+	}
 	var receipt providers.RemoveReceipt
 	ids := slices.Compact(slices.Sorted(slices.Values(step.IDs)))
 	for first := 0; first < len(ids); first += batchSize {
