@@ -13,6 +13,7 @@ import (
 	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/idempotency"
 )
 
 const (
@@ -50,27 +51,24 @@ PREFIX-N, where N is its number. The prefix is new each time and is printed; giv
 			reached := false
 			err = global.connected(cmd, func(ctx context.Context, s *session) error {
 				reached = true
-				s.learnGroups(ctx)
-				if !how.anyGroup && file.checkGroups(s) {
-					return fmt.Errorf("%w\n%s", file.refusal(), sendAnywayHint)
-				}
-				if err := file.refusal(); err != nil {
+				if err := s.checkFile(ctx, file, how.anyGroup); err != nil {
 					return err
 				}
-				if file.unnamed > 0 {
+				if file.unnamed {
 					// Said before anything is sent, so that it is known even if this process is killed.
 					s.warnf("Lines without an id get %s-N, where N is the line's number.", idPrefix)
 				}
 				return s.sendFile(ctx, file, how.waitFlags)
 			})
-			switch {
-			case !reached && len(file.faults) > 0:
-				return file.refusal()
-			case file.unnamed > 0:
-				return adviseIfUnknown(err, "Sending the same file again is safe with --id "+shellWord(idPrefix))
-			default:
-				return adviseIfUnknown(err, "Every line has an id, so sending the same file again is safe.")
+			if !reached {
+				if refusal := file.check(nil); refusal != nil {
+					return refusal
+				}
 			}
+			if file.unnamed {
+				return adviseIfUnknown(err, "Sending the same file again is safe with --id "+shellWord(idPrefix))
+			}
+			return adviseIfUnknown(err, "Every line has an id, so sending the same file again is safe.")
 		},
 	}
 	cmd.Flags().Var((*nonEmpty)(&idPrefix), "id", "`prefix` of the ids of lines that have none (default: a new one)")
@@ -91,36 +89,56 @@ func openRequests(cmd *cobra.Command, path, idPrefix, source string) (*requestFi
 	return readRequests(path, input, idPrefix, source)
 }
 
-// tally counts what became of a file's lines.
-type tally struct{ repeats, conflicts, completed, failed int }
+func (s *session) checkFile(ctx context.Context, file *requestFile, anyGroup bool) error {
+	s.learnGroups(ctx)
+	unknown := map[string]error{}
+	err := file.check(func(group string) error {
+		if !anyGroup && !s.knows(group) && unknown[group] == nil {
+			unknown[group] = errors.New(s.unknownGroup(group))
+		}
+		return unknown[group]
+	})
+	if len(unknown) > 0 {
+		return fmt.Errorf("%w\n%s", err, sendAnywayHint)
+	}
+	return err
+}
 
-func (s *session) sendFile(ctx context.Context, file *requestFile, how waitFlags) error {
-	receipts, err := s.storeLines(ctx, file.lines)
-	var count tally
-	for i := range receipts {
-		receipt, line := &receipts[i], file.lines[i]
-		receipt.Repeat = receipt.Repeat || line.repeat
-		if receipt.Conflict {
-			s.reportConflict(line, &count)
-		} else if receipt.Repeat {
-			count.repeats++
+// tally counts what became of a file's lines.
+type tally struct {
+	stored, repeats, completed, failed int
+	// conflicts holds the lines' numbers.
+	conflicts map[int]bool
+}
+
+func (s *session) sendFile(ctx context.Context, file *requestFile, how waitFlags) (err error) {
+	count := tally{conflicts: map[int]bool{}}
+	for lines := range file.batches(linesAtOnce) {
+		receipts, err := s.storeLines(ctx, lines)
+		for i, receipt := range receipts {
+			receipt.Repeat = receipt.Repeat || file.repeats[count.stored]
+			if count.stored++; receipt.Conflict {
+				s.reportConflict(lines[i], &count)
+			} else if receipt.Repeat {
+				count.repeats++
+			}
+			if s.json && !how.wait {
+				printJSON(s.printer, receipt)
+			}
 		}
-		if s.json && !how.wait {
-			printJSON(s.printer, receipt)
+		if err != nil {
+			return exitFor(fmt.Errorf("line %d: %w; %s before it stored", lines[len(receipts)].number, err, counted(count.stored, "request")))
 		}
 	}
-	if err != nil {
-		return exitFor(fmt.Errorf("line %d: %w; %s before it stored", file.lines[len(receipts)].number, err, counted(len(receipts), "request")))
-	}
-	s.linef("%s stored: %d new, %s, %s", counted(len(receipts), "request"),
-		len(receipts)-count.repeats-count.conflicts, counted(count.repeats, "repeat"), counted(count.conflicts, "conflict"))
+	s.linef("%s stored: %d new, %s, %s", counted(count.stored, "request"),
+		count.stored-count.repeats-len(count.conflicts), counted(count.repeats, "repeat"), counted(len(count.conflicts), "conflict"))
 	if how.wait {
-		err = s.awaitLines(ctx, file.lines, receipts, how, &count)
+		err = s.awaitLines(ctx, file, how, &count)
 	}
 	switch {
 	case err != nil:
 		return exitFor(err)
-	case count.conflicts > 0:
+	case len(count.conflicts) > 0:
 		return cli.ExitError{Code: exitConflict}
 	case count.failed > 0:
 		return cli.ExitError{Code: exitFailed}
@@ -129,8 +147,10 @@ func (s *session) sendFile(ctx context.Context, file *requestFile, how waitFlags
 }
 
 func (s *session) reportConflict(line requestLine, count *tally) {
-	count.conflicts++
-	s.warnf("line %d: %v", line.number, conflict(line.Group, line.Request))
+	if !count.conflicts[line.number] {
+		count.conflicts[line.number] = true
+		s.warnf("line %d: %v", line.number, conflict(line.Group, line.Request))
+	}
 }
 
 // storeLines returns the receipts of the lines before the first one that was not acknowledged.
@@ -138,7 +158,7 @@ func (s *session) storeLines(ctx context.Context, lines []requestLine) ([]client
 	stored := make([]client.Receipt, 0, len(lines))
 	for len(stored) < len(lines) {
 		var batch []client.Submission
-		for _, line := range lines[len(stored):min(len(lines), len(stored)+linesAtOnce)] {
+		for _, line := range lines[len(stored):] {
 			batch = append(batch, line.Submission)
 		}
 		storing, cancel := s.bounded(ctx)
@@ -156,57 +176,65 @@ func (s *session) storeLines(ctx context.Context, lines []requestLine) ([]client
 	return stored, nil
 }
 
-type waitOutcome struct {
+// lineWait has its result and error once done is closed.
+type lineWait struct {
+	requestLine
+	done   chan struct{}
 	result events.Result
 	err    error
 }
 
-// awaitLines prints each line's result, in the file's order.
-func (s *session) awaitLines(ctx context.Context, lines []requestLine, receipts []client.Receipt, how waitFlags, count *tally) error {
-	ctx, cancel := how.bound(ctx)
-	defer cancel()
-	waits := make(chan chan waitOutcome, waitsAtOnce)
+// startWaits starts a wait for each line, in order. The channel must be read to its end.
+func (s *session) startWaits(ctx context.Context, file *requestFile) <-chan *lineWait {
+	waits := make(chan *lineWait, waitsAtOnce)
 	go func() {
 		defer close(waits)
-		for _, receipt := range receipts {
-			wait := make(chan waitOutcome, 1)
+		for line := range file.lines {
+			wait := &lineWait{requestLine: line, done: make(chan struct{})}
 			waits <- wait
 			go func() {
-				result, err := s.client.Wait(ctx, receipt)
-				wait <- waitOutcome{result, err}
+				defer close(wait.done)
+				request := line.Request
+				wait.result, wait.err = s.client.Wait(ctx, client.Receipt{
+					Group: line.Group, Source: request.Source, ID: request.ID, DryRun: request.DryRun, Fingerprint: idempotency.Fingerprint(request),
+				})
 			}()
 		}
 	}()
+	return waits
+}
 
+// awaitLines prints each line's result, in the file's order.
+func (s *session) awaitLines(ctx context.Context, file *requestFile, how waitFlags, count *tally) error {
+	ctx, cancel := how.bound(ctx)
+	defer cancel()
 	var fault error
 	live := newLiveLine(s.notes)
-	unknown := 0
-	for i, line := range lines {
-		live.show(fmt.Sprintf("%d of %d answered; waiting for line %d", i-unknown, len(lines), line.number))
-		outcome := <-<-waits
+	answered := 0
+	for line := range s.startWaits(ctx, file) {
+		live.show(fmt.Sprintf("%d of %d answered; waiting for line %d", answered, count.stored, line.number))
+		<-line.done
 		live.clear()
 		switch {
-		case errors.Is(outcome.err, client.ErrConflict):
-			if !receipts[i].Conflict {
-				s.reportConflict(line, count)
-			}
-		case outcome.err != nil:
-			if unknown++; fault == nil {
-				fault = fmt.Errorf("line %d: %w", line.number, how.explain(outcome.err))
+		case errors.Is(line.err, client.ErrConflict):
+			s.reportConflict(line.requestLine, count)
+		case line.err != nil:
+			if fault == nil {
+				fault = fmt.Errorf("line %d: %w", line.number, how.explain(line.err))
 				cancel()
 			}
 			continue
-		case outcome.result.Outcome == events.Completed:
+		case line.result.Outcome == events.Completed:
 			count.completed++
 		default:
 			count.failed++
 		}
-		if s.json {
-			printJSON(s.printer, outcome.result)
-		} else if outcome.err == nil {
-			s.linef("line %d: %s", line.number, describeResult(outcome.result))
+		if answered++; s.json {
+			printJSON(s.printer, line.result)
+		} else if line.err == nil {
+			s.linef("line %d: %s", line.number, describeResult(line.result))
 		}
 	}
-	s.linef("%d completed, %d failed, %d not known", count.completed, count.failed, unknown)
+	s.linef("%d completed, %d failed, %d not known", count.completed, count.failed, count.stored-answered)
 	return fault
 }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"reflect"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -21,10 +24,13 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	t.Parallel()
 	read := func(text string) (submissions []client.Submission) {
 		file, err := readRequests("f", strings.NewReader(text), "p", "web")
-		if err != nil || file.refusal() != nil {
-			t.Fatal(err, file.refusal())
+		if err != nil {
+			t.Fatal(err)
 		}
-		for _, line := range file.lines {
+		for line, err := range file.lines {
+			if err != nil {
+				t.Fatal(err)
+			}
 			submissions = append(submissions, line.Submission)
 		}
 		return submissions
@@ -88,5 +94,50 @@ func TestSendKeepsOrderAndExitsWithTheWorstOutcome(t *testing.T) {
 		if result.ID != fmt.Sprint("r", i) || result.Sequence != uint64(i+1) {
 			t.Fatalf("line %d: %+v", i+1, result)
 		}
+	}
+}
+
+func TestAFileOfNonsenseIsRefusedInBrief(t *testing.T) {
+	t.Parallel()
+	nowhere(t).with(strings.Repeat("x\n", 100_000)).run(2, "send -").says("more than 1000 bad lines", "line 1000: ").omits("line 1001: ")
+	nowhere(t).with("\r\n\r\r\n{"+strings.Repeat(`"a":0,`, 200_000)).run(2, "send -").says("line 4: it is longer than 1 MiB")
+}
+
+func TestALineThatRepeatsAnEarlierOneIsCountedSo(t *testing.T) {
+	t.Parallel()
+	sh := start(t)
+	sh.env.Workers[0].Stop()
+	line := `{"group":"demo","id":"a","action":"resume"}` + "\n"
+	sh.with(strings.Repeat(line, linesAtOnce+2)).run(0, "send -").says(fmt.Sprintf("1 new, %d repeats", linesAtOnce+1))
+}
+
+// heapProbe ends a command at its first word, and notes what the heap then holds.
+type heapProbe struct {
+	stop context.CancelFunc
+	live uint64
+}
+
+func (p *heapProbe) Write(text []byte) (int, error) {
+	if p.live == 0 {
+		p.live = liveHeap()
+		p.stop()
+	}
+	return len(text), nil
+}
+
+func liveHeap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+func TestSendHoldsLittleMoreThanTheFile(t *testing.T) {
+	sh := start(t).with(strings.Repeat(`{"group":"demo","action":"resume"}`+"\n", 100_000))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	before, probe := liveHeap(), &heapProbe{stop: stop}
+	if code := sh.execute(ctx, io.Discard, probe, "send", "-"); code != exitUnknown || probe.live > before+3*uint64(len(sh.stdin)) {
+		t.Errorf("exit %d; the heap went from %d to %d bytes for a file of %d", code, before, probe.live, len(sh.stdin))
 	}
 }
