@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -141,18 +142,24 @@ func newFailedCommand(global *globalFlags) *cobra.Command {
 	return cmd
 }
 
-func (s *session) listFailed(ctx context.Context, filter client.Filter, limit uint) error {
+func (s *session) listFailed(ctx context.Context, filter client.Filter, limit uint) (err error) {
 	var failures []events.Result
 	total := 0
-	for result, err := range s.client.Failed(ctx, filter) {
-		if err != nil {
+	if limit > 0 {
+		if failures, total, err = s.client.LastFailed(ctx, filter, int(min(limit, math.MaxInt))); err != nil {
 			return exitFor(err)
 		}
-		total++
-		if s.json && limit == 0 {
-			printJSON(s.printer, result)
-		} else if failures = append(failures, result); limit > 0 && uint(len(failures)) > limit {
-			failures = failures[1:]
+		total += len(failures)
+	} else {
+		for result, err := range s.client.Failed(ctx, filter) {
+			if err != nil {
+				return exitFor(err)
+			}
+			if total++; s.json {
+				printJSON(s.printer, result)
+			} else {
+				failures = append(failures, result)
+			}
 		}
 	}
 	switch {

@@ -138,13 +138,17 @@ func (c *Client) overhearResults(ctx context.Context, subject string, report fun
 // Failed yields the failed results that are stored when it starts, oldest first. An error ends it.
 func (c *Client) Failed(ctx context.Context, filter Filter) iter.Seq2[events.Result, error] {
 	return func(yield func(events.Result, error) bool) {
-		if err := c.eachFailed(ctx, filter, func(result events.Result) bool { return yield(result, nil) }); err != nil {
+		fromFirst := func(string, uint64) (uint64, error) { return 1, nil }
+		if err := c.eachFailed(ctx, filter, fromFirst, func(result events.Result) bool { return yield(result, nil) }); err != nil {
 			yield(events.Result{}, fmt.Errorf("list failed requests: %w", err))
 		}
 	}
 }
 
-func (c *Client) eachFailed(ctx context.Context, filter Filter, visit func(events.Result) bool) error {
+// eachFailed visits the failures from the sequence that findStart picks, given that of the last one.
+func (c *Client) eachFailed(
+	ctx context.Context, filter Filter, findStart func(subject string, last uint64) (uint64, error), visit func(events.Result) bool,
+) error {
 	subject, err := c.resultSubjects(filter, events.Failed)
 	if err != nil {
 		return err
@@ -158,11 +162,15 @@ func (c *Client) eachFailed(ctx context.Context, filter Filter, visit func(event
 	if err != nil || last == nil {
 		return err
 	}
+	start, err := findStart(subject, last.Sequence)
+	if err != nil {
+		return err
+	}
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	messages := make(chan *nats.Msg)
-	subscription, err := c.consumeResults(subject, nats.DeliverAll(), func(message *nats.Msg) {
+	subscription, err := c.consumeResults(subject, nats.StartSequence(start), func(message *nats.Msg) {
 		select {
 		case messages <- message:
 		case <-ctx.Done():
@@ -182,6 +190,10 @@ func (c *Client) eachFailed(ctx context.Context, filter Filter, visit func(event
 			metadata, err := message.Metadata()
 			if err != nil {
 				return err
+			}
+			// An ordered consumer that is made anew before its first message starts from the stream's beginning.
+			if metadata.Sequence.Stream < start {
+				continue
 			}
 			result, err := events.DecodeResult(message.Data)
 			if err != nil {
