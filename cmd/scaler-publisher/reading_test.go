@@ -25,7 +25,7 @@ func TestStatus(t *testing.T) {
 	if status.Base != 2 || status.Max != 10 || status.Pauses[0].Reason != unruly {
 		t.Errorf("got %+v", status)
 	}
-	if all := decode[[]events.Status](sh.run(0, "status --json"), 1)[0]; len(all) != 4 {
+	if all := decode[[]events.Status](sh.run(0, "status --json"), 1)[0]; len(all) != 5 {
 		t.Errorf("got %+v", all)
 	}
 }

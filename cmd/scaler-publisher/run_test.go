@@ -26,6 +26,7 @@ groups:
   flaky: {account: dev, max: 10, spec: {failCreates: 1}}
   scarce: {account: dev, max: 10, spec: {stock: 2}}
   slow: {account: dev, max: 10, spec: {bootTime: 1h}}
+  warm: {account: dev, max: 10, scaleDownDelay: 1h}
 `
 
 // shell runs the command in this process, against one NATS.

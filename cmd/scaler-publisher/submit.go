@@ -18,6 +18,10 @@ func (s *session) submit(ctx context.Context, group string, request events.Reque
 		progress = s.listen(group, request)
 		defer progress.close()
 	}
+	var freed map[string]bool
+	if how.wait && request.Action == events.Release && !request.DryRun {
+		freed = s.claimedNodes(ctx, group, request)
+	}
 	storing, cancel := s.bounded(ctx)
 	defer cancel()
 	receipt, err := s.client.Publish(storing, group, request)
@@ -58,6 +62,9 @@ func (s *session) submit(ctx context.Context, group string, request events.Reque
 		s.linef("%s %s is a repeat: this is the result of an earlier copy", group, name)
 	}
 	s.result(result)
+	if freed != nil && result.Changed {
+		s.reportLeftovers(ctx, group, freed)
+	}
 	return exitForOutcome(result)
 }
 

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// A release completes when its claim ends, which is before the machines go. These tell its sender what is still paid for.
+
+// claimedNodes are the ids of the nodes that a release is about to free. It is empty if they cannot be read.
+func (s *session) claimedNodes(ctx context.Context, group string, release events.Request) map[string]bool {
+	status, _ := s.glance(ctx, group)
+	ids := map[string]bool{}
+	for _, node := range status.Nodes {
+		if node.Claim == release.Name && events.Token(node.Source) == events.Token(release.Source) {
+			ids[node.ID] = true
+		}
+	}
+	return ids
+}
+
+// reportLeftovers counts the freed machines that still exist or, if it is not known which those are, all the group's.
+func (s *session) reportLeftovers(ctx context.Context, group string, freed map[string]bool) {
+	status, ok := s.glance(ctx, group)
+	if !ok {
+		s.linef("  its machines may still exist: a release waits only for the nodes that it names, and the group's status cannot be read")
+		return
+	}
+	left, uses := 0, map[string]int{}
+	for _, node := range status.Nodes {
+		if len(freed) == 0 || freed[node.ID] {
+			left++
+			uses[node.Use]++
+		}
+	}
+	text := fmt.Sprintf("machines that still exist: %d of its %d", left, len(freed))
+	if len(freed) == 0 {
+		text = fmt.Sprintf("machines that still exist: %d in all of %s, for a target of %d", left, group, status.Target)
+	}
+	var parts []string
+	for _, use := range slices.Sorted(maps.Keys(uses)) {
+		parts = append(parts, fmt.Sprintf("%d %s", uses[use], strings.NewReplacer("claim", "claimed", "base", "in the base").Replace(use)))
+	}
+	if left > 0 {
+		text += " (" + strings.Join(parts, ", ") + ")"
+	}
+	s.linef("  %s", text)
+}
