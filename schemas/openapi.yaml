@@ -380,6 +380,17 @@ components:
               reason: {type: string}
               since: {type: string, format: date-time}
               until: {type: string, format: date-time}
+        others:
+          description: >-
+            Only with --private-claims. It totals other sources' claims and open requests, which `claims` and `open` then
+            leave out. Their nodes have no `claim` or `source`, and their pauses an empty `source` and no `reason`.
+          type: object
+          required: [claims, count, granted, open]
+          properties:
+            claims: {type: integer}
+            count: {type: integer, description: The nodes that those claims ask for.}
+            granted: {type: integer, description: Their part of the target.}
+            open: {type: integer}
         soldOut:
           type: array
           items:

@@ -21,6 +21,7 @@ import (
 type serveFlags struct {
 	*globalFlags
 	listen, tokens, cert, key string
+	privateClaims             bool
 	log                       cli.LogFlags
 	grpc                      grpcFlags
 }
@@ -43,6 +44,7 @@ The gateway keeps no state, so any number can run. While NATS is away it stays u
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8081", "`address` to serve HTTP on; loopback only without --tokens")
 	flags.StringVar(&f.tokens, "tokens", "", "YAML `file` of \"source: token\" lines; turns on bearer authentication")
+	flags.BoolVar(&f.privateClaims, "private-claims", false, "show a token other sources' claims and open requests only as totals")
 	flags.StringVar(&f.cert, "tls-cert", "", "PEM `file` with the certificate to serve HTTPS with")
 	flags.StringVar(&f.key, "tls-key", "", "PEM `file` with that certificate's key")
 	f.log.Register(cmd)
@@ -68,7 +70,9 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 	defer conn.Close()
 	page := statuspage.New(conn, namespace)
 	defer page.Close()
-	server, err := gateway.New(gateway.Options{Conn: conn, Namespace: namespace, Tokens: tokens, Page: page, Timeout: f.timeout, Log: log})
+	server, err := gateway.New(gateway.Options{
+		Conn: conn, Namespace: namespace, Tokens: tokens, PrivateClaims: f.privateClaims, Page: page, Timeout: f.timeout, Log: log,
+	})
 	if err != nil {
 		return err
 	}
@@ -92,7 +96,10 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 }
 
 func (f *serveFlags) loadTokens(log zerolog.Logger) (*gateway.Tokens, error) {
-	if f.tokens == "" {
+	switch {
+	case f.tokens == "" && f.privateClaims:
+		return nil, errors.New("--private-claims needs --tokens, which tell one source from another")
+	case f.tokens == "":
 		return nil, nil
 	}
 	tokens, err := gateway.LoadTokens(f.tokens, log)

@@ -22,8 +22,8 @@ import (
 type Page interface {
 	// ServeShell writes the page itself, which holds no data.
 	ServeShell(w http.ResponseWriter, r *http.Request, status int)
-	// ServeData answers the page's own calls. The source is empty without tokens.
-	ServeData(w http.ResponseWriter, r *http.Request, source string)
+	// ServeData answers the page's own calls.
+	ServeData(w http.ResponseWriter, r *http.Request, viewer directory.Viewer)
 }
 
 // Options configure a [Gateway].
@@ -33,7 +33,9 @@ type Options struct {
 	Namespace events.Namespace
 	// Tokens is nil for a gateway that only this machine can reach.
 	Tokens *Tokens
-	Page   Page
+	// PrivateClaims shows a token other sources' claims and requests only as totals.
+	PrivateClaims bool
+	Page          Page
 	// Timeout bounds what one call, or one alert of a webhook, asks of NATS. It does not bound a wait.
 	Timeout time.Duration
 	Log     zerolog.Logger
@@ -160,7 +162,7 @@ func (g *Gateway) getPageData(w http.ResponseWriter, r *http.Request, source str
 	ctx, cancel := g.untilStopping(r.Context())
 	defer cancel()
 	limitWrite(w)
-	g.Page.ServeData(w, r.WithContext(ctx), source)
+	g.Page.ServeData(w, r.WithContext(ctx), g.viewer(source))
 	return nil
 }
 

@@ -5,21 +5,27 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )
 
-func (g *Gateway) getGroups(w http.ResponseWriter, r *http.Request, _ string) error {
+func (g *Gateway) getGroups(w http.ResponseWriter, r *http.Request, source string) error {
 	return g.withNATS(r.Context(), func(ctx context.Context) error {
 		statuses, err := g.client.Statuses(ctx)
-		if err == nil {
-			reply(w, http.StatusOK, append([]events.Status{}, statuses...))
+		if err != nil {
+			return err
 		}
-		return err
+		views := make([]directory.View, len(statuses))
+		for i, status := range statuses {
+			views[i] = g.viewer(source).See(status)
+		}
+		reply(w, http.StatusOK, views)
+		return nil
 	})
 }
 
-func (g *Gateway) getGroup(w http.ResponseWriter, r *http.Request, _ string) error {
+func (g *Gateway) getGroup(w http.ResponseWriter, r *http.Request, source string) error {
 	group, err := groupOf(r)
 	if err != nil {
 		return err
@@ -30,10 +36,14 @@ func (g *Gateway) getGroup(w http.ResponseWriter, r *http.Request, _ string) err
 			return unknownGroup(group)
 		}
 		if err == nil {
-			reply(w, http.StatusOK, status)
+			reply(w, http.StatusOK, g.viewer(source).See(status))
 		}
 		return err
 	})
+}
+
+func (g *Gateway) viewer(source string) directory.Viewer {
+	return directory.Viewer{Source: source, Confined: g.PrivateClaims}
 }
 
 func groupOf(r *http.Request) (string, error) {

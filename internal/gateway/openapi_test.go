@@ -19,6 +19,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -154,7 +155,7 @@ func TestTheDescriptionListsExactlyTheKeys(t *testing.T) {
 	proctest.Must(t, err)
 	for name, goType := range map[string]reflect.Type{
 		"Problem": reflect.TypeFor[problem](), "Accepted": reflect.TypeFor[accepted](), "Alert": reflect.TypeFor[sentAlert](),
-		"AlertReports": reflect.TypeFor[[]alertReport](), "Status": reflect.TypeFor[events.Status](),
+		"AlertReports": reflect.TypeFor[[]alertReport](), "Status": reflect.TypeFor[directory.View](),
 	} {
 		compareKeys(t, name, d.Components.Schemas[name], goType)
 	}

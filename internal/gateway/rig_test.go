@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
@@ -41,8 +42,8 @@ func (echoPage) ServeShell(w http.ResponseWriter, _ *http.Request, status int) {
 	w.WriteHeader(status)
 }
 
-func (echoPage) ServeData(w http.ResponseWriter, _ *http.Request, source string) {
-	_, _ = io.WriteString(w, source)
+func (echoPage) ServeData(w http.ResponseWriter, _ *http.Request, viewer directory.Viewer) {
+	_, _ = io.WriteString(w, viewer.Source)
 }
 
 // start runs a worker and a gateway, which has no tokens if the file is empty.

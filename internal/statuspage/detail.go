@@ -18,14 +18,14 @@ type groupDetail struct {
 	viewer
 	Summary row `json:"summary"`
 	// Status is missing while the group has no record that can be read.
-	Status  *events.Status `json:"status,omitempty"`
-	Claims  int            `json:"claims"`
-	Open    int            `json:"open"`
-	Results []result       `json:"results"`
-	Points  []point        `json:"points"`
+	Status  *directory.View `json:"status,omitempty"`
+	Claims  int             `json:"claims"`
+	Open    int             `json:"open"`
+	Results []result        `json:"results"`
+	Points  []point         `json:"points"`
 }
 
-func (p *Page) detail(ctx context.Context, name, source string) (groupDetail, error) {
+func (p *Page) detail(ctx context.Context, name string, who directory.Viewer) (groupDetail, error) {
 	o, err := p.overview(ctx)
 	if err != nil {
 		return groupDetail{}, err
@@ -35,7 +35,7 @@ func (p *Page) detail(ctx context.Context, name, source string) (groupDetail, er
 		return groupDetail{}, directory.ErrUnknownGroup
 	}
 	detail := groupDetail{Summary: summary}
-	if detail.Results, err = p.results.of(ctx, name, source); err != nil {
+	if detail.Results, err = p.results.of(ctx, name, who.Source); err != nil {
 		return groupDetail{}, err
 	}
 	if !summary.Unreadable {
@@ -44,19 +44,19 @@ func (p *Page) detail(ctx context.Context, name, source string) (groupDetail, er
 			return groupDetail{}, err
 		}
 		if record != nil {
-			detail.show(record.Status(summary.Served, time.Now()))
+			detail.show(who.See(record.Status(summary.Served, time.Now())))
 		}
 	}
 	detail.Points = p.history.of(name)
 	// One source's results would draw a target that leaves out the others' changes.
-	if source == "" {
+	if who.Source == "" {
 		detail.Points = append(earlierTargets(detail.Results, detail.Points), detail.Points...)
 	}
-	detail.viewer = p.viewer(source)
+	detail.viewer = p.viewer(who.Source)
 	return detail, nil
 }
 
-func (d *groupDetail) show(status events.Status) {
+func (d *groupDetail) show(status directory.View) {
 	// The record is newer than the overview, and the two must not disagree on one screen.
 	summary := d.Summary.Summary
 	summary.State, summary.Target, summary.Ready, summary.Paused = status.State, status.Target, status.Ready, len(status.Pauses) > 0

@@ -76,18 +76,18 @@ func (p *Page) Close() {
 	<-p.stopped
 }
 
-// ServeData answers GET /ui/ for a caller who is already authenticated. Unless source is empty, the answer holds
-// nothing from another source's results.
-func (p *Page) ServeData(w http.ResponseWriter, r *http.Request, source string) {
+// ServeData answers GET /ui/ for a caller who is already authenticated. Unless the viewer has no source, the
+// answer holds nothing from another source's results.
+func (p *Page) ServeData(w http.ResponseWriter, r *http.Request, who directory.Viewer) {
 	ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
 	defer cancel()
 	name, isGroup := strings.CutPrefix(r.URL.Path, "/ui/groups/")
 	switch {
 	case isGroup:
-		detail, err := p.detail(ctx, name, source)
+		detail, err := p.detail(ctx, name, who)
 		answer(w, detail, err)
 	case r.URL.Path == "/ui/groups":
-		list, err := p.list(ctx, r.URL.Query(), source)
+		list, err := p.list(ctx, r.URL.Query(), who.Source)
 		answer(w, list, err)
 	default:
 		writeProblem(w, http.StatusNotFound, "the status page has no such data")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/internal/store/storetest"
@@ -29,7 +30,7 @@ func newPage(t *testing.T, conn *nats.Conn) *Page {
 
 func get(page *Page, path, source string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	page.ServeData(w, httptest.NewRequest(http.MethodGet, path, nil), source)
+	page.ServeData(w, httptest.NewRequest(http.MethodGet, path, nil), directory.Viewer{Source: source})
 	return w
 }
 

@@ -12,13 +12,13 @@ function notices({ summary, status, now }) {
     error && notice(status.state === "failing" ? "bad" : "", "Last provider error,", relative(error.at, now), `: ${error.reason}: `,
       h("bdi", {}, error.message), status.nextTry && [" · next try ", relative(status.nextTry, now)]),
     status?.pauses.map((pause) => notice("warn", pause.direction ? `Scaling ${pause.direction} is paused` : "Paused",
-      "by ", name(pause.source), pause.until && [", resumes ", relative(pause.until, now)], ". ", quoted(pause.reason))),
+      "by ", name(pause.source) || "another source", pause.until && [", resumes ", relative(pause.until, now)], ". ", quoted(pause.reason))),
     status?.soldOut.map((spec) => notice("warn", "Sold out:", spec.spec, ", tried again ", relative(spec.until, now))),
   ];
 }
 
 function whyThisSize({ status, claims, now }) {
-  const { base, target, ready, size, min } = status;
+  const { base, target, ready, size, min, others } = status;
   const rows = [
     [["Base", h("small", {}, base === min && min > 0 ? "held up by min" : "from set, add and remove")], number(base)],
     ...status.claims.map((claim) => [
@@ -28,9 +28,10 @@ function whyThisSize({ status, claims, now }) {
     ]),
   ];
   if (claims > status.claims.length) {
-    const rest = status.claims.reduce((left, claim) => left - claim.granted, target - base);
+    const rest = status.claims.reduce((left, claim) => left - claim.granted, target - base - (others?.granted ?? 0));
     rows.push([plural(claims - status.claims.length, "more claim"), `+${number(rest)}`]);
   }
+  if (others?.claims > 0) rows.push([`${plural(others.claims, "claim")} of other sources`, `+${number(others.granted)}`]);
   rows.push([h("strong", {}, "Target"), h("strong", {}, number(target))]);
   return card("why", "Why it is this size", "", table([["Demand", "main"], ["Nodes", "figure"]], rows),
     ready < target && empty(`${plural(target - ready, "node")} still to become ready.`),
@@ -42,8 +43,10 @@ function openRequests({ status, open, now }) {
     [request.action, " ", name(request.id), h("small", {}, "by ", name(request.source), request.attempts > 1 && `, attempt ${request.attempts}`)],
     [request.waitingFor, request.deadline && h("small", {}, "deadline ", relative(request.deadline, now))],
   ]);
+  const others = status.others?.open > 0 && empty(`${plural(status.others.open, "request")} of other sources.`);
   return card("open", "Open requests", open > 0 && muted(number(open)),
-    open > 0 ? table([["Request", "half"], ["Waiting for", "half"]], rows) : empty("None."), remainder(rows.length, open, "request"));
+    open > 0 ? table([["Request", "half"], ["Waiting for", "half"]], rows) : !others && empty("None."),
+    remainder(rows.length, open, "request"), others);
 }
 
 function nodesByEpoch({ status, now }) {

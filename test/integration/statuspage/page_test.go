@@ -184,3 +184,25 @@ func TestSignIn(t *testing.T) {
 		t.Errorf("the page asked for %s", all)
 	}
 }
+
+func TestPrivateClaims(t *testing.T) {
+	env := scalertest.Start(t, scalertest.Options{})
+	do(t, env, "demo", claim("web", "own-job", 1, ""))
+	do(t, env, "demo", claim("covert", "covert-job", 2, "covert plan"))
+	do(t, env, "demo", events.Request{Action: events.Pause, Source: "covert", Reason: "covert work"})
+	send(t, env, "demo", claim("covert", "covert-next", 3, ""))
+	tokens := filepath.Join(t.TempDir(), "tokens.yaml")
+	proctest.Must(t, os.WriteFile(tokens, []byte("web: token-of-web\n"), 0o600))
+	_, url := serve(t, env.URL, "--tokens", tokens, "--private-claims")
+
+	b := open(t, url+"#/groups/demo")
+	b.sees("#sign-in", "Sign in")
+	b.MustInsertText("token-of-web")
+	b.press(input.Enter)
+	b.sees("#why", "own-job", "2 claims of other sources +5", "Target 6")
+	b.sees("#open", "1 request of other sources")
+	b.sees("#detail", "Paused by another source")
+	if strings.Contains(b.MustHTML(), "covert") {
+		t.Errorf("the page shows %s", b.text("#detail"))
+	}
+}
