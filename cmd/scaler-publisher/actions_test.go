@@ -124,3 +124,8 @@ func TestCompletionOffersGroups(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestPrivateClaimsNeedTokens(t *testing.T) {
+	t.Parallel()
+	nowhere(t).run(2, "serve --listen 127.0.0.1:0 --private-claims").says("needs --tokens")
+}

@@ -176,3 +176,24 @@ func TestWithoutStreamsOrNATSCallersAreToldToComeBack(t *testing.T) {
 		r.Conn.Close()
 	}
 }
+
+func TestAHeldGroupIsShownAndCanBeForgotten(t *testing.T) {
+	t.Parallel()
+	r := start(t, "")
+	r.do(`{"action":"claim","name":"job","count":2}`)
+	if result := r.do(`{"action":"forget"}`); result.Reason != events.Blocked {
+		t.Errorf("%+v", result)
+	}
+	r.env.Workers[0].Stop()
+	// The account's folder is relative to this.
+	r.env.Dir = t.TempDir()
+	defer r.env.StartWorker().Stop()
+	r.awaitState(func(status events.Status) bool { return status.Held })
+	if status := decode[events.Status](t, r.get(http.StatusOK, "/v1/groups/demo")); !status.Held || !strings.Contains(status.LastError.Message, "forget") {
+		t.Errorf("%+v", status)
+	}
+	if result := r.do(`{"action":"forget"}`); result.Outcome != events.Completed || len(result.Nodes) != 2 {
+		t.Errorf("%+v", result)
+	}
+	r.awaitState(func(status events.Status) bool { return !status.Held && status.Size == 0 && len(status.Claims) == 0 })
+}

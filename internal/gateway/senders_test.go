@@ -148,3 +148,30 @@ func TestASenderThatTakesOnlyEventsInReplyGetsNoBody(t *testing.T) {
 	}
 	r.expectTarget(1)
 }
+
+func TestAnAlertTakesTheRoomThatIsLeftAndHoldsUpNobody(t *testing.T) {
+	t.Parallel()
+	r := start(t, "")
+	expect := func(target, granted int) {
+		t.Helper()
+		r.expectTarget(target)
+		r.awaitState(func(status events.Status) bool {
+			return status.Ready == target && slices.ContainsFunc(status.Claims, func(claim events.ClaimStatus) bool {
+				return claim.Name == fingerprint && len(claim.Nodes) == granted
+			})
+		})
+	}
+	r.do(`{"action":"claim","name":"job","count":1}`)
+	r.notify(firing(0, 14))
+	expect(10, 9)
+	r.notify(firing(0, 14))
+	expect(10, 9)
+
+	r.post(http.StatusAccepted, requestsPath, `{"action":"claim","name":"later","count":1}`)
+	r.do(`{"action":"release","name":"job"}`)
+	expect(10, 9)
+	r.do(`{"action":"release","name":"later"}`)
+	expect(10, 10)
+	r.notify(resolved(0, 5))
+	r.expectTarget(0)
+}
