@@ -24,6 +24,7 @@ type Summary struct {
 	Provider string            `json:"provider"`
 	State    events.GroupState `json:"state"`
 	Served   bool              `json:"served"`
+	Held     bool              `json:"held"`
 	Paused   bool              `json:"paused"`
 	Max      int               `json:"max"`
 	Target   int               `json:"target"`
@@ -148,7 +149,7 @@ func (x *Index) read(ctx context.Context, name string) (*Summary, error) {
 func summarize(record *group.Record) Summary {
 	summary := Summary{
 		Group: record.Group, Account: record.Settings.Account, Provider: record.Settings.Provider,
-		State: record.State(), Paused: len(record.Pauses) > 0,
+		State: record.State(), Held: record.Held, Paused: len(record.Pauses) > 0,
 		Max: record.Settings.Max, Target: record.Target(), Ready: record.Ready(), Open: len(record.Open) + len(record.Parked),
 	}
 	if summary.State == events.StateFailing && record.LastError != nil {

@@ -60,6 +60,7 @@ func (d *groupDetail) show(status directory.View) {
 	// The record is newer than the overview, and the two must not disagree on one screen.
 	summary := d.Summary.Summary
 	summary.State, summary.Target, summary.Ready, summary.Paused = status.State, status.Target, status.Ready, len(status.Pauses) > 0
+	summary.Held = status.Held
 	d.Summary, d.Claims, d.Open = newRow(summary), len(status.Claims), len(status.Open)
 
 	slices.SortStableFunc(status.Claims, func(a, b events.ClaimStatus) int { return cmp.Compare(b.Granted, a.Granted) })
@@ -68,12 +69,12 @@ func (d *groupDetail) show(status directory.View) {
 	d.Status = &status
 }
 
-// firstOfEachEpoch puts the nodes that are not ready first, so that a cut list keeps them.
+// firstOfEachEpoch puts the nodes that are surplus or not ready first, so that a cut list keeps them.
 func firstOfEachEpoch(nodes []events.NodeStatus) []events.NodeStatus {
 	shown, counts := []events.NodeStatus{}, map[int]int{}
-	for _, ready := range []bool{false, true} {
+	for _, usual := range []bool{false, true} {
 		for _, node := range nodes {
-			if (node.State == "ready") == ready && counts[node.Epoch] < shownRows {
+			if (node.State == "ready" && !node.Surplus) == usual && counts[node.Epoch] < shownRows {
 				shown = append(shown, node)
 				counts[node.Epoch]++
 			}

@@ -33,12 +33,13 @@ var (
 const (
 	unreadable = "unreadable"
 	unserved   = "unserved"
+	held       = "held"
 	paused     = "paused"
 	short      = "short"
 )
 
 var (
-	unhealthy  = []string{string(events.StateFailing), unreadable, unserved, short}
+	unhealthy  = []string{string(events.StateFailing), held, unreadable, unserved, short}
 	changing   = []string{string(events.StateUpdating), string(events.StateScaling), string(events.StatePending)}
 	worstFirst = slices.Concat(unhealthy, []string{paused}, changing, []string{string(events.StateStable)})
 )
@@ -55,6 +56,8 @@ func newRow(s directory.Summary) row {
 		health = unreadable
 	case !s.Served:
 		health = unserved
+	case s.Held:
+		health = held
 	case s.State == events.StateFailing:
 	case s.Paused:
 		health = paused

@@ -14,8 +14,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/scaler/scaler/internal/clock"
 	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/membership"
 	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/internal/store/storetest"
 	"github.com/scaler/scaler/pkg/events"
@@ -185,5 +187,28 @@ func TestHistoryIsBoundedAndKeepsTheLongView(t *testing.T) {
 		if int(p.Target) != changes-10+i {
 			t.Fatalf("the newest points are %v", points[maxPoints-10:])
 		}
+	}
+}
+
+func TestAHoldAndSurplusNodesStandOut(t *testing.T) {
+	t.Parallel()
+	_, s := storetest.Start(t)
+	_, err := membership.Join(t.Context(), membership.Options{
+		Store: s, Clock: &clock.Clock{}, ID: "worker", Lease: time.Hour, Catalog: func() membership.Catalog { return membership.Catalog{"moved": "digest"} },
+	})
+	storetest.Must(t, err)
+	record := `{"format":1,"group":"moved","settings":{"max":9},"seen":true,"epochs":[{"number":1}],"held":true,"lastError":{"message":"its place"}}`
+	_, err = s.Put(t.Context(), store.Groups, "moved", []byte(record), 0)
+	storetest.Must(t, err)
+	page := newPage(t, s.Conn.Conn)
+	if list := fetch[groupList](t, page, "/ui/groups?q=held", ""); len(list.Rows) != 1 || list.Rows[0].Fault != "its place" || list.Totals.Unhealthy != 1 {
+		t.Errorf("%+v", list)
+	}
+	if detail := fetch[groupDetail](t, page, "/ui/groups/moved", ""); detail.Summary.Health != "held" || !detail.Status.Held {
+		t.Errorf("%+v", detail)
+	}
+	nodes := append(slices.Repeat([]events.NodeStatus{{State: "ready"}}, shownRows), events.NodeStatus{State: "ready", Surplus: true})
+	if !firstOfEachEpoch(nodes)[0].Surplus {
+		t.Error("a cut list loses the surplus node")
 	}
 }

@@ -59,8 +59,8 @@ function relative(time, now) {
 const tones = {
   good: ["stable", "ready", "completed"],
   busy: ["scaling", "updating", "pending", "draining", "removing"],
-  warn: ["paused", "short", "stopped"],
-  bad: ["failing", "unreadable", "unserved", "failed", "missing"],
+  warn: ["paused", "short", "stopped", "surplus"],
+  bad: ["failing", "held", "unreadable", "unserved", "failed", "missing"],
 };
 const badge = (state, label = state) =>
   h("span", { class: `badge ${Object.keys(tones).find((tone) => tones[tone].includes(state)) ?? ""}` }, label);

@@ -8,8 +8,10 @@ function notices({ summary, status, now }) {
   const error = status?.lastError;
   return [
     summary.unreadable && notice("bad", "This gateway cannot read the group's record.", summary.fault),
-    !summary.served && notice("bad", "Unserved.", healthNotes.unserved, " Its requests wait for one."),
-    error && notice(status.state === "failing" ? "bad" : "", "Last provider error,", relative(error.at, now), `: ${error.reason}: `,
+    !summary.served && notice("bad", "Unserved.", healthNotes.unserved,
+      " Its requests wait for one. If it is gone for good, send forget, or its nodes go on counting against the account's limits."),
+    status?.held && notice("bad", "Held.", "No machine is made or deleted. ", h("bdi", {}, error?.message)),
+    error && !status.held && notice(status.state === "failing" ? "bad" : "", "Last provider error,", relative(error.at, now), `: ${error.reason}: `,
       h("bdi", {}, error.message), status.nextTry && [" · next try ", relative(status.nextTry, now)]),
     status?.pauses.map((pause) => notice("warn", pause.direction ? `Scaling ${pause.direction} is paused` : "Paused",
       "by ", name(pause.source) || "another source", pause.until && [", resumes ", relative(pause.until, now)], ". ", quoted(pause.reason))),
@@ -35,7 +37,7 @@ function whyThisSize({ status, claims, now }) {
   rows.push([h("strong", {}, "Target"), h("strong", {}, number(target))]);
   return card("why", "Why it is this size", "", table([["Demand", "main"], ["Nodes", "figure"]], rows),
     ready < target && empty(`${plural(target - ready, "node")} still to become ready.`),
-    size > target && empty(`${plural(size - target, "node")} over the target: warm, leaving, protected or part of a roll.`));
+    size > target && empty(`${plural(size - target, "node")} over the target: warm, leaving, surplus, protected or part of a roll.`));
 }
 
 function openRequests({ status, open, now }) {
@@ -54,7 +56,8 @@ function nodesByEpoch({ status, now }) {
   const nodeRow = (node) => [
     [name(node.name || node.id), node.name && node.name !== node.id && h("small", {}, node.id)],
     badge(node.state),
-    [node.use, " ", name(node.claim), node.protected && muted(" · protected")],
+    [node.use, " ", name(node.claim), node.protected && muted(" · protected"),
+      node.surplus && [" ", badge("surplus"), h("small", {}, "its removal failed, and is tried again")]],
     node.addresses?.[0], node.zone, relative(node.createdAt, now),
   ];
   const epochs = status.epochs.toReversed().map((epoch) => {

@@ -109,6 +109,24 @@ func TestTenThousandGroups(t *testing.T) {
 	b.sees("#matches", "10 groups")
 }
 
+func TestAHoldAndASurplusNode(t *testing.T) {
+	server, s := storetest.Start(t)
+	moved := record("moved", 2)
+	moved.Held, moved.LastError = true, &events.ErrorStatus{Reason: events.Blocked, Message: "its place has changed"}
+	moved.Base, moved.Nodes[1].Use = 1, group.Warm
+	moved.Nodes[1].Removal.NextTry = time.Now().Add(time.Hour)
+	write(t, s, moved)
+	announce(t, s, moved)
+
+	_, url := serve(t, server.URL())
+	b := open(t, url)
+	b.sees("#groups tbody tr", "moved its place has changed held")
+	b.MustNavigate(url + "#/groups/moved")
+	b.sees("#detail", "Held.", "its place has changed")
+	b.sees("#nodes tbody tr", "n-1", "surplus")
+	b.shoot("held")
+}
+
 func TestOutages(t *testing.T) {
 	server, s := storetest.Start(t)
 	gateway, url := serve(t, server.URL())
