@@ -99,6 +99,7 @@ func TestKindsOfPod(t *testing.T) {
 		"ordinary":                {want: events.Draining, evictions: 1},
 		"on a dead node":          {dead: true, want: events.Draining, evictions: 1},
 		"daemon":                  {pod: edits{ofDaemonSet, annotated(safeToEvict, "false")}, want: events.Drained},
+		"an operator's daemon":    {pod: edits{annotated("cluster-autoscaler.kubernetes.io/daemonset-pod", "true")}, want: events.Drained},
 		"mirror":                  {pod: edits{bare, annotated(corev1.MirrorPodAnnotationKey, "x")}, want: events.Drained},
 		"finished":                {pod: edits{bare, succeeded}, want: events.Drained},
 		"bare":                    {pod: edits{bare}, want: events.Refused},

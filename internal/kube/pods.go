@@ -19,6 +19,9 @@ import (
 // It also covers a difference between clocks.
 const overdueAfter = time.Minute
 
+// daemonPod marks a pod that another controller runs as a DaemonSet would.
+const daemonPod = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+
 // load is a Node's pods, less those that are over.
 type load struct {
 	// work must be gone before the machine may be.
@@ -58,7 +61,7 @@ func isOver(pod *corev1.Pod, nodeReady bool) bool {
 func belongsToNode(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOf(pod)
-	return mirror || (owner != nil && owner.Kind == "DaemonSet")
+	return mirror || (owner != nil && owner.Kind == "DaemonSet") || says(pod, daemonPod, "true")
 }
 
 func toleratesCordon(pod *corev1.Pod) bool {
