@@ -48,9 +48,15 @@ func (p *pages) serve(address string, log zerolog.Logger) (stop func(), err erro
 }
 
 func (p *pages) readyz(w http.ResponseWriter, _ *http.Request) {
-	if current := p.worker.Load(); current == nil || !current.Ready() {
-		http.Error(w, "not ready", http.StatusServiceUnavailable)
+	current := p.worker.Load()
+	if current != nil && current.Ready() {
+		fmt.Fprintln(w, "ok")
 		return
 	}
-	fmt.Fprintln(w, "ok")
+	http.Error(w, "not ready", http.StatusServiceUnavailable)
+	if current != nil {
+		if cause := current.Hindrance(); cause != nil {
+			fmt.Fprintln(w, cause)
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,6 +55,10 @@ type Engine struct {
 	session atomic.Pointer[session]
 	// nextID is kept between failed tries to join, whose heartbeats may have landed.
 	nextID string
+	// hindrance is why the last session ended or could not begin. It is nil once another has begun.
+	hindrance atomic.Pointer[error]
+	// advised is what the last look at the streams warned of.
+	advised atomic.Pointer[[]string]
 
 	firstReady     chan struct{}
 	firstReadyOnce sync.Once
@@ -81,13 +86,13 @@ func (e *Engine) Run(ctx context.Context) error {
 	policy := jsapi.Backoff()
 	var complained time.Time
 	err := backoff.RetryNotify(func() error {
-		err := e.runSession(ctx, func() { policy.Reset(); complained = time.Time{} })
+		err := e.runSession(ctx, func() { policy.Reset(); e.hindrance.Store(nil) })
 		if e.Store.Conn.IsClosed() {
 			return backoff.Permanent(nats.ErrConnectionClosed)
 		}
 		return err
 	}, backoff.WithContext(policy, ctx), func(err error, _ time.Duration) {
-		if time.Since(complained) > complainEvery {
+		if last := e.hindrance.Swap(&err); last == nil || time.Since(complained) > complainEvery || gist(*last) != gist(err) {
 			complained = time.Now()
 			e.Logger.Warn().Err(err).Msg("not taking work; trying again")
 		}
@@ -96,6 +101,20 @@ func (e *Engine) Run(ctx context.Context) error {
 		return nil
 	}
 	return fmt.Errorf("worker stopped: %w", err)
+}
+
+// gist leaves out of an error the quoted subject, which may differ from try to try.
+func gist(err error) string {
+	words, _, _ := strings.Cut(err.Error(), `"`)
+	return words
+}
+
+// Hindrance is why the worker takes no work, as far as it knows.
+func (e *Engine) Hindrance() error {
+	if err := e.hindrance.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Ready reports whether the streams exist and the worker takes work.

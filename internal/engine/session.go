@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"github.com/scaler/scaler/internal/feed"
 	"github.com/scaler/scaler/internal/group"
 	"github.com/scaler/scaler/internal/membership"
-	"github.com/scaler/scaler/internal/store"
 )
 
 const (
@@ -26,9 +24,6 @@ const (
 
 	maxTurns        = 128
 	maxBacklogTurns = 8
-
-	streamCheckInterval = 10 * time.Second
-	ensureTimeout       = 10 * time.Second
 )
 
 // session is a worker's work under one lease, on one generation of the requests stream. When either ends,
@@ -44,10 +39,6 @@ type session struct {
 	tasks sync.WaitGroup
 
 	started time.Time
-	// stateCreated is when the stream that has this session's records and catalog was made.
-	stateCreated time.Time
-	// unreplicated is the streams that the last warning named.
-	unreplicated []string
 	// strayTTL is how long the record or bookmark of a group that was never served is kept: as long as its requests.
 	strayTTL time.Duration
 	ready    atomic.Bool
@@ -83,6 +74,7 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 		e.nextID = strings.ToLower(rand.Text()[:12])
 	}
 	id := e.nextID
+	requests := feed.New(e.Store, streams)
 	lease, err := membership.Join(stop, membership.Options{
 		Store: e.Store, Clock: &e.clock, ID: id, Lease: e.Lease, Format: group.Format,
 		Catalog: func() membership.Catalog { return e.fleet.Load().Catalog },
@@ -94,25 +86,17 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 	joined()
 
 	s := &session{
-		Engine: e, id: id, lease: lease, feed: feed.New(e.Store, streams.Requests), started: e.clock.Now(),
-		stateCreated: streams.State.Created,
-		strayTTL:     streams.Requests.Config.MaxAge, regroup: make(chan struct{}, 1), sweep: make(chan struct{}, 1), loops: map[string]*loop{},
+		Engine: e, id: id, lease: lease, feed: requests, started: e.clock.Now(),
+		strayTTL: streams.Requests.Config.MaxAge, regroup: make(chan struct{}, 1), sweep: make(chan struct{}, 1), loops: map[string]*loop{},
 		turnSlots: make(chan struct{}, maxTurns), backlogSlots: make(chan struct{}, maxBacklogTurns),
 		straySlots: make(chan struct{}, maxStrayTurns),
 	}
-	s.reportStreams(streams)
 	s.fed = s.feed.Start
 	s.view.Store(&membership.View{})
 	// The session outlives stop by the time that it takes to hand over.
 	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(stop))
 	e.session.Store(s)
 	return s.run(stop)
-}
-
-func (e *Engine) ensureStreams(ctx context.Context) (store.Streams, error) {
-	ctx, cancel := context.WithTimeout(ctx, ensureTimeout)
-	defer cancel()
-	return e.Store.EnsureStreams(ctx, e.Streams)
 }
 
 func (s *session) run(stop context.Context) error {
@@ -183,43 +167,4 @@ func (s *session) feedInterrupted(err error) {
 	if s.Store.Conn.IsClosed() {
 		s.fail(nats.ErrConnectionClosed)
 	}
-}
-
-// keepStreams makes again any stream that somebody deletes.
-func (s *session) keepStreams() error {
-	ticker := time.NewTicker(streamCheckInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-s.ctx.Done():
-			return s.ctx.Err()
-		case <-ticker.C:
-		}
-		s.checkStreams()
-	}
-}
-
-var errNewState = errors.New("the stream of records was deleted or replaced")
-
-func (s *session) checkStreams() {
-	switch streams, err := s.ensureStreams(s.ctx); {
-	case errors.Is(err, context.Canceled):
-	case err != nil:
-		s.Logger.Warn().Err(err).Msg("cannot check the streams")
-	case !streams.State.Created.Equal(s.stateCreated):
-		// Until this worker's catalog is written again, no other could join.
-		s.fail(errNewState)
-	default:
-		s.reportStreams(streams)
-	}
-}
-
-func (s *session) reportStreams(streams store.Streams) {
-	s.Telemetry.Streams(streams)
-	unreplicated := streams.Unreplicated()
-	if len(unreplicated) > 0 && !slices.Equal(unreplicated, s.unreplicated) {
-		s.Logger.Warn().Strs("streams", unreplicated).
-			Msg("streams have one replica on a cluster, and are lost with their server; start a worker with --replicas 3")
-	}
-	s.unreplicated = unreplicated
 }

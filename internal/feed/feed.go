@@ -33,7 +33,6 @@ var ErrNewStream = errors.New("the requests stream was deleted, replaced or cut 
 // Feed is a position in one generation of the requests stream.
 type Feed struct {
 	store       *store.Store
-	created     time.Time
 	Generations store.Generations
 	// Start is the stream's last sequence when the feed was made.
 	Start uint64
@@ -42,9 +41,10 @@ type Feed struct {
 	lastTime time.Time
 }
 
-// New starts at the end of the stream that info describes.
-func New(s *store.Store, info *jetstream.StreamInfo) *Feed {
-	return &Feed{store: s, created: info.Created, Generations: store.GenerationsOf(info), Start: info.State.LastSeq, last: info.State.LastSeq}
+// New starts at the end of the requests stream, as it is described.
+func New(s *store.Store, streams store.Streams) *Feed {
+	end := streams.Requests.State.LastSeq
+	return &Feed{store: s, Generations: streams.Generations, Start: end, last: end}
 }
 
 // Verify returns ErrNewStream if the stream is of another generation.
@@ -57,7 +57,14 @@ func (f *Feed) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, jsapi.Timeout)
 	defer cancel()
 	info, err := f.store.Info(ctx, f.store.Namespace.RequestsStream())
-	if errors.Is(err, jetstream.ErrStreamNotFound) || (err == nil && !info.Created.Equal(f.created)) {
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, ErrNewStream
+	}
+	if err != nil {
+		return nil, err
+	}
+	generations, err := f.store.GenerationsOf(ctx, info)
+	if err == nil && generations.Present() != f.Generations.Present() {
 		return nil, ErrNewStream
 	}
 	return info, err
@@ -117,7 +124,7 @@ func (f *Feed) attach(ctx context.Context, inbox string) error {
 	_, err := f.store.Conn.JetStream().CreatePushConsumer(creating, f.store.Namespace.RequestsStream(), jetstream.ConsumerConfig{
 		Description: "scaler: a worker's feed", DeliverSubject: inbox,
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.last + 1, AckPolicy: jetstream.AckNonePolicy,
-		FlowControl: true, IdleHeartbeat: heartbeatInterval, InactiveThreshold: 10 * time.Second, Replicas: 1, MemoryStorage: true,
+		FlowControl: true, IdleHeartbeat: heartbeatInterval, InactiveThreshold: store.FeedLinger, Replicas: 1, MemoryStorage: true,
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return ErrNewStream

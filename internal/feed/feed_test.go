@@ -21,14 +21,14 @@ type follower struct {
 }
 
 func follow(t *testing.T, s *store.Store) *follower {
-	info, err := s.Info(t.Context(), s.Namespace.RequestsStream())
+	streams, err := s.EnsureStreams(t.Context(), store.StreamOptions{})
 	storetest.Must(t, err)
 	f := &follower{ended: make(chan struct{})}
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(func() { cancel(); <-f.ended })
 	go func() {
 		defer close(f.ended)
-		f.err = New(s, info).Run(ctx, func(request store.Request) {
+		f.err = New(s, streams).Run(ctx, func(request store.Request) {
 			if before := f.last.Swap(request.Sequence); request.Sequence != before+1 {
 				t.Errorf("sequence %d came after %d", request.Sequence, before)
 			}

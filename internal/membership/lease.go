@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -57,6 +58,13 @@ func Join(ctx context.Context, options Options) (*Lease, error) {
 		return nil, err
 	}
 	return lease, lease.beat(ctx)
+}
+
+// Listed reports whether the stream still has the worker's catalog, without which no other worker can join.
+func (l *Lease) Listed(ctx context.Context) (bool, error) {
+	digest, _ := l.served()
+	names, err := l.Store.Names(ctx, store.Configs)
+	return slices.Contains(names, digest), err
 }
 
 // Valid reports whether the worker may start a provider call. It reads the monotonic clock, so a worker that

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -32,6 +33,8 @@ type Store struct {
 	Conn      jsapi.Conn
 	Namespace events.Namespace
 	js        jetstream.JetStream
+	// refused holds the updates that NATS would not have and that scaler can do without, so that each is tried once.
+	refused sync.Map
 }
 
 // New contacts nothing.

@@ -37,6 +37,10 @@ type StreamOptions struct {
 // Streams describes the streams as they stand.
 type Streams struct {
 	Requests, Results, Events, State *jetstream.StreamInfo
+	// Generations are those of Requests.
+	Generations Generations
+	// Repairs say what was just changed, even if there was an error afterwards. Advice is what only the operator can mend.
+	Repairs, Advice []string
 }
 
 // All lists the streams.
@@ -62,102 +66,106 @@ func checkServer(version string) error {
 	return nil
 }
 
-// EnsureStreams creates the streams that are missing. It may lengthen a stream's retention or add replicas;
-// it never shrinks or replaces one. It touches nothing on a server that is too old.
-func (s *Store) EnsureStreams(ctx context.Context, options StreamOptions) (streams Streams, err error) {
+// EnsureStreams creates the streams that are missing, and repairs the settings of the others. It never shrinks or
+// replaces one. It touches nothing on a server that is too old.
+func (s *Store) EnsureStreams(ctx context.Context, options StreamOptions) (Streams, error) {
 	if err := checkServer(s.Conn.ConnectedServerVersion()); err != nil {
-		return streams, err
+		return Streams{}, err
 	}
-	retention := cmp.Or(options.Retention, DefaultRetention)
-	prefix := string(s.Namespace)
+	u := upkeep{Store: s, options: options}
+	err := u.ensureAll(ctx)
+	return u.found, err
+}
 
-	streams.State, err = s.ensure(ctx, options.Replicas, keepAge, jetstream.StreamConfig{
-		Name: s.StateStream(), Subjects: []string{prefix + ".state.>"}, Description: "scaler: group records and heartbeats",
+// upkeep is one look at the streams.
+type upkeep struct {
+	*Store
+	found   Streams
+	options StreamOptions
+}
+
+func (u *upkeep) ensureAll(ctx context.Context) (err error) {
+	retention := cmp.Or(u.options.Retention, DefaultRetention)
+	prefix := string(u.Namespace)
+
+	u.found.State, err = u.ensure(ctx, 0, jetstream.StreamConfig{
+		Name: u.StateStream(), Subjects: []string{prefix + ".state.>"}, Description: "scaler: group records and heartbeats",
 		MaxMsgsPerSubject: 1, AllowMsgTTL: true, Discard: jetstream.DiscardNew,
 	})
 	if err != nil {
-		return streams, err
+		return err
 	}
-	streams.Events, err = s.ensure(ctx, options.Replicas, keepAge, jetstream.StreamConfig{
-		Name: s.Namespace.EventsStream(), Subjects: []string{prefix + ".event.>"}, Description: "scaler: progress",
+	u.found.Events, err = u.ensure(ctx, keepAge, jetstream.StreamConfig{
+		Name: u.Namespace.EventsStream(), Subjects: []string{prefix + ".event.>"}, Description: "scaler: progress",
 		MaxAge: min(retention, eventRetention), MaxMsgs: maxEvents, Discard: jetstream.DiscardOld, AllowDirect: true,
 	})
 	if err != nil {
-		return streams, err
+		return err
 	}
 
 	// A result that went before its request would let the request take effect again, so results are made
 	// first and are then brought up to whatever the requests stream keeps.
 	results := jetstream.StreamConfig{
-		Name: s.Namespace.ResultsStream(), Subjects: []string{prefix + ".result.>"}, Description: "scaler: one result for each request",
+		Name: u.Namespace.ResultsStream(), Subjects: []string{prefix + ".result.>"}, Description: "scaler: one result for each request",
 		MaxAge: retention, Discard: jetstream.DiscardNew, AllowDirect: true,
 	}
-	wanted := cmp.Or(options.Retention, keepAge)
-	if streams.Results, err = s.ensure(ctx, options.Replicas, wanted, results); err != nil {
-		return streams, err
+	wanted := cmp.Or(u.options.Retention, keepAge)
+	if u.found.Results, err = u.ensure(ctx, wanted, results); err != nil {
+		return err
 	}
-	streams.Requests, err = s.ensure(ctx, options.Replicas, wanted, jetstream.StreamConfig{
-		Name: s.Namespace.RequestsStream(), Subjects: []string{prefix + ".request.>"}, Description: "scaler: requests",
+	requests, err := u.ensure(ctx, wanted, jetstream.StreamConfig{
+		Name: u.Namespace.RequestsStream(), Subjects: []string{prefix + ".request.>"}, Description: "scaler: requests",
 		MaxAge: retention, Discard: jetstream.DiscardNew,
 	})
 	if err == nil {
-		streams.Requests, err = s.noteGeneration(ctx, streams.Requests)
+		err = u.noteGenerations(ctx, requests)
 	}
-	if err == nil && outlasts(streams.Requests.Config.MaxAge, streams.Results.Config.MaxAge) {
-		streams.Results, err = s.ensure(ctx, options.Replicas, streams.Requests.Config.MaxAge, results)
+	if err == nil && outlasts(requests.Config.MaxAge, u.found.Results.Config.MaxAge) {
+		u.found.Results, err = u.ensure(ctx, requests.Config.MaxAge, results)
 	}
-	return streams, err
+	return err
 }
 
-// keepAge is shorter than any retention, so it never changes a stream's.
-const keepAge time.Duration = -1
-
-// outlasts compares retentions, where zero is for ever.
-func outlasts(a, b time.Duration) bool { return b != 0 && (a == 0 || a > b) }
-
-func (s *Store) ensure(ctx context.Context, replicas int, leastAge time.Duration, config jetstream.StreamConfig) (*jetstream.StreamInfo, error) {
-	info, err := s.Info(ctx, config.Name)
+func (u *upkeep) ensure(ctx context.Context, leastAge time.Duration, want jetstream.StreamConfig) (info *jetstream.StreamInfo, err error) {
+	err = u.Conn.UnlessDenied(ctx, "INFO."+want.Name, func(ctx context.Context) error {
+		info, err = u.Info(ctx, want.Name)
+		return err
+	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return s.create(ctx, replicas, config)
+		return u.create(ctx, u.options.Replicas, want)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if info.Config.Retention != jetstream.LimitsPolicy {
-		return nil, fmt.Errorf("stream %s has %s retention; scaler needs limits retention", config.Name, info.Config.Retention)
+	config := info.Config
+	changes := u.changesFor(&config, want, leastAge)
+	if config.Replicas < u.options.Replicas {
+		changes = append(changes, change{fmt.Sprint("num_replicas: ", u.options.Replicas), true, func() { config.Replicas = u.options.Replicas }})
 	}
-	grown := info.Config
-	grown.Replicas = max(grown.Replicas, replicas)
-	if outlasts(leastAge, grown.MaxAge) {
-		grown.MaxAge = leastAge
-	}
-	grown.AllowDirect = grown.AllowDirect || config.AllowDirect
-	grown.AllowMsgTTL = grown.AllowMsgTTL || config.AllowMsgTTL
-	if grown.Replicas == info.Config.Replicas && grown.MaxAge == info.Config.MaxAge &&
-		grown.AllowDirect == info.Config.AllowDirect && grown.AllowMsgTTL == info.Config.AllowMsgTTL {
-		return info, nil
-	}
-	stream, err := s.js.UpdateStream(ctx, grown)
-	if err != nil {
-		return nil, fmt.Errorf("update stream %s: %w", config.Name, err)
-	}
-	return stream.CachedInfo(), nil
+	return u.repair(ctx, info, &config, changes)
 }
 
-func (s *Store) create(ctx context.Context, replicas int, config jetstream.StreamConfig) (*jetstream.StreamInfo, error) {
+func (s *Store) create(ctx context.Context, replicas int, want jetstream.StreamConfig) (info *jetstream.StreamInfo, err error) {
+	config := want
 	config.Storage = jetstream.FileStorage
 	config.Duplicates = duplicateWindow
-	config.Replicas = replicas
+	config.Replicas = max(replicas, 1)
 	// A leaf does not tell whether its hub is a cluster.
 	if replicas == 0 && (s.Conn.ConnectedClusterName() != "" || s.Conn.Domain != "") {
 		config.Replicas = 3
 	}
-	stream, err := s.js.CreateStream(ctx, config)
+	err = s.Conn.UnlessDenied(ctx, "CREATE."+config.Name, func(ctx context.Context) error {
+		stream, err := s.js.CreateStream(ctx, config)
+		if err == nil {
+			info = stream.CachedInfo()
+		}
+		return err
+	})
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == codeNotClustered && replicas == 0 {
-		return s.create(ctx, 1, config)
+		return s.create(ctx, 1, want)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("create stream %s with %d replicas: %w", config.Name, max(config.Replicas, 1), err)
+		return nil, fmt.Errorf("stream %s is missing; create it with %d replicas: %w", config.Name, config.Replicas, err)
 	}
-	return stream.CachedInfo(), nil
+	return info, nil
 }

@@ -165,6 +165,10 @@ func (w *Worker) Reload(yaml []byte) error {
 // Ready reports whether the streams exist and the worker takes work.
 func (w *Worker) Ready() bool { return w.engine.Ready() }
 
+// Hindrance is why Run's last try to take work failed, such as a stream's setting or a full account.
+// It is nil before the first try, and after one that succeeded.
+func (w *Worker) Hindrance() error { return w.engine.Hindrance() }
+
 // WaitReady returns once Run has first become ready, or with ctx's error.
 func (w *Worker) WaitReady(ctx context.Context) error {
 	select {

@@ -51,7 +51,7 @@ type account struct {
 
 // rig is a server, and an administrator's connection to it.
 type rig struct {
-	t      *testing.T
+	t      testing.TB
 	ctx    context.Context
 	dir    string
 	server *server.Server
@@ -63,11 +63,12 @@ type rig struct {
 	log strings.Builder
 }
 
-func newRig(t *testing.T, a account) *rig {
-	t.Parallel()
+func newRig(t testing.TB, a account) *rig {
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
 	r := &rig{t: t, ctx: proctest.Context(t), dir: t.TempDir()}
 	t.Cleanup(func() {
-		r.stopServer()
 		if log := r.logged(); t.Failed() {
 			t.Log(log[max(0, len(log)-5000):])
 		}
@@ -76,7 +77,6 @@ func newRig(t *testing.T, a account) *rig {
 	return r
 }
 
-// startServer uses the data of the last one, if there was one.
 func (r *rig) startServer(a account) {
 	denied := `"nothing"`
 	for _, subject := range a.denied {
@@ -96,6 +96,7 @@ func (r *rig) startServer(a account) {
 	r.server, err = server.NewServer(options)
 	must(r.t, err)
 	r.server.Start()
+	r.t.Cleanup(func() { r.server.Shutdown(); r.server.WaitForShutdown() })
 	eventually(r.t, "the server", func() bool { return r.server.ReadyForConnections(time.Second) })
 
 	r.conn = r.connect("admin")
@@ -105,14 +106,9 @@ func (r *rig) startServer(a account) {
 	must(r.t, err)
 }
 
-func (r *rig) stopServer() {
-	r.server.Shutdown()
-	r.server.WaitForShutdown()
-}
-
-func (r *rig) connect(user string) *nats.Conn {
-	conn, err := nats.Connect(r.server.ClientURL(), nats.UserInfo(user, "p"), nats.Timeout(proctest.Patience),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { fmt.Fprintln(r, err) }))
+func (r *rig) connect(user string, options ...nats.Option) *nats.Conn {
+	conn, err := nats.Connect(r.server.ClientURL(), append(options, nats.UserInfo(user, "p"), nats.Timeout(proctest.Patience),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { fmt.Fprintln(r, err) }))...)
 	must(r.t, err)
 	r.t.Cleanup(conn.Close)
 	return conn
@@ -190,6 +186,13 @@ func (r *rig) expectNodes(want int) {
 	eventually(r.t, fmt.Sprint(want, " nodes"), func() bool {
 		nodes, err := proctest.NodeFiles(filepath.Join(r.dir, "nodes"), "demo")
 		return err == nil && len(nodes) == want
+	})
+}
+
+func (r *rig) awaitAllResults() {
+	r.t.Helper()
+	eventually(r.t, "a result for each request", func() bool {
+		return r.stream(results).CachedInfo().State.Msgs == r.stream(requests).CachedInfo().State.Msgs
 	})
 }
 
