@@ -75,9 +75,10 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 	}
 	id := e.nextID
 	requests := feed.New(e.Store, streams)
+	defer requests.Close()
 	lease, err := membership.Join(stop, membership.Options{
 		Store: e.Store, Clock: &e.clock, ID: id, Lease: e.Lease, Format: group.Format,
-		Catalog: func() membership.Catalog { return e.fleet.Load().Catalog },
+		Catalog: func() membership.Catalog { return e.fleet.Load().Catalog }, Prepare: requests.Attach,
 	})
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (s *session) run(stop context.Context) error {
 	for _, task := range []func() error{
 		func() error { return s.lease.Keep(s.ctx) },
 		func() error { return s.lease.Watch(s.ctx, s.setView) },
-		func() error { return s.feed.Run(s.ctx, s.route, s.feedInterrupted) },
+		func() error { return s.feed.Run(s.ctx, s.Lease, s.route, s.feedInterrupted) },
 		s.keepGroups,
 		s.keepOtherGroups,
 		s.keepStreams,

@@ -25,6 +25,8 @@ const (
 	// Flow control keeps the server to a few megabytes ahead, so only a flood of tiny messages fills this.
 	// The gap that follows restarts the consumer.
 	maxPending = 32 << 10
+
+	stalledHeader = "Nats-Consumer-Stalled"
 )
 
 // ErrNewStream means that the stream is no longer the one that the feed began on.
@@ -39,12 +41,23 @@ type Feed struct {
 
 	last     uint64
 	lastTime time.Time
+	// subscription and its messages are those of the consumer, while there is one.
+	subscription *nats.Subscription
+	messages     chan *nats.Msg
 }
 
-// New starts at the end of the requests stream, as it is described.
+// New starts at the end of the requests stream, as it is described. Close it in the end.
 func New(s *store.Store, streams store.Streams) *Feed {
 	end := streams.Requests.State.LastSeq
 	return &Feed{store: s, Generations: streams.Generations, Start: end, last: end}
+}
+
+// Close lets the server drop the consumer.
+func (f *Feed) Close() {
+	if f.subscription != nil {
+		_ = f.subscription.Unsubscribe()
+		f.subscription = nil
+	}
 }
 
 // Verify returns ErrNewStream if the stream is of another generation.
@@ -70,32 +83,32 @@ func (f *Feed) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	return info, err
 }
 
-// Run delivers every later request, in order and once, until ctx ends or the stream is replaced.
-// It reports each interruption that it recovers from.
-func (f *Feed) Run(ctx context.Context, deliver func(store.Request), interrupted func(error)) error {
+// Run delivers every later request, in order and once, until ctx ends, the stream is replaced or the feed has been
+// down for longer than patience. It reports each interruption that it tries to recover from.
+func (f *Feed) Run(ctx context.Context, patience time.Duration, deliver func(store.Request), interrupted func(error)) error {
 	policy := jsapi.Backoff()
+	var downSince time.Time
 	return backoff.RetryNotify(func() error {
-		err := f.consume(ctx, deliver, policy.Reset)
-		if errors.Is(err, ErrNewStream) {
+		err := f.consume(ctx, deliver, func() { policy.Reset(); downSince = time.Time{} })
+		if downSince.IsZero() {
+			downSince = time.Now()
+		}
+		if errors.Is(err, ErrNewStream) || time.Since(downSince) > patience {
 			return backoff.Permanent(err)
 		}
 		return err
 	}, backoff.WithContext(policy, ctx), func(err error, _ time.Duration) { interrupted(err) })
 }
 
-func (f *Feed) consume(ctx context.Context, deliver func(store.Request), started func()) error {
+func (f *Feed) consume(ctx context.Context, deliver func(store.Request), heard func()) error {
 	conn := f.store.Conn
 	reconnects := conn.Stats().Reconnects
-	messages := make(chan *nats.Msg, maxPending)
-	subscription, err := conn.ChanSubscribe(conn.NewInbox(), messages)
-	if err != nil {
-		return err
+	defer f.Close()
+	if f.subscription == nil {
+		if err := f.Attach(ctx); err != nil {
+			return err
+		}
 	}
-	defer func() { _ = subscription.Unsubscribe() }()
-	if err := f.attach(ctx, subscription.Subject); err != nil {
-		return err
-	}
-	started()
 
 	watchdog := time.NewTicker(heartbeatInterval)
 	defer watchdog.Stop()
@@ -108,8 +121,12 @@ func (f *Feed) consume(ctx context.Context, deliver func(store.Request), started
 			if silent++; silent > missedHeartbeats || conn.Stats().Reconnects != reconnects {
 				return errors.New("the requests feed fell silent")
 			}
-		case message := <-messages:
-			silent = 0
+		case message := <-f.messages:
+			// A consumer that only says that it is stalled does not get our answers.
+			if message.Reply != "" || message.Header.Get(stalledHeader) == "" {
+				silent = 0
+				heard()
+			}
 			if err := f.handle(message, &delivered, deliver); err != nil {
 				return err
 			}
@@ -117,14 +134,22 @@ func (f *Feed) consume(ctx context.Context, deliver func(store.Request), started
 	}
 }
 
-// attach makes the consumer, and then checks that it is on the right stream.
-func (f *Feed) attach(ctx context.Context, inbox string) error {
+// Attach makes the consumer, and then checks that it is on the right stream. Run does so whenever it has none.
+func (f *Feed) Attach(ctx context.Context) (err error) {
+	conn, stream := f.store.Conn, f.store.Namespace.RequestsStream()
+	f.messages = make(chan *nats.Msg, maxPending)
+	if f.subscription, err = conn.ChanSubscribe(conn.NewInbox(), f.messages); err != nil {
+		return err
+	}
 	creating, cancel := context.WithTimeout(ctx, jsapi.Timeout)
 	defer cancel()
-	_, err := f.store.Conn.JetStream().CreatePushConsumer(creating, f.store.Namespace.RequestsStream(), jetstream.ConsumerConfig{
-		Description: "scaler: a worker's feed", DeliverSubject: inbox,
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.last + 1, AckPolicy: jetstream.AckNonePolicy,
-		FlowControl: true, IdleHeartbeat: heartbeatInterval, InactiveThreshold: store.FeedLinger, Replicas: 1, MemoryStorage: true,
+	err = conn.UnlessDenied(creating, "CONSUMER.CREATE."+stream, func(ctx context.Context) error {
+		_, err := conn.JetStream().CreatePushConsumer(ctx, stream, jetstream.ConsumerConfig{
+			Description: "scaler: a worker's feed", DeliverSubject: f.subscription.Subject,
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.last + 1, AckPolicy: jetstream.AckNonePolicy,
+			FlowControl: true, IdleHeartbeat: heartbeatInterval, InactiveThreshold: store.FeedLinger, Replicas: 1, MemoryStorage: true,
+		})
+		return err
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return ErrNewStream
@@ -171,7 +196,7 @@ func (f *Feed) handleControl(message *nats.Msg, delivered uint64) error {
 	if last := message.Header.Get("Nats-Last-Consumer"); last != strconv.FormatUint(delivered, 10) {
 		return errGap
 	}
-	if stalled := message.Header.Get("Nats-Consumer-Stalled"); stalled != "" {
+	if stalled := message.Header.Get(stalledHeader); stalled != "" {
 		return f.store.Conn.Publish(stalled, nil)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -28,7 +29,7 @@ func follow(t *testing.T, s *store.Store) *follower {
 	t.Cleanup(func() { cancel(); <-f.ended })
 	go func() {
 		defer close(f.ended)
-		f.err = New(s, streams).Run(ctx, func(request store.Request) {
+		f.err = New(s, streams).Run(ctx, time.Hour, func(request store.Request) {
 			if before := f.last.Swap(request.Sequence); request.Sequence != before+1 {
 				t.Errorf("sequence %d came after %d", request.Sequence, before)
 			}

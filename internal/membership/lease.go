@@ -34,6 +34,8 @@ type Options struct {
 	Format int
 	// Catalog returns what the worker serves now.
 	Catalog func() Catalog
+	// Prepare, if set, runs once NATS has taken a write. If it fails, the other workers never hear of this one.
+	Prepare func(context.Context) error
 }
 
 // Lease is one unbroken run of a worker's heartbeats. Once it has lapsed it stays so, and the worker joins anew.
@@ -56,6 +58,11 @@ func Join(ctx context.Context, options Options) (*Lease, error) {
 	lease := &Lease{Options: options, announce: make(chan struct{}, 1)}
 	if err := lease.writeCatalog(ctx); err != nil {
 		return nil, err
+	}
+	if options.Prepare != nil {
+		if err := options.Prepare(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return lease, lease.beat(ctx)
 }
