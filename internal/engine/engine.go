@@ -92,6 +92,7 @@ func (e *Engine) Run(ctx context.Context) error {
 		}
 		return err
 	}, backoff.WithContext(policy, ctx), func(err error, _ time.Duration) {
+		err = store.Explain(err)
 		if last := e.hindrance.Swap(&err); last == nil || time.Since(complained) > complainEvery || gist(*last) != gist(err) {
 			complained = time.Now()
 			e.Logger.Warn().Err(err).Msg("not taking work; trying again")

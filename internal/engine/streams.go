@@ -68,7 +68,7 @@ func (s *session) checkStreams() {
 	case errors.Is(err, store.ErrUnfit):
 		s.fail(err)
 	case err != nil:
-		s.Logger.Warn().Err(err).Msg("cannot check the streams")
+		s.Logger.Warn().Err(store.Explain(err)).Msg("cannot check the streams")
 	// A creation time alone proves nothing, since a server may report another for the same stream.
 	case !listed, streams.State.Created.After(s.started) && streams.State.State.FirstTime.After(s.started):
 		s.fail(errNewState)

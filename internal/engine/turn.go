@@ -226,7 +226,7 @@ func (l *loop) save(t *tenure, own bool) error {
 	}, backoff.WithContext(jsapi.Backoff(), l.ctx), func(err error, _ time.Duration) {
 		if time.Since(l.complained) > complainEvery {
 			l.complained = time.Now()
-			l.log(zerolog.ErrorLevel).Err(err).Msg("cannot save the record; the group does nothing until it can")
+			l.log(zerolog.ErrorLevel).Err(store.Explain(err)).Msg("cannot save the record; the group does nothing until it can")
 		}
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -35,6 +36,8 @@ type Store struct {
 	js        jetstream.JetStream
 	// refused holds the updates that NATS would not have and that scaler can do without, so that each is tried once.
 	refused sync.Map
+	// roomChecked is set once the account's limit has been compared with the streams'.
+	roomChecked atomic.Bool
 }
 
 // New contacts nothing.

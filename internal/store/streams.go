@@ -123,6 +123,9 @@ func (u *upkeep) ensureAll(ctx context.Context) (err error) {
 	if err == nil && outlasts(requests.Config.MaxAge, u.found.Results.Config.MaxAge) {
 		u.found.Results, err = u.ensure(ctx, requests.Config.MaxAge, results)
 	}
+	if err == nil {
+		u.adviseOnRoom(ctx)
+	}
 	return err
 }
 
@@ -153,6 +156,9 @@ func (s *Store) create(ctx context.Context, replicas int, want jetstream.StreamC
 	// A leaf does not tell whether its hub is a cluster.
 	if replicas == 0 && (s.Conn.ConnectedClusterName() != "" || s.Conn.Domain != "") {
 		config.Replicas = 3
+	}
+	if err := s.limit(ctx, &config); err != nil {
+		return nil, err
 	}
 	err = s.Conn.UnlessDenied(ctx, "CREATE."+config.Name, func(ctx context.Context) error {
 		stream, err := s.js.CreateStream(ctx, config)

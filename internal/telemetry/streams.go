@@ -83,7 +83,7 @@ func ownFill(info *jetstream.StreamInfo) float64 {
 	if info.Config.Discard == jetstream.DiscardOld {
 		return 0
 	}
-	return max(ratio(info.State.Bytes, info.Config.MaxBytes), ratio(info.State.Msgs, info.Config.MaxMsgs))
+	return store.Fill(info)
 }
 
 func accountFill(info *jetstream.StreamInfo, account *jetstream.AccountInfo) float64 {

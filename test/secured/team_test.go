@@ -51,6 +51,7 @@ func TestATeamIsConfinedToItsSource(t *testing.T) {
 	t.Run("gets", c.aGetCannotBeWidened)
 	t.Run("reply subjects", c.repliesStayInTheAccount)
 	t.Run("headers", c.headersReachNobodyElse)
+	t.Run("size", c.largeRequestsAreRefused)
 
 	c.expectSize(t, "gpu", 2)
 	proctest.Must(t, listener.Flush())
@@ -183,6 +184,14 @@ func (c teams) headersReachNobodyElse(t *testing.T) {
 	maps.DeleteFunc(others, func(subject string, _ uint64) bool { return !strings.Contains(subject, ".batch") })
 	if want := map[string]uint64{target: 1, "scale.result.gpu.batch.theirs.completed": 1}; !maps.Equal(others, want) {
 		t.Errorf("batch has the messages %v, want %v", others, want)
+	}
+}
+
+func (c teams) largeRequestsAreRefused(t *testing.T) {
+	web := c.Connect(t, securednats.Web)
+	proctest.Must(t, web.Flush())
+	if _, err := web.Request("scale.request.gpu.web", make([]byte, 4097), proctest.Patience); !errors.Is(err, nats.ErrMaxPayload) {
+		t.Errorf("a request of over 4 KiB: %v", err)
 	}
 }
 
