@@ -51,15 +51,20 @@ func TestMadeUpGroupsAreAnsweredAndLeaveNothingToRead(t *testing.T) {
 	}
 }
 
+// storeOldRecords writes what the first release kept for each made-up group.
+func (r *rig) storeOldRecords(groups int) {
+	for i := range groups {
+		_, err := r.js.Publish(r.ctx, fmt.Sprint("scale.state.group.g", i), fmt.Appendf(nil, `{"format":1,"id":"a","group":"g%d","base":0}`, i))
+		must(r.t, err)
+	}
+}
+
 func TestOldRecordsOfMadeUpGroupsAreCleared(t *testing.T) {
 	r := newRig(t, account{})
 	w := r.start()
 	usual := r.readsToList()
 	w.stop()
-	for i := range madeUp {
-		_, err := r.js.Publish(r.ctx, fmt.Sprint("scale.state.group.g", i), fmt.Appendf(nil, `{"format":1,"id":"a","group":"g%d","base":0}`, i))
-		must(t, err)
-	}
+	r.storeOldRecords(madeUp)
 	r.start()
 	// The first worker's last heartbeat is one more read.
 	eventually(t, "a list to cost what it did", func() bool { return r.readsToList() <= usual+1 })
