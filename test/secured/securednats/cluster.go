@@ -41,6 +41,8 @@ type Cluster struct {
 
 	passwords map[string]string
 	log       serverLog
+	file      string
+	variables []map[string]string // each server's
 }
 
 // Start runs a cluster until the test ends, and returns once it can place a stream with three replicas.
@@ -62,14 +64,15 @@ func Start(t testing.TB, moreTeams ...string) *Cluster {
 	}
 	variables["NATS_ROUTES"] = "[" + strings.Join(routes, ", ") + "]"
 
-	file := configuration(t, moreTeams)
+	c.file = configuration(t, moreTeams)
 	for i, routePort := range routePorts {
 		address := loopback(proctest.FreePort(t))
 		maps.Copy(variables, map[string]string{
-			"NATS_SERVER_NAME": fmt.Sprintf("nats-%d", i), "NATS_STORE_DIR": t.TempDir(), "NATS_CLIENT_LISTEN": address,
+			"NATS_SERVER_NAME": fmt.Sprintf("nats-%d", i), "NATS_CLIENT_LISTEN": address,
 			"NATS_ROUTE_LISTEN": loopback(routePort), "NATS_MONITOR_LISTEN": loopback(proctest.FreePort(t)),
 		})
-		c.Servers = append(c.Servers, c.startServer(t, file, variables))
+		c.variables = append(c.variables, maps.Clone(variables))
+		c.Servers = append(c.Servers, c.StartEmpty(t, i))
 		urls = append(urls, "tls://"+address)
 	}
 	c.URL = strings.Join(urls, ",")
@@ -129,9 +132,11 @@ func readOptions(file string, variables map[string]string) (*server.Options, err
 	return server.ProcessConfigFile(file)
 }
 
-func (c *Cluster) startServer(t testing.TB, file string, variables map[string]string) *server.Server {
+// StartEmpty starts a server with the name and addresses of Servers[i], and an empty disk.
+func (c *Cluster) StartEmpty(t testing.TB, i int) *server.Server {
 	t.Helper()
-	options, err := readOptions(file, variables)
+	c.variables[i]["NATS_STORE_DIR"] = t.TempDir()
+	options, err := readOptions(c.file, c.variables[i])
 	proctest.Must(t, err)
 	options.NoSigs = true
 	member, err := server.NewServer(options)
