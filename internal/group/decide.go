@@ -110,7 +110,7 @@ func (d *decision) takeOver() {
 	if !d.mem.since.IsZero() {
 		return
 	}
-	*d.mem = Memory{since: d.now, horizon: d.Cursor.Time, inFlight: map[string]time.Time{}}
+	*d.mem = Memory{since: d.now, called: d.now, horizon: d.Cursor.Time, inFlight: map[string]time.Time{}}
 	d.Format = Format
 	if d.ID == "" {
 		d.renewID()
@@ -145,6 +145,9 @@ func (d *decision) configure() {
 func (d *decision) act() {
 	if !d.Seen || !d.in.Setup.Served {
 		return
+	}
+	if len(d.Steps) > 0 {
+		d.mem.called = d.now
 	}
 	d.closeSteps()
 	d.resendSteps()

@@ -56,6 +56,10 @@ func (d *decision) shedExcess() {
 		}
 		d.Steps = slices.DeleteFunc(d.Steps, func(s *Step) bool { return s.Kind == GrowStep && s.Answered && s.outstanding() == 0 })
 	}
+	if d.Cloud.Counted {
+		// What passes for a late delivery may be the successor of a node whose loss has yet to settle.
+		demand += count(d.Nodes, func(n *Node) bool { return n.Use == Held && n.lost() })
+	}
 	if excess := len(incoming) - demand; excess > 0 {
 		slices.SortStableFunc(inVictimOrder(incoming), func(a, b *Node) int { return falseFirst(a.protected(), b.protected()) })
 		for _, node := range incoming[:excess] {

@@ -115,7 +115,9 @@ type Memory struct {
 
 	// excess is the last list's. promised is how much of its undelivered capacity scaler did not ask for.
 	excess, promised int
-	hold             string
+	// called is the last time at which a step was open.
+	called time.Time
+	hold   string
 
 	// refusals has the last refusal of each spec that is passed over.
 	refusals map[string]*failure

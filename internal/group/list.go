@@ -56,6 +56,11 @@ func (d *decision) firstSight(observation *providers.Observation) {
 			d.Base++
 		}
 	}
+	// A counting cloud is about to take as many away as it has launched ahead.
+	for _, node := range d.victims()[:min(observation.Excess, len(d.victims()))] {
+		node.become(Stranger, d.now)
+		node.Successor, d.Base = true, d.Base-1
+	}
 	d.Base = max(d.Base, d.Settings.Min)
 }
 
@@ -142,13 +147,13 @@ func (d *decision) trace(fresh []providers.Node, observation *providers.Observat
 		own := step != nil || (parsed && id == d.ID)
 		if d.Cloud.Counted && !node.going() && (step == nil || step.outstanding() == 0) {
 			// The cloud keeps one count, so any new node settles the oldest call on it.
-			switch oldest := find(d.Steps, func(s *Step) bool { return s.outstanding() > 0 }); {
-			case oldest != nil:
+			switch oldest := d.oldestOutstanding(); {
+			case oldest != nil && (observation.Excess == 0 || vacancies <= 0):
 				step, own = oldest, true
-			case d.Owed.Count > 0:
-				d.Owed.Count, own = d.Owed.Count-1, true
 			case vacancies > 0:
 				vacancies, node.Successor, own = vacancies-1, true, false
+			case d.Owed.Count > 0:
+				d.Owed.Count, own = d.Owed.Count-1, true
 			}
 		}
 		switch {

@@ -43,7 +43,7 @@ func (d *decision) remove() {
 	}
 	sent := d.removalSteps()
 	due := filter(d.Nodes, func(n *Node) bool {
-		return n.Use == Leaving && !n.going() && sent[n.ID] == nil && d.come(n.Removal.NextTry) && d.lookedFor(n)
+		return n.Use == Leaving && !n.going() && !d.awaitsVerdict(n) && sent[n.ID] == nil && d.come(n.Removal.NextTry) && d.lookedFor(n)
 	})
 	// A drain is begun only on a fresh list, so that the cloud's own refusals come first.
 	if slices.ContainsFunc(due, func(n *Node) bool { return !n.draining() }) && !d.listIsFresh() {
@@ -154,7 +154,7 @@ func (d *decision) absorbRemove(step *Step, receipt providers.RemoveReceipt, fai
 	for _, node := range nodes {
 		if refusal := receipt.Refused[node.ID]; refusal != nil {
 			d.removalFailed([]*Node{node}, failureOf(refusal))
-		} else if d.Cloud.Counted && absent[node.ID] && node.Accepted.IsZero() && !mayHaveRemoved(node, step) {
+		} else if d.Cloud.Counted && absent[node.ID] && node.Accepted.IsZero() {
 			d.replaceLost(node)
 		} else if node.Use == Leaving {
 			node.Accepted = d.now

@@ -35,6 +35,9 @@ func (d *decision) replace(open *Open, request events.Request) *Cause {
 	if node := find(nodes, func(n *Node) bool { return n.Guarded && !n.going() }); node != nil {
 		return new(protectedCause(node))
 	}
+	if node := find(nodes, (*Node).succeeds); node != nil {
+		return &Cause{events.Blocked, fmt.Sprintf("the cloud has just launched node %s in place of another; it can be replaced once it has taken over", node.ID)}
+	}
 	for _, node := range nodes {
 		if node.Use != Held {
 			// Whoever needs its capacity is short already, and gets a new node.

@@ -77,6 +77,10 @@ func (r *Record) step(key string) *Step {
 	return find(r.Steps, func(s *Step) bool { return s.Key == key })
 }
 
+func (r *Record) oldestOutstanding() *Step {
+	return find(r.Steps, func(s *Step) bool { return s.outstanding() > 0 })
+}
+
 func (d *decision) flying(step *Step) bool {
 	_, flying := d.mem.inFlight[step.Key]
 	return flying
@@ -207,6 +211,7 @@ func (d *decision) dropStep(step *Step) {
 
 func (d *decision) absorbAnswer(answer Answer) {
 	delete(d.mem.inFlight, answer.Key)
+	d.mem.called = d.now
 	step := d.step(answer.Key)
 	if step == nil || step.Answered {
 		return

@@ -19,9 +19,9 @@ func (n *Node) lost() bool {
 	return n.Use != Stranger && n.Accepted.IsZero() && (n.State == providers.Removing || n.vanished())
 }
 
-func (r *Record) successors() []*Node {
-	return filter(r.Nodes, func(n *Node) bool { return n.Successor })
-}
+func (n *Node) succeeds() bool { return n.Successor && !n.going() }
+
+func (r *Record) successors() []*Node { return filter(r.Nodes, (*Node).succeeds) }
 
 // vacancies is how many more successors a list leaves room for, besides what the cloud owes.
 func (r *Record) vacancies(observation *providers.Observation) int {
@@ -35,10 +35,11 @@ func (d *decision) settleLosses(observation *providers.Observation) {
 	}
 	owed := d.outstanding() + d.Owed.Count
 	d.mem.excess, d.mem.promised = observation.Excess, max(observation.Undelivered-owed, 0)
-	vacancies := d.vacancies(observation) + owed
+	vacancies := d.vacancies(observation) + min(owed, observation.Undelivered)
 	for _, node := range slices.Backward(d.successors()) {
-		if vacancies < 0 || node.going() || reached(node.Since.Add(aheadLimit), d.now) {
-			node.Successor, node.Since, vacancies = false, d.now, vacancies+1
+		if vacancies < 0 || reached(node.Since.Add(aheadLimit), d.now) {
+			d.absorb(node)
+			vacancies++
 		}
 	}
 
@@ -46,36 +47,50 @@ func (d *decision) settleLosses(observation *providers.Observation) {
 	for _, node := range filter(d.Nodes, (*Node).lost) {
 		switch step := steps[node.ID]; {
 		case node.State != providers.Removing && !d.settled(node.Missing):
-		case mayHaveRemoved(node, step):
-			node.Accepted = d.now
 		case step != nil:
 			// The answer will tell who removed it.
-		case node.Use != Held || d.mem.promised > 0 || len(d.successors()) > 0:
+		case node.Use != Held || d.mayBeReplacing():
 			d.replaceLost(node)
 		}
 		// A held node that nothing replaces is drift.
 	}
 }
 
-// mayHaveRemoved reports whether a call of scaler's that seemed to fail could be why a node went. Its step may be nil.
-func mayHaveRemoved(node *Node, step *Step) bool {
-	return node.Removal.Failures > 0 || (step != nil && (step.Doubt || step.Tries.Failures > 0))
+// absorb settles a successor that the count has risen to take in. It is somebody else's only if no call of scaler's
+// can have done that.
+func (d *decision) absorb(node *Node) {
+	switch step := d.oldestOutstanding(); {
+	case step != nil:
+		d.credit(node, step)
+	case d.Owed.Count > 0 || !d.mem.called.Before(node.Since.Add(-d.Settings.SettleTime)):
+		d.Owed.Count = max(d.Owed.Count-1, 0)
+		d.credit(node, nil)
+	default:
+		node.become(Stranger, d.now)
+	}
+}
+
+// mayBeReplacing reports whether the cloud has launched, or may yet launch, a machine that no call of scaler's explains.
+func (d *decision) mayBeReplacing() bool {
+	return d.mem.promised > 0 || len(d.successors()) > d.mem.excess || d.Owed.Count > 0 ||
+		d.supply(sharedLane, nil) > d.demand(sharedLane) ||
+		slices.ContainsFunc(d.Steps, func(s *Step) bool { return s.Kind == GrowStep && s.Doubt && !s.Answered })
 }
 
 // replaceLost gives a lost node's place to its successor. If that has yet to come, the cloud owes it, and whoever
 // lacks a node by then gets it.
 func (d *decision) replaceLost(node *Node) {
-	switch successor := find(d.Nodes, func(n *Node) bool { return n.Successor }); {
-	case successor == nil:
+	switch successors := d.successors(); {
+	case len(successors) <= d.mem.excess:
 		d.owe(1)
 		d.mem.promised = max(d.mem.promised-1, 0)
 	case node.Use == Held:
-		successor.giveTo(node.Holder, d.now)
-		if successor.Spec = node.Spec; node.Spec != "" {
-			successor.Spec = d.Settings.Specs[0].ID
+		successors[0].giveTo(node.Holder, d.now)
+		if successors[0].Spec = node.Spec; node.Spec != "" {
+			successors[0].Spec = d.Settings.Specs[0].ID
 		}
 	default:
-		d.credit(successor, nil)
+		d.credit(successors[0], nil)
 	}
 	if node.Use != Incoming {
 		node.Use = Leaving

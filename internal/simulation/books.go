@@ -22,7 +22,8 @@ func (g *Group) checkBooks(r *group.Record) {
 		ended := func(serial uint64) bool {
 			return serial != 0 && !slices.ContainsFunc(r.Open, func(o *group.Open) bool { return o.Serial == serial })
 		}
-		if ended(node.For) || slices.ContainsFunc(node.Watchers, ended) {
+		pinned := slices.ContainsFunc(r.Claims, func(c *group.Claim) bool { return c.Pin.Lane == node.For })
+		if (ended(node.For) && !pinned) || slices.ContainsFunc(node.Watchers, ended) {
 			g.fatalf("node %s names a request that has ended", node.ID)
 		}
 	}
@@ -109,7 +110,7 @@ func (g *Group) checkAtRest() (idle bool) {
 		if node := nodeIn(r, m.ID); node == nil || node.Use != group.Held {
 			g.fatalf("nobody holds %s", m.ID)
 		}
-		if m.cordoned {
+		if m.cordoned && !m.abandoned {
 			g.fatalf("%s stays and was never told so", m.ID)
 		}
 	}

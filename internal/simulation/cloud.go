@@ -59,6 +59,10 @@ type Cloud struct {
 	// givesUp is set if a Token cloud lowers its count by what an activity fails to deliver.
 	givesUp    bool
 	activities []*activity
+	// retired is a spec that is refused for good.
+	retired string
+	// pastCounts is kept by a cloud whose count lags in its lists as its machines do.
+	pastCounts []pastCount
 	// surplus is how many machines late calls have made or asked for.
 	surplus int
 }
@@ -123,7 +127,7 @@ func (c *Cloud) create(step string) *Machine {
 func (c *Cloud) delete(m *Machine) {
 	if m.Live() {
 		m.deleted, m.gone = c.g.w.Now, c.g.w.Now.Add(c.DeleteTime)
-		c.Desired--
+		c.Desired = max(c.Desired-1, 0)
 		c.g.note("cloud deletes %s", m.ID)
 	}
 }
@@ -161,7 +165,8 @@ func (c *Cloud) list(following []providers.Followed) providers.Observation {
 		}
 	}
 	if c.counts() {
-		observation.Undelivered, observation.Ended = max(c.Desired-c.size(), 0), c.ended(following)
+		short := c.shortfall(at)
+		observation.Undelivered, observation.Excess, observation.Ended = max(short, 0), max(-short, 0), c.ended(following)
 	}
 	return observation
 }
@@ -204,6 +209,9 @@ func (c *Cloud) madeBy(step group.Step, firstNew int) (nodes []providers.Node) {
 
 func (c *Cloud) grow(step group.Step) error {
 	for range step.Count - count(c.Machines, func(m *Machine) bool { return c.knows(step, m) }) {
+		if step.Spec.ID == c.retired {
+			return providers.OfSpec(providers.Errorf(providers.Permanent, "the type is retired"))
+		}
 		stock, scarce := c.StockOf[step.Spec.ID]
 		if c.size() >= c.Stock || (scarce && c.LiveOf(step.Spec.ID) >= stock) {
 			return providers.Errorf(providers.OutOfStock, "sold out")
@@ -218,6 +226,7 @@ func (c *Cloud) remove(ids []string, late bool) providers.RemoveReceipt {
 	for _, id := range ids {
 		switch m := c.Machine(id); {
 		case !m.Live():
+			receipt.Absent = append(receipt.Absent, id)
 		case m.Guarded:
 			receipt.Refused[id] = providers.Errorf(providers.Permanent, "protected")
 		case c.Bounds != nil && c.Desired <= c.Bounds.Min:

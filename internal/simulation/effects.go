@@ -20,8 +20,9 @@ func (l *loop) act(t *tenure, effects group.Effects) {
 		k.do(func() { l.ask(t, ask) })
 	}
 	if booking := effects.Book; booking != nil {
+		id := t.record.ID
 		k.after(Latency, func() {
-			booked := g.book(*booking)
+			booked := g.book(id, *booking)
 			l.post(t, func(mail *group.Input) { mail.Booked = &booked })
 		})
 	}

@@ -25,10 +25,14 @@ type Group struct {
 	// Events also has those that a crash would have lost.
 	Events []events.Event
 	// Booked is the group's entry in the account's ledger.
-	Booked  group.Resources
-	booking uint64
+	Booked   group.Resources
+	booking  uint64
+	bookedBy string
 
-	stream   []group.Request
+	stream []group.Request
+	// purged has the sequences that the stream has lost, and lapsed the ids whose results are past retention.
+	purged   map[uint64]bool
+	lapsed   map[string]bool
 	stored   []byte
 	revision int
 	// writer is the tenure whose record is the stored one, while nobody has needed that as bytes. Encoding every
@@ -55,7 +59,7 @@ func DefaultSettings() group.Settings {
 
 // AddGroup adds a group. All are added before the first worker starts.
 func (w *World) AddGroup(name string, kind Kind) *Group {
-	g := &Group{w: w, name: name, Settings: DefaultSettings(), Results: map[string]events.Result{}}
+	g := &Group{w: w, name: name, Settings: DefaultSettings(), Results: map[string]events.Result{}, purged: map[uint64]bool{}, lapsed: map[string]bool{}}
 	g.Settings.Keyless = kind == Keyless
 	g.Cloud = newCloud(g, kind)
 	w.groups = append(w.groups, g)

@@ -8,13 +8,13 @@ import (
 )
 
 // book is the account's ledger, as internal/ledger keeps it.
-func (g *Group) book(booking group.Booking) group.Booked {
+func (g *Group) book(record string, booking group.Booking) group.Booked {
 	booked := group.Booked{Booking: booking}
-	if booking.Number < g.booking {
+	if record == g.bookedBy && booking.Number < g.booking {
 		booked.Err = errors.New("a later booking stands")
 		return booked
 	}
-	g.Booked, g.booking = booking.Have, booking.Number
+	g.Booked, g.booking, g.bookedBy = booking.Have, booking.Number, record
 	if booking.Count == 0 {
 		return booked
 	}

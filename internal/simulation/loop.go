@@ -37,6 +37,7 @@ type tenure struct {
 	record   *group.Record
 	memory   group.Memory
 	revision int
+	readTo   uint64
 	saved    []byte
 	mail     group.Input
 	due      time.Time
@@ -125,6 +126,7 @@ func (l *loop) load() bool {
 	}
 	g.note("%s loads the record", k.id)
 	l.tenure = &tenure{record: g.decode(), saved: g.stored, revision: g.revision, handedOut: map[events.Key]bool{}}
+	l.tenure.readTo = g.resume(l.tenure.record.Cursor)
 	return true
 }
 
@@ -142,17 +144,18 @@ func (l *loop) takeMail(t *tenure) group.Input {
 	input.Now, input.Seed = k.w.Now, k.w.random.Uint64()
 	input.Setup = group.Setup{
 		Settings: t.record.Settings, Agreed: local != nil && k.view.Agreed(g.name, k.catalog[g.name]),
-		Served: local != nil, Counted: local != nil && g.Cloud.counts(), Started: k.started,
+		Counted: local != nil && g.Cloud.counts(), Started: k.started,
 	}
 	if local != nil && (input.Setup.Agreed || t.record.Settings == nil) {
 		input.Setup.Settings = new(*local)
 	}
+	input.Setup.Served = local != nil && local.Home == input.Setup.Settings.Home
 	return input
 }
 
 // gather offers the requests that need not wait for a fresh list, and marks those that have a result already.
 func (l *loop) gather(t *tenure, input *group.Input) {
-	queue, now := l.g.stream[t.record.Cursor.Sequence:], input.Now
+	queue, now := l.g.after(t.readTo), input.Now
 	if len(queue) == 0 {
 		if past(t.due, now) {
 			input.Horizon = now
@@ -162,11 +165,11 @@ func (l *loop) gather(t *tenure, input *group.Input) {
 	pending := t.record.Pending(0)
 	for _, request := range queue {
 		listed := input.List != nil && !input.List.Began.Before(request.Stored)
-		if input.Setup.Served && request.NeedsList() && !listed && t.memory.DecideAt(request.Stored, now).After(now) {
+		if l.k.config[l.g] != nil && request.NeedsList() && !listed && t.memory.DecideAt(request.Stored, now).After(now) {
 			input.Horizon, input.Awaited = request.Stored, queue[len(queue)-1].Stored
 			break
 		}
-		if result, ended := l.g.Results[request.Key.ID]; ended && pending[request.Key] == "" {
+		if result, ended := l.g.Results[request.Key.ID]; ended && !l.g.lapsed[request.Key.ID] && pending[request.Key] == "" {
 			request.Ended, request.EndedAs = true, result.Fingerprint
 		}
 		input.Requests = append(input.Requests, request)
@@ -190,17 +193,27 @@ func (l *loop) decide(t *tenure, input group.Input, exact bool) group.Effects {
 	if input.List != nil {
 		t.informed = input.List.Err == nil
 	}
+	g, seen := l.g, t.record.Seen
 	effects := group.Decide(t.record, &t.memory, input)
-	g := l.g
+	if effects.Consumed > 0 {
+		t.readTo = input.Requests[effects.Consumed-1].Sequence
+	}
 	if t.revision != g.revision {
 		// This decision cannot be saved.
 		return effects
+	}
+	g.strayed = g.strayed || (t.record.Settings != nil && t.record.Settings.Home != DefaultSettings().Home)
+	if seen && !t.record.Seen {
+		g.startAfresh()
 	}
 	if effects.Book != nil && !t.record.Seen {
 		g.unbooked = len(g.Cloud.Machines)
 	}
 	g.checkBooks(t.record)
 	g.checkCalls(t, effects.Calls)
+	if len(effects.Calls) > 0 || effects.Observe != nil {
+		g.checkHome(l.k.config[g].Home)
+	}
 	for _, event := range effects.Events {
 		if g.Events = append(g.Events, event); event.Kind == events.Drift {
 			g.note("drift: %s", event.Message)
@@ -258,7 +271,7 @@ func (l *loop) planNextTurn(t *tenure, input group.Input, effects group.Effects)
 		l.pokeAt(now)
 	}
 	next := effects.Due
-	if queue := l.g.stream[t.record.Cursor.Sequence:]; effects.Consumed < len(input.Requests) {
+	if queue := l.g.after(t.readTo); effects.Consumed < len(input.Requests) {
 		next = time.Time{}
 	} else if len(queue) > 0 {
 		next = t.memory.DecideAt(queue[0].Stored, now)

@@ -30,6 +30,8 @@ type Machine struct {
 	made, deleted, gone time.Time
 	// foreign is set if scaler did not make it, and lost if it was deleted by somebody else or by a late call.
 	foreign, lost bool
+	// replaced is set once its cloud has set out to replace it, and abandoned if a record that knew it was dropped.
+	replaced, abandoned bool
 	// given is set once it may have work: it was there from the start, or a result has listed it.
 	given bool
 	// It is cordoned from a drain until an undrain.

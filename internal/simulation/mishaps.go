@@ -70,6 +70,19 @@ func (k *worker) reload() {
 	k.configure(k.w.config())
 }
 
+// mistype changes the group's place for a while. Both places reach the one cloud, so the checks still see every machine.
+func (g *Group) mistype() {
+	move := func(home string) {
+		g.Settings.Home = home
+		g.note("the place is now %s", home)
+		g.w.rollOut()
+	}
+	move("elsewhere")
+	g.w.after(pick(g.w, 5*time.Second, time.Minute), func() { move(DefaultSettings().Home) })
+}
+
+func (g *Group) forget() { g.Send(events.Request{Action: events.Forget}) }
+
 // dropGroup takes a group out of the configuration of one worker, or of all, for a while.
 func (g *Group) dropGroup() {
 	all := g.w.oneIn(2)
@@ -103,7 +116,7 @@ func (g *Group) upsetCall() {
 
 // breakCloud causes trouble that can fail a request.
 func (g *Group) breakCloud() {
-	switch w, c := g.w, g.Cloud; w.random.IntN(5) {
+	switch w, c := g.w, g.Cloud; w.random.IntN(6) {
 	case 0:
 		c.Duds++
 	case 1:
@@ -111,6 +124,8 @@ func (g *Group) breakCloud() {
 		g.note("the stock is %d", c.Stock)
 	case 2:
 		c.StockOf[pick(w, g.Settings.Specs...).ID] = w.random.IntN(3)
+	case 3:
+		c.retired = pick(w, g.Settings.Specs...).ID
 	default:
 		c.Fail(g.anyCall(), pick(w, 1, 1, 4), Fault{Kind: pick(w, providers.Quota, providers.Auth, providers.Transient)})
 	}
@@ -143,7 +158,7 @@ func (w *World) recover() {
 		c := g.Cloud
 		clear(c.Faults)
 		clear(c.StockOf)
-		c.Stock, c.Duds = math.MaxInt, 0
+		c.Stock, c.Duds, c.retired = math.MaxInt, 0, ""
 		for _, m := range c.Machines {
 			m.Says = ""
 		}

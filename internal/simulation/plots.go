@@ -18,7 +18,7 @@ type plot struct {
 
 var plots = []plot{
 	{"sums", sums}, {"growth", growth}, {"rolls", rolls},
-	{"resizing", resizing}, {"sharing", sharing}, {"sharing", sharing}, {"anything", anything},
+	{"resizing", resizing}, {"sharing", sharing}, {"sharing", sharing}, {"lending", lending}, {"replacing", replacing}, {"anything", anything},
 }
 
 // patient makes sure that no request fails for want of attempts or room in the account, or because its worker was
@@ -28,10 +28,10 @@ func (g *Group) patient() {
 	g.Settings.Retry.Attempts, g.Settings.Limits, g.Settings.Schedules, g.Cloud.Bounds = 100, group.Resources{}, nil, nil
 }
 
-// untraceable reports whether a late call may have moved the base: a counting cloud cannot tell what it added from
+// untraceable reports whether a move or a late call may have changed the base: a counting cloud cannot tell what it added from
 // what somebody else did, and no cloud tells who deleted a machine.
 func (g *Group) untraceable() bool {
-	return (g.Cloud.counts() && g.Cloud.surplus > 0) || slices.ContainsFunc(g.Cloud.Machines, func(m *Machine) bool { return m.lost })
+	return g.fresh > 0 || (g.Cloud.counts() && g.Cloud.surplus > 0) || slices.ContainsFunc(g.Cloud.Machines, func(m *Machine) bool { return m.lost })
 }
 
 // sums has no trouble that can fail a request, so plain arithmetic over the stream gives every result and the last size.
@@ -54,7 +54,7 @@ func sums(g *Group) ([]func(), func()) {
 		}
 		g.Send(request)
 	}
-	return []func(){resize, resize, resize, resize, g.misbehave, g.upsetCall, g.upsetCall}, func() {
+	return []func(){resize, resize, resize, resize, g.misbehave, g.purge, g.upsetCall, g.upsetCall}, func() {
 		if !g.untraceable() {
 			g.checkSums(initial)
 		}
@@ -177,10 +177,36 @@ func sharing(g *Group) ([]func(), func()) {
 	}, g.checkNoDrift
 }
 
+// lending never asks for the base to change, so once the claims have run out the group must be as it began.
+func lending(g *Group) ([]func(), func()) {
+	s, c := &g.Settings, g.Cloud
+	if c.Bounds != nil {
+		c.Bounds.Min = 0
+	}
+	base := max(len(c.Machines), s.Min)
+	return []func(){g.share, g.share, g.share, g.giveBack, g.giveBack, g.control, g.giveWork, g.giveWork, g.upsetCall, g.breakCloud, g.mistype}, func() {
+		if live := c.size(); live != base && !g.untraceable() {
+			g.fatalf("Accounted: a base of %d has %d machines once all claims have ended", base, live)
+		}
+	}
+}
+
+// replacing is lending in a cloud that replaces its own machines, and does not fail.
+func replacing(g *Group) ([]func(), func()) {
+	g.patient()
+	if !g.Cloud.counts() {
+		g.Cloud.kind, g.Settings.Keyless, g.Settings.Specs = pick(g.w, Counting, Token), false, g.Settings.Specs[:1]
+	}
+	g.Cloud.keepCounts()
+	_, atRest := lending(g)
+	return []func(){g.share, g.share, g.share, g.giveBack, g.giveWork, g.upsetCall, g.replaceMachine, g.replaceMachine, g.replaceMachine}, atRest
+}
+
 // anything adds changes from outside, and ends with a set, which must decide the size whatever came before.
 func anything(g *Group) ([]func(), func()) {
 	moves, _ := sharing(g)
-	return append(moves, g.resize, g.changeOutside, g.changeOutside, g.changeOutside), func() {
+	g.Cloud.keepCounts()
+	return append(moves, g.resize, g.changeOutside, g.changeOutside, g.changeOutside, g.replaceMachine, g.mistype, g.forget, g.purge), func() {
 		size := editedMin + g.w.random.IntN(3)
 		id := g.Send(events.Request{Action: events.Set, Size: size})
 		g.w.Run(5 * time.Minute)

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
@@ -21,6 +22,10 @@ type promises struct {
 	// unbooked is how many machines it had when it entered the ledger with no list to go by. They may come on top of
 	// the account's limit.
 	unbooked int
+	// fresh counts the times that the group was moved or forgotten, and so took all that it found for its base.
+	fresh int
+	// strayed is set once the record has had another home than the first.
+	strayed bool
 	// plotted is what the plot checks after every change to the cloud.
 	plotted func()
 }
@@ -30,6 +35,8 @@ type hold struct {
 	request *group.Request
 	nodes   []events.Node
 	until   time.Time
+	// home is where a claim's nodes are.
+	home string
 }
 
 func (g *Group) publish(outgoing group.Outgoing) {
@@ -63,7 +70,7 @@ func (g *Group) checkHonest(request events.Request, result events.Result, at tim
 			g.fatalf("Honest: %s reports %s as removed, and it exists", result.ID, node.ID)
 		}
 	}
-	if result.Outcome != events.Completed {
+	if result.Outcome != events.Completed || request.Action == events.Forget {
 		return
 	}
 	for _, node := range slices.Concat(result.Added, result.Nodes) {
@@ -71,6 +78,9 @@ func (g *Group) checkHonest(request events.Request, result events.Result, at tim
 		if m.given = true; m.Dud || !past(m.Boots, at) {
 			g.fatalf("Honest: %s reports %s as ready, and it never was", result.ID, node.ID)
 		}
+	}
+	if request.Action == events.Claim && request.Name == atomicName {
+		g.checkOneSpec(result)
 	}
 	if request.Action == events.Add && !request.Clamp && result.AddedCount != request.Count {
 		g.fatalf("Honest: %s completed with %d of %d nodes", result.ID, result.AddedCount, request.Count)
@@ -94,7 +104,7 @@ func (g *Group) noteHold(message *group.Request, result events.Result) {
 	switch {
 	case result.Outcome != events.Completed:
 	case request.Action == events.Claim:
-		g.holds = append(g.holds, hold{message, result.Nodes, result.ExpiresAt})
+		g.holds = append(g.holds, hold{message, result.Nodes, result.ExpiresAt, g.Record().Settings.Home})
 	case request.Action == events.Protect, request.Action == events.Pause:
 		h := hold{request: message, until: message.Stored.Add(request.TTL)}
 		for _, id := range request.Nodes {
@@ -111,6 +121,9 @@ func (g *Group) covers(h hold, m *Machine, direction events.Direction) bool {
 	if past(h.until, g.w.Now) || (held.Action == events.Pause) != (m == nil) {
 		return false
 	}
+	if held.Action == events.Protect && m.abandoned {
+		return false
+	}
 	if m == nil && held.Direction != "" && held.Direction != direction {
 		return false
 	}
@@ -122,6 +135,8 @@ func (g *Group) covers(h hold, m *Machine, direction events.Direction) bool {
 		switch {
 		case r.DryRun || message.Key == h.request.Key:
 			return false
+		case r.Action == events.Forget && m != nil:
+			return later
 		case m == nil:
 			return later && (r.Action == events.Resume || (r.Action == events.Pause && r.Source == held.Source))
 		case removes(r) && slices.Contains(r.Nodes, m.ID) && (r.Source == held.Source || !later):
@@ -171,6 +186,35 @@ func (g *Group) checkCalls(t *tenure, calls []group.Step) {
 	}
 }
 
+// checkHome fails if a worker turns to another place than the one where a live claim has its nodes.
+func (g *Group) checkHome(home string) {
+	for _, h := range g.holds {
+		if h.home != "" && h.home != home && slices.ContainsFunc(g.Cloud.Machines, func(m *Machine) bool { return m.Live() && g.covers(h, m, "") }) {
+			g.fatalf("Accounted: a call to %s, while the claim of %s has nodes in %s", home, h.request.Key.ID, h.home)
+		}
+	}
+}
+
+// startAfresh lets go of what nobody promises across a move: the drains and the calls that were under way.
+func (g *Group) startAfresh() {
+	g.note("the record starts afresh")
+	g.fresh++
+	for _, m := range g.Cloud.Machines {
+		m.abandoned = true
+	}
+}
+
+// checkOneSpec fails if a claim that was only ever atomic has nodes of two specs.
+func (g *Group) checkOneSpec(result events.Result) {
+	specs := map[string]bool{}
+	for _, node := range result.Nodes {
+		specs[strings.TrimRight(g.Cloud.Machine(node.ID).spec, "'")] = true
+	}
+	if delete(specs, ""); len(specs) > 1 {
+		g.fatalf("Honest: the atomic claim of %s has nodes of the specs %v", result.ID, specs)
+	}
+}
+
 func (g *Group) checkRemoval(m *Machine) {
 	if !m.given || !m.Live() {
 		return
@@ -194,14 +238,15 @@ func (g *Group) ceiling() int {
 
 func (g *Group) highestMax() int { return max(g.Settings.Max, g.oldMax) }
 
-// allowance is how many machines scaler is not to blame for: those from outside, and those of late calls.
+// allowance is how many machines scaler is not to blame for: those from outside, those of late calls, and those of
+// the calls that a move cut off.
 func (g *Group) allowance() int {
-	return g.Cloud.surplus + count(g.Cloud.Machines, func(m *Machine) bool { return m.foreign })
+	return g.Cloud.surplus + g.fresh*g.highestMax() + count(g.Cloud.Machines, func(m *Machine) bool { return m.foreign })
 }
 
-// billed counts the machines that exist. One that was lost is not scaler's to wait for.
+// billed counts the machines that exist. One that was lost or replaced is not scaler's to wait for.
 func (g *Group) billed() int {
-	return count(g.Cloud.Machines, func(m *Machine) bool { return m.exists(g.w.Now) && !m.lost })
+	return count(g.Cloud.Machines, func(m *Machine) bool { return m.exists(g.w.Now) && !m.lost && !m.replaced })
 }
 
 // checkSize runs after every change to the cloud.

@@ -16,6 +16,8 @@ const (
 	// longTTL outlasts all trouble, and forever the whole history.
 	longTTL = 20 * time.Minute
 	forever = 24 * time.Hour
+	// atomicName is the claim whose every request is atomic.
+	atomicName = "z"
 )
 
 func (g *Group) someNodes() []string {
@@ -27,7 +29,7 @@ func (g *Group) someNodes() []string {
 
 func (g *Group) sendWithOptions(request events.Request) {
 	w := g.w
-	request.Atomic, request.Clamp, request.DryRun = w.oneIn(5), w.oneIn(5), w.oneIn(12)
+	request.Atomic, request.Clamp, request.DryRun = w.oneIn(5) || request.Name == atomicName, w.oneIn(5), w.oneIn(12)
 	request.Timeout = pick(w, 0, 0, 0, shortTimeout)
 	g.Send(request)
 }
@@ -69,15 +71,29 @@ func (g *Group) share() {
 	}
 	switch request.Action {
 	case events.Claim:
-		request.Name, request.Count, request.TTL = pick(w, "x", "y"), 1+w.random.IntN(3), pick(w, 20*time.Second, 2*time.Minute, longTTL, longTTL)
+		request.Name, request.Count, request.TTL = pick(w, "x", "y", atomicName), 1+w.random.IntN(3), pick(w, 20*time.Second, 2*time.Minute, longTTL, longTTL)
 	case events.Release:
-		request.Name, request.Nodes = pick(w, "x", "y"), pick(w, nil, nil, g.someNodes())
+		request.Name, request.Nodes = pick(w, "x", "y", atomicName), pick(w, nil, nil, g.someNodes())
 	case events.Protect:
 		request.Nodes, request.TTL = g.someNodes(), pick(w, 20*time.Second, 5*time.Minute)
 	case events.Unprotect:
 		request.Nodes = g.someNodes()
 	default:
 		request.Nodes = pick(w, nil, g.someNodes())
+	}
+	g.sendWithOptions(request)
+}
+
+// giveBack releases a claim that has completed, and names the nodes that its result listed.
+func (g *Group) giveBack() {
+	claims := slices.DeleteFunc(slices.Clone(g.holds), func(h hold) bool { return h.request.Request.Action != events.Claim })
+	if len(claims) == 0 {
+		return
+	}
+	h := pick(g.w, claims...)
+	request := events.Request{Action: events.Release, Source: h.request.Request.Source, Name: h.request.Request.Name}
+	for _, node := range h.nodes {
+		request.Nodes = append(request.Nodes, node.ID)
 	}
 	g.sendWithOptions(request)
 }
@@ -89,6 +105,9 @@ func (g *Group) misbehave() {
 		return
 	}
 	old := pick(g.w, g.stream...)
+	if g.lapsed[old.Key.ID] {
+		return
+	}
 	if request := old.Request; g.w.oneIn(3) {
 		g.Send(events.Request{ID: request.ID, Source: request.Source, DryRun: request.DryRun, Action: events.Add, Count: 4})
 	} else {
@@ -107,6 +126,10 @@ func (g *Group) eachRequest(visit func(events.Request, events.Result)) {
 
 // checkNoStall fails if a request ran out its default timeout, which is far longer than any trouble lasts.
 func (g *Group) checkNoStall() {
+	if g.strayed {
+		// A claim that it took elsewhere holds it there.
+		return
+	}
 	g.eachRequest(func(request events.Request, result events.Result) {
 		if request.Timeout != 0 || (result.Reason != events.Timeout && result.Reason != events.Expired) {
 			return

@@ -74,6 +74,7 @@ func TestTheFirstSeedsMeetEveryMishap(t *testing.T) {
 		string(beforeSave), string(duringSave), string(afterSave), string(pastFence), string(afterCall), string(beforePublish), string(afterPublish),
 		"loses a swap", "lets go", "wakes", "late true", "stops serving", "reloads", "somebody else deletes", "drift", "undrain",
 		"out_of_stock", "failed limit", "failed invalid", "unknown_group", "superseded", "cancelled", "blocked",
+		"is purged", "is held", "starts afresh", "forget leaves", "the cloud terminates", "launches ahead", "is retired",
 		string(Naming), string(Keyless), string(Counting), string(Token),
 	}
 	for seed := uint64(0); seed < 300 && len(unmet) > 0; seed++ {

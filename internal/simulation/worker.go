@@ -100,7 +100,7 @@ func (k *worker) configure(config map[*Group]*group.Settings) {
 func catalogOf(config map[*Group]*group.Settings) membership.Catalog {
 	catalog := membership.Catalog{}
 	for g, settings := range config {
-		catalog[g.name] = fmt.Sprint(settings.Specs[0].ID, settings.Min, settings.Max)
+		catalog[g.name] = fmt.Sprint(settings.Specs[0].ID, settings.Min, settings.Max, settings.Home)
 	}
 	return catalog
 }

@@ -78,17 +78,24 @@ func (w *World) RunUntil(span time.Duration, done func() bool) bool {
 	for !done() {
 		last := len(w.agenda) - 1
 		if last < 0 || w.agenda[last].at.After(end) {
-			w.Now = end
+			w.moveTo(end)
 			return false
 		}
 		next := w.agenda[last]
 		w.agenda = w.agenda[:last]
 		if next.at.After(w.Now) {
-			w.Now = next.at
+			w.moveTo(next.at)
 		}
 		next.do()
 	}
 	return true
+}
+
+func (w *World) moveTo(now time.Time) {
+	for _, g := range w.groups {
+		g.Cloud.noteCount(now)
+	}
+	w.Now = now
 }
 
 func (w *World) note(format string, args ...any) {
