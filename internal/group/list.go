@@ -154,6 +154,8 @@ func (d *decision) trace(fresh []providers.Node, observation *providers.Observat
 				vacancies, node.Successor, own = vacancies-1, true, false
 			case d.Owed.Count > 0:
 				d.Owed.Count, own = d.Owed.Count-1, true
+			case (observation.Excess > 0 || !d.Cloud.Replacing.IsZero()) && d.calledAround(node):
+				own = true
 			}
 		}
 		switch {

@@ -111,6 +111,9 @@ type Cloud struct {
 	// Counted is Setup.Counted, kept for a worker that hears a list or an answer after it has stopped serving the group.
 	Counted bool              `json:"counted,omitempty"`
 	Bounds  *providers.Bounds `json:"bounds,omitempty"`
+	// Replacing is when a counting cloud last seemed to be replacing a machine, until that has settled. Its count
+	// cannot then tell scaler's own calls from anybody else's, so the base does not move on its word.
+	Replacing time.Time `json:"replacing,omitzero"`
 	// Templates is keyed by spec id.
 	Templates map[string]providers.Template `json:"templates,omitempty"`
 }

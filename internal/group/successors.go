@@ -43,16 +43,22 @@ func (d *decision) settleLosses(observation *providers.Observation) {
 		}
 	}
 
-	steps := d.removalSteps()
-	for _, node := range filter(d.Nodes, (*Node).lost) {
+	steps, lost := d.removalSteps(), filter(d.Nodes, (*Node).lost)
+	if d.mem.excess > 0 || len(d.successors()) > 0 || (len(lost) > 0 && d.mayBeReplacing()) {
+		d.refresh(&d.Cloud.Replacing)
+	}
+	for _, node := range lost {
 		switch step := steps[node.ID]; {
 		case node.State != providers.Removing && !d.settled(node.Missing):
 		case step != nil:
 			// The answer will tell who removed it.
-		case node.Use != Held || d.mayBeReplacing():
+		case node.Use != Held || !d.Cloud.Replacing.IsZero():
 			d.replaceLost(node)
 		}
 		// A held node that nothing replaces is drift.
+	}
+	if !d.Cloud.Replacing.IsZero() && d.settled(d.Cloud.Replacing) {
+		d.Cloud.Replacing = time.Time{}
 	}
 }
 
@@ -62,7 +68,7 @@ func (d *decision) absorb(node *Node) {
 	switch step := d.oldestOutstanding(); {
 	case step != nil:
 		d.credit(node, step)
-	case d.Owed.Count > 0 || !d.mem.called.Before(node.Since.Add(-d.Settings.SettleTime)):
+	case d.Owed.Count > 0 || d.calledAround(node):
 		d.Owed.Count = max(d.Owed.Count-1, 0)
 		d.credit(node, nil)
 	default:
@@ -70,9 +76,14 @@ func (d *decision) absorb(node *Node) {
 	}
 }
 
+// calledAround reports whether a call of scaler's may have moved the count for a new node.
+func (d *decision) calledAround(node *Node) bool {
+	return !d.mem.called.Before(node.Since.Add(-d.Settings.SettleTime))
+}
+
 // mayBeReplacing reports whether the cloud has launched, or may yet launch, a machine that no call of scaler's explains.
 func (d *decision) mayBeReplacing() bool {
-	return d.mem.promised > 0 || len(d.successors()) > d.mem.excess || d.Owed.Count > 0 ||
+	return d.mem.promised > 0 || d.Owed.Count > 0 ||
 		d.supply(sharedLane, nil) > d.demand(sharedLane) ||
 		slices.ContainsFunc(d.Steps, func(s *Step) bool { return s.Kind == GrowStep && s.Doubt && !s.Answered })
 }
