@@ -42,6 +42,19 @@ func running(activity ess.ScalingActivity) bool {
 // foreign tells whether an activity that is no step of scaler's is under way. It may launch ahead of what it removes.
 func foreign(activity ess.ScalingActivity) bool { return running(activity) && stepOf(activity) == "" }
 
+// outlived counts the instances that an ended activity destroyed, and that a list from before its end still has.
+func outlived(activity ess.ScalingActivity, listed []ess.ScalingInstance) (count int) {
+	if running(activity) {
+		return 0
+	}
+	for _, instance := range listed {
+		if slices.Contains(activity.DestroyedInstances.DestroyedInstance, instance.InstanceId) {
+			count++
+		}
+	}
+	return count
+}
+
 func made(activity ess.ScalingActivity) int {
 	return max(activity.CreatedCapacity, len(activity.CreatedInstances.CreatedInstance)) +
 		max(activity.StartedCapacity, len(activity.StartedInstances.StartedInstance))

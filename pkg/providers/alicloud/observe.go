@@ -47,6 +47,9 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 			ahead++
 		}
 	}
+	for _, activity := range activities {
+		ahead += outlived(activity, instances)
+	}
 	expected := g.size()
 	var leftToESS []providers.GrowStep
 	for _, followed := range following {
@@ -142,8 +145,8 @@ func (p *provider) trace(ctx context.Context, g *scalingGroup, instances []ess.S
 	for _, id := range unknown {
 		// A new activity may not be listed yet. An old one has left the history for good.
 		switch activity, found := activities[id]; {
-		case found && foreign(activity) && !g.EnableDesiredCapacity:
-			// It is read again until it ends.
+		case found && !g.EnableDesiredCapacity && (foreign(activity) || outlived(activity, instances) > 0):
+			// It is read again until a list shows its end.
 		case found, time.Since(born[id]) > time.Hour:
 			steps[id] = stepOf(activity)
 		}

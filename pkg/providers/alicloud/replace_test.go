@@ -51,3 +51,15 @@ func TestALaunchAheadIsExcessAndFillsNoStep(t *testing.T) {
 		})
 	}
 }
+
+func TestALaunchAheadIsExcessForAsLongAsAListShowsBothInstances(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, ess.Options{})
+	finish := r.LaunchAhead(web, r.AddOutside(web, 2)[0])
+	r.before(named("DescribeScalingActivities"), finish)
+	for _, want := range []int{1, 0} {
+		if seen := r.observe(); len(seen.Nodes) != 2+want || seen.Excess != want {
+			t.Errorf("%d of %d nodes are excess, want %d beside 2", seen.Excess, len(seen.Nodes), want)
+		}
+	}
+}
