@@ -44,7 +44,8 @@ var (
 
 // account is the NATS account of a rig, in the words of a server's configuration.
 type account struct {
-	limits string
+	// limits are the account's, and serverLimits those of its server.
+	limits, serverLimits string
 	// denied are the subjects that the workers' user may not publish to.
 	denied []string
 }
@@ -85,11 +86,12 @@ func (r *rig) startServer(a account) {
 	file := filepath.Join(r.dir, "nats.conf")
 	must(r.t, os.WriteFile(file, fmt.Appendf(nil, `
 		listen: "127.0.0.1:-1"
-		jetstream {store_dir: %q}
+		jetstream {store_dir: %q
+			%s}
 		accounts {A {
 			jetstream {%s}
 			users: [{user: admin, password: p}, {user: worker, password: p, permissions {publish {deny: [%s]}}}]
-		}}`, r.dir, a.limits, denied), 0o600))
+		}}`, r.dir, a.serverLimits, a.limits, denied), 0o600))
 	options, err := server.ProcessConfigFile(file)
 	must(r.t, err)
 	options.NoSigs = true

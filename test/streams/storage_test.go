@@ -67,24 +67,40 @@ func TestAFloodThatFillsTheRequestsLeavesRoomForTheRest(t *testing.T) {
 }
 
 // The steps are those of docs/operations.md.
-func TestRecoveryFromAFullAccount(t *testing.T) {
-	r := newRig(t, account{limits: "max_file: 1MB"})
+func TestRecoveryFromFullStorage(t *testing.T) {
+	for name, a := range map[string]account{"account": {limits: "max_file: 1MB"}, "server": {serverLimits: "max_file_store: 1MB"}} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, a)
+			r.start().stop()
+			r.remake(requests, func(c *config) {
+				c.MaxBytes, c.MaxMsgs, c.MaxMsgsPerSubject, c.DiscardNewPerSubject = -1, -1, -1, false
+			})
+			w := r.start(shortLease)
+			r.do(add("a", 1))
+			r.flood(3000, oneGroup)
+			r.flood(0, oneGroup)
+			r.expectUnready(w, "NATS has no room", "docs/operations.md")
+
+			must(t, r.stream(requests).Purge(r.ctx, jetstream.WithPurgeSubject("scale.request.*.flood")))
+			must(t, r.stream(results).Purge(r.ctx, jetstream.WithPurgeSubject("scale.result.*.flood.>")))
+			r.do(add("a", 1))
+			r.do(add("b", 1))
+			r.expectNodes(2)
+		})
+	}
+}
+
+func TestRequestsWithoutALimitAreWarnedOf(t *testing.T) {
+	r := newRig(t, account{limits: "max_file: 4MB"})
 	r.start().stop()
-	r.remake(requests, func(c *config) {
+	made := r.config(requests)
+	r.edit(requests, func(c *config) {
 		c.MaxBytes, c.MaxMsgs, c.MaxMsgsPerSubject, c.DiscardNewPerSubject = -1, -1, -1, false
 	})
-	w := r.start(shortLease)
-	eventually(t, "advice", func() bool { return strings.Contains(r.logged(), "nats stream edit "+requests+" --max-bytes") })
-	r.do(add("a", 1))
-	r.flood(3000, oneGroup)
-	r.flood(0, oneGroup)
-	r.expectUnready(w, "NATS has no room", "docs/operations.md")
-
-	must(t, r.stream(requests).Purge(r.ctx, jetstream.WithPurgeSubject("scale.request.*.flood")))
-	must(t, r.stream(results).Purge(r.ctx, jetstream.WithPurgeSubject("scale.result.*.flood.>")))
-	r.do(add("a", 1))
-	r.do(add("b", 1))
-	r.expectNodes(2)
+	r.start()
+	if command := fmt.Sprint("nats stream edit ", requests, " --max-bytes ", made.MaxBytes); !strings.Contains(r.logged(), command) {
+		t.Errorf("the log lacks %q", command)
+	}
 }
 
 func TestAnAccountThatRequiresMaxBytes(t *testing.T) {

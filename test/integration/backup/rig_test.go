@@ -1,6 +1,6 @@
 //go:build integration
 
-// Package backup tests the backup and restore of docs/operations.md with the nats command-line client.
+// Package backup tests the backup, restore and stream limits of docs/operations.md with the nats command-line client.
 package backup
 
 import (
@@ -90,14 +90,14 @@ func (r *rig) startWorker() {
 func (r *rig) nats(args ...string) {
 	r.t.Helper()
 	// The developer's own NATS context must play no part.
-	args = slices.Concat(args, r.cliArgs, []string{"--no-progress", "--no-context", "--timeout", proctest.Patience.String()})
+	args = slices.Concat(args, r.cliArgs, []string{"--no-context", "--timeout", proctest.Patience.String()})
 	proctest.Run(r.t, 0, proctest.Command{Path: proctest.Tool(r.t, "nats"), Args: args, Env: []string{"XDG_CONFIG_HOME=" + r.t.TempDir()}})
 }
 
 func (r *rig) save(streams ...string) {
 	r.t.Helper()
 	for _, stream := range streams {
-		r.nats("backup", "stream", stream, filepath.Join(r.backup, stream), "--no-consumers")
+		r.nats("backup", "stream", stream, filepath.Join(r.backup, stream), "--no-consumers", "--no-progress")
 	}
 }
 
@@ -111,7 +111,7 @@ func (r *rig) lose() []string {
 func (r *rig) load(streams []string, flags ...string) {
 	r.t.Helper()
 	for _, stream := range streams {
-		r.nats(append([]string{"backup", "restore", "stream", filepath.Join(r.backup, stream)}, flags...)...)
+		r.nats(append([]string{"backup", "restore", "stream", filepath.Join(r.backup, stream), "--no-progress"}, flags...)...)
 	}
 }
 
