@@ -38,13 +38,14 @@ metadata:
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: scaler-worker
+  name: scaler-worker-9eaf48386d
   namespace: "scaler"
   labels:
     app.kubernetes.io/name: scaler
     app.kubernetes.io/instance: "scaler"
     app.kubernetes.io/component: worker
     app.kubernetes.io/version: "v0.1.0"
+immutable: true
 data:
   "scaler.yaml": |
     accounts:
@@ -103,8 +104,6 @@ spec:
         app.kubernetes.io/instance: scaler
         app.kubernetes.io/name: scaler
         app.kubernetes.io/version: v0.1.0
-      annotations:
-        checksum/config: 9eaf48386d43b68ad5ae85972f21fe59de7f894383c5f33517aea594021d4548
     spec:
       serviceAccountName: "scaler-worker"
       automountServiceAccountToken: false
@@ -192,7 +191,7 @@ spec:
             - {name: nats, mountPath: /run/secrets/nats, readOnly: true}
       volumes:
         - name: config
-          configMap: {name: scaler-worker}
+          configMap: {name: scaler-worker-9eaf48386d}
         - name: data
           emptyDir: {}
         - name: nats

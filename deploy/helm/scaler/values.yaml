@@ -121,10 +121,13 @@ gateway:
     key: {}
     clientCA: {}
     source: cluster-autoscaler
-    groups: []           # patterns such as k8s-*; default: every group
+    # Name this cluster's groups, such as ["k8s-*"]. With none, cluster-autoscaler may resize every group.
+    groups: []
     gpuLabel: ""         # default: the one in the groups' templates
 
   replicas: 2
+  # A pod that is to go serves on for this long, until Services and load balancers have dropped it. Needs Kubernetes 1.30.
+  preStopSeconds: 5
   logLevel: info
   service:
     type: ClusterIP

@@ -54,7 +54,7 @@ func TestRenderedConfigurationPassesCheck(t *testing.T) {
 
 func TestConfigurationArrivesUnchangedAndRollsTheWorkers(t *testing.T) {
 	example := read(t, root, "deploy/scaler.yaml")
-	checksums := map[string]string{}
+	names := map[string]string{}
 	for name, text := range map[string]string{
 		"the example":      example,
 		"BOM and CRLF":     "\ufeff" + strings.ReplaceAll(example, "\n", "\r\n"),
@@ -64,14 +64,36 @@ func TestConfigurationArrivesUnchangedAndRollsTheWorkers(t *testing.T) {
 		"tabs and Unicode": example + "#\tgrüße 🙂\n",
 	} {
 		file := "config=" + write(t, filepath.Join(t.TempDir(), "scaler.yaml"), text)
-		if got := render(t, "configmap.yaml", "--set-file", file).Data["scaler.yaml"]; got != text {
+		configMap := render(t, "configmap.yaml", "--set-file", file)
+		if got := configMap.Data["scaler.yaml"]; got != text {
 			t.Errorf("%s: the ConfigMap holds %q, want %q", name, got, text)
 		}
-		checksum := render(t, "deployment.yaml", "--set-file", file).Spec.Template.Metadata.Annotations["checksum/config"]
-		if other, same := checksums[checksum]; same {
+		if other, same := names[configMap.Metadata.Name]; same {
 			t.Errorf("a change from %s to %s rolls nothing", other, name)
 		}
-		checksums[checksum] = name
+		names[configMap.Metadata.Name] = name
+	}
+	if render(t, "configmap.yaml").Metadata.Name == render(t, "configmap.yaml", "--set=configFiles.notes=a").Metadata.Name {
+		t.Error("a change to configFiles rolls nothing")
+	}
+}
+
+func TestGatewaySleepsOnlyWhereKubernetesCan(t *testing.T) {
+	for flag, want := range map[string]bool{
+		"--kube-version=1.29.9": false, "--kube-version=v1.30.0-eks-1": true, "--set=gateway.preStopSeconds=0": false,
+	} {
+		if got := strings.Contains(helm(t, 0, "template", chart, "--values", everything, flag).Stdout(), "preStop:"); got != want {
+			t.Errorf("%s: a preStop hook is rendered: %t, want %t", flag, got, want)
+		}
+	}
+}
+
+func TestNotesWarnOfUnnamedAutoscalerGroups(t *testing.T) {
+	for groups, want := range map[string]bool{`[]`: true, `["k8s-*"]`: false} {
+		said := helm(t, 0, "install", "scaler", chart, "--dry-run=client", "--values", everything, "--set-json=gateway.grpc.groups="+groups).Stdout()
+		if got := strings.Contains(said, "may resize every group"); got != want {
+			t.Errorf("with the groups %s helm warns: %t, want %t", groups, got, want)
+		}
 	}
 }
 
@@ -91,6 +113,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"worker.serviceAccount.create=false":         "worker.serviceAccount.name is required",
 		"config.groups.demo.max=1":                   "/config",
 
+		"gateway.preStopSeconds=30":                    "must be below gateway.terminationGracePeriodSeconds",
 		"gateway.tokens=hunter2":                       "/gateway/tokens",
 		"gateway.grpc.enabled=true":                    "gateway.tokens is required",
 		"gateway.tokens.secret=a,gateway.tokens.key=b": "gateway.nats needs a login",

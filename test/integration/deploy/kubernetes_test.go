@@ -26,6 +26,7 @@ func TestKubernetes(t *testing.T) {
 	cluster := kube.Start(t)
 	cluster.StartControllers(t, "deployment", "replicaset", "statefulset")
 	t.Run("the documented install", func(t *testing.T) { documentedInstall(t, cluster) })
+	t.Run("upgrades", func(t *testing.T) { upgrades(t, cluster) })
 	t.Run("plain manifests", func(t *testing.T) { plainManifests(t, cluster) })
 	t.Run("every option", func(t *testing.T) { everyOption(t, cluster) })
 }
@@ -75,7 +76,11 @@ func documentedInstall(t *testing.T, cluster *kube.Cluster) {
 	}
 
 	shell(documented(t, "gateway.tokens"))
-	host.addThroughGateway(t, scaler.unpack(t, scaler.pods(t, gateways, 2)[0]), 4)
+	gateway := scaler.pods(t, gateways, 2)[0]
+	host.addThroughGateway(t, scaler.unpack(t, gateway), 4)
+	if gateway.Spec.Containers[0].Lifecycle.PreStop.Sleep.Seconds == 0 {
+		t.Error("a gateway stops while its Service still sends it requests")
+	}
 
 	config := read(t, root, "deploy/scaler.yaml")
 	write(t, filepath.Join(dir, "scaler.yaml"), config)
@@ -87,12 +92,51 @@ func documentedInstall(t *testing.T, cluster *kube.Cluster) {
 	for _, pod := range scaler.pods(t, workers, 4) {
 		if len(pod.Spec.Containers[0].EnvFrom) > 0 {
 			rolled = append(rolled, scaler.unpack(t, pod))
+		} else if got := scaler.files(t, pod.Spec.Volumes[0])["scaler.yaml"]; got != render(t, "configmap.yaml").Data["scaler.yaml"] {
+			t.Errorf("an old pod would restart with the configuration %q", got)
 		}
 	}
 	if len(rolled) != 1 || rolled[0].env["HCLOUD_TOKEN"] != "dummy" || rolled[0].env["SCALER_NATS_URL"] != worker.env["SCALER_NATS_URL"] ||
 		read(t, rolled[0].mounts["/etc/scaler"], "scaler.yaml") != config {
 		t.Errorf("the upgrade made %+v, want one pod with the new configuration and token and the old NATS", rolled)
 	}
+}
+
+// upgrades follows the ConfigMaps through a roll that stalls, as all do here, and through its rollback.
+func upgrades(t *testing.T, cluster *kube.Cluster) {
+	n := restricted(t, cluster, "upgrades")
+	run := func(pods int, want []string, args ...string) {
+		t.Helper()
+		proctest.Run(t, 0, cluster.Command(t, "helm", append(args, "--namespace", n.name)...))
+		var got []string
+		for _, configMap := range n.get(t, "configmaps").Items {
+			if got = append(got, configMap.Data["scaler.yaml"]); !configMap.Immutable {
+				t.Errorf("%s can be changed in place", configMap.Metadata.Name)
+			}
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Fatalf("after helm %v the configurations are %q, want %q", args, got, want)
+		}
+		if pods > 0 {
+			n.pods(t, workers, pods)
+		}
+	}
+	upgrade := func(config string) []string {
+		return []string{"upgrade", "--install", "scaler", chart, "--values", natsValues, "--set-literal=config=" + config}
+	}
+	const first, second = "# grüße\r\n\tfirst \n\n", "second"
+	run(3, []string{first}, upgrade(first)...)
+	// A Deployment gives up a roll's pod only while its other pods are ready, which a kubelet would say.
+	for _, pod := range n.pods(t, workers, 3) {
+		cluster.Kubectl(t, "patch", "pod", pod.Metadata.Name, "--namespace", n.name, "--subresource=status", "--patch",
+			`{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`)
+	}
+	run(4, []string{first, second}, upgrade(second)...)
+	run(3, []string{first}, "rollback", "scaler")
+	run(4, []string{first, second}, upgrade(second)...)
+	run(3, []string{first, second}, upgrade(first)...)
+	run(3, []string{first}, upgrade(first)...)
+	run(0, nil, "uninstall", "scaler")
 }
 
 func plainManifests(t *testing.T, cluster *kube.Cluster) {

@@ -17,22 +17,17 @@ import (
 
 // object has the fields that these tests read, of whichever kind of Kubernetes object.
 type object struct {
-	Metadata metadata
-	Data     map[string]string
-	Items    []object
-	Spec     struct {
-		Template   struct{ Metadata metadata }
+	Metadata  struct{ Name string }
+	Immutable bool
+	Data      map[string]string
+	Items     []object
+	Spec      struct {
 		Containers []podContainer
 		Volumes    []volume
 
 		ServiceAccountName           string
 		AutomountServiceAccountToken bool
 	}
-}
-
-type metadata struct {
-	Name        string
-	Annotations map[string]string
 }
 
 type podContainer struct {
@@ -46,6 +41,9 @@ type podContainer struct {
 	}
 	EnvFrom      []struct{ SecretRef struct{ Name string } }
 	VolumeMounts []struct{ Name, MountPath string }
+	Lifecycle    struct {
+		PreStop struct{ Sleep struct{ Seconds int } }
+	}
 
 	StartupProbe, ReadinessProbe, LivenessProbe struct{ HTTPGet struct{ Path, Scheme string } }
 }

@@ -42,3 +42,8 @@ labels:
 {{- end -}}
 {{- end -}}
 {{- end -}}
+
+{{/* Named after its content, so that a change rolls the workers and reaches no running pod. */}}
+{{- define "scaler.worker.configMap" -}}
+{{ include "scaler.name" (list . "worker") }}-{{ list .Values.config .Values.configFiles | toJson | sha256sum | trunc 10 }}
+{{- end -}}

@@ -3,6 +3,9 @@
 {{- if and (not .tokens) (or .grpc.enabled .tls.cert .tls.key) }}{{ fail "gateway.tokens is required: without it no gateway runs" }}{{ end -}}
 {{- if ne (empty .tls.cert) (empty .tls.key) }}{{ fail "gateway.tls.cert and gateway.tls.key go together" }}{{ end -}}
 {{- if and .grpc.enabled (not (and .grpc.cert .grpc.key .grpc.clientCA)) }}{{ fail "gateway.grpc needs cert, key and clientCA" }}{{ end -}}
+{{- if ge (int .preStopSeconds) (int .terminationGracePeriodSeconds) -}}
+{{- fail "gateway.preStopSeconds must be below gateway.terminationGracePeriodSeconds, which includes it" -}}
+{{- end -}}
 {{- if and .tokens (include "scaler.gateway.logsIn" $.Values.nats) (not (include "scaler.gateway.logsIn" .nats)) -}}
 {{- fail "gateway.nats needs a login: the workers' is not shared, since it should not be able to send requests" -}}
 {{- end -}}

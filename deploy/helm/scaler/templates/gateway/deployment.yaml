@@ -30,6 +30,12 @@ spec:
       containers:
         - {{ include "scaler.container" $gateway | indent 10 | trim }}
           command: [scaler-publisher, serve]
+          {{- /* The kubelet does the sleeping, as the image has no shell. It has done so by default since 1.30. */}}
+          {{- if and $values.preStopSeconds (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: {{ int $values.preStopSeconds }}}
+          {{- end }}
           ports:
             - {name: http, containerPort: 8081}
             {{- if $values.grpc.enabled }}

@@ -1,7 +1,11 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "scaler.metadata" (list . "worker") | nindent 2 }}
+  name: {{ include "scaler.worker.configMap" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "scaler.labels" (list . "worker") | nindent 4 }}
+immutable: true
 data:
   {{- range $name, $text := merge (dict "scaler.yaml" .Values.config) (.Values.configFiles | default dict) }}
   {{- /* A block reads better, but keeps only plain lines exactly as they are. */}}

@@ -19,9 +19,10 @@ spec:
     metadata:
       labels:
         {{- merge (include "scaler.labels" $worker | fromYaml) ($values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with $values.podAnnotations }}
       annotations:
-        {{- $checksum := list .Values.config .Values.configFiles | toJson | sha256sum }}
-        {{- merge (dict "checksum/config" $checksum) ($values.podAnnotations | default dict) | toYaml | nindent 8 }}
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "scaler.worker.serviceAccount" . | quote }}
       automountServiceAccountToken: {{ $values.clusterAccess | default false }}
@@ -66,7 +67,7 @@ spec:
             {{- end }}
       volumes:
         - name: config
-          configMap: {name: {{ include "scaler.name" $worker }}}
+          configMap: {name: {{ include "scaler.worker.configMap" . }}}
         - name: data
           emptyDir: {}
         {{- with include "scaler.nats.volume" .Values.nats }}
