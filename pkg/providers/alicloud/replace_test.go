@@ -63,3 +63,13 @@ func TestALaunchAheadIsExcessForAsLongAsAListShowsBothInstances(t *testing.T) {
 		}
 	}
 }
+
+func TestALaunchAheadIsExcessFromTheFirstListThatShowsIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, ess.Options{DesiredCapacity: true})
+	old := r.AddOutside(web, 2)[0]
+	r.before(named("DescribeScalingInstances"), func() { r.LaunchAhead(web, old) })
+	if seen := r.observe(); len(seen.Nodes) != 3 || seen.Excess != 1 {
+		t.Errorf("%d of %d nodes are excess, want 1 of 3", seen.Excess, len(seen.Nodes))
+	}
+}
