@@ -7,10 +7,14 @@ package moto
 import (
 	"fmt"
 	"net"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -28,6 +32,8 @@ import (
 const (
 	region = "us-east-1"
 	dummy  = "testing"
+
+	settleTime = 500 * time.Millisecond
 )
 
 // console is moto as an operator sees it.
@@ -91,10 +97,51 @@ func (c console) expect(name string, size int) (ids []string) {
 	return ids
 }
 
+// worker is a worker whose account is moto.
+type worker struct {
+	*scalertest.Env
+	t *testing.T
+	// asked gets the time of each request that finds it waited for.
+	asked chan time.Time
+}
+
+func (c console) startWorker(groups string) worker {
+	target, err := url.Parse(c.url)
+	proctest.Must(c.t, err)
+	asked := make(chan time.Time)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		select {
+		case asked <- time.Now():
+		default:
+		}
+	}})
+	c.t.Cleanup(proxy.Close)
+	return worker{t: c.t, asked: asked, Env: scalertest.Start(c.t, scalertest.Options{Drivers: []providers.Driver{provider.Driver()}, Config: fmt.Sprintf(`
+defaults: {max: 10, pollInterval: 200ms, resyncInterval: 300ms, drain: {via: none}}
+accounts:
+  moto: {provider: aws, region: %s, endpoint: %q, accessKeyIDEnv: MOTO_KEY, secretAccessKeyEnv: MOTO_KEY, settleTime: %s, rateLimit: {perSecond: 50, burst: 50}}
+groups: %s
+`, region, proxy.URL, settleTime, groups)})}
+}
+
+func (w worker) do(group string, request events.Request, want events.Reason) events.Result {
+	w.t.Helper()
+	result, err := w.Client.Do(proctest.Context(w.t), group, request)
+	proctest.Must(w.t, err)
+	if result.Reason != want {
+		w.t.Fatalf("%s %s with reason %q (%s), want reason %q", request.ID, result.Outcome, result.Reason, result.Message, want)
+	}
+	return result
+}
+
 func TestAgainstMoto(t *testing.T) {
 	t.Setenv("MOTO_KEY", dummy)
 	url := startMoto(t)
 	t.Run("a worker", func(t *testing.T) { testWorker(t, newConsole(t, url)) })
+	t.Run("released as soon as an instance is replaced", func(t *testing.T) { testReplacements(t, newConsole(t, url), "once", 0) })
+	t.Run("replaced again and again", func(t *testing.T) { testReplacements(t, newConsole(t, url), "often", 2) })
+	t.Run("instances are born protected", func(t *testing.T) { testBornProtected(t, newConsole(t, url)) })
 	t.Run("the provider", func(t *testing.T) { testProvider(t, newConsole(t, url)) })
 	t.Run("a template", func(t *testing.T) { testTemplate(t, newConsole(t, url)) })
 }
@@ -106,37 +153,23 @@ func testWorker(t *testing.T, c console) {
 		AutoScalingGroupName: aws.String("web"), InstanceIds: []string{guarded}, ProtectedFromScaleIn: aws.Bool(true),
 	})
 	proctest.Must(t, err)
-	env := scalertest.Start(t, scalertest.Options{Drivers: []providers.Driver{provider.Driver()}, Config: fmt.Sprintf(`
-defaults: {max: 10, pollInterval: 200ms, drain: {via: none}}
-accounts:
-  moto: {provider: aws, region: %s, endpoint: %q, accessKeyIDEnv: MOTO_KEY, secretAccessKeyEnv: MOTO_KEY, settleTime: 1s, rateLimit: {perSecond: 50, burst: 50}}
-groups:
+	w := c.startWorker(`
   web: {account: moto, spec: {autoScalingGroup: web}}
-  lost: {account: moto, spec: {autoScalingGroup: lost}}
-`, region, c.url)})
-	do := func(group string, request events.Request, want events.Reason) events.Result {
-		t.Helper()
-		result, err := env.Client.Do(proctest.Context(t), group, request)
-		proctest.Must(t, err)
-		if result.Reason != want {
-			t.Fatalf("%s %s with reason %q (%s), want reason %q", request.ID, result.Outcome, result.Reason, result.Message, want)
-		}
-		return result
-	}
+  lost: {account: moto, spec: {autoScalingGroup: lost}}`)
 
-	added := do("web", events.Request{ID: "grow", Action: events.Add, Count: 3}, "").Added
+	added := w.do("web", events.Request{ID: "grow", Action: events.Add, Count: 3}, "").Added
 	if ids := c.expect("web", 5); len(added) != 3 || !slices.Contains(ids, added[1].ID) || added[1].ProviderID != "aws:///"+region+"a/"+added[1].ID {
 		t.Fatalf("added %+v to %v", added, ids)
 	}
-	do("web", events.Request{ID: "named", Action: events.Remove, Nodes: []string{added[1].ProviderID}}, "")
+	w.do("web", events.Request{ID: "named", Action: events.Remove, Nodes: []string{added[1].ProviderID}}, "")
 	if ids := c.expect("web", 4); slices.Contains(ids, added[1].ID) {
 		t.Fatalf("%s is still among %v", added[1].ID, ids)
 	}
-	do("web", events.Request{ID: "empty", Action: events.Remove, Count: 4}, events.Blocked)
+	w.do("web", events.Request{ID: "empty", Action: events.Remove, Count: 4}, events.Blocked)
 	if left := c.expect("web", 1)[0]; left != guarded {
 		t.Errorf("%s is left, but %s was protected", left, guarded)
 	}
-	if message := do("lost", events.Request{ID: "grow", Action: events.Add, Count: 1}, events.ProviderError).Message; !strings.Contains(message, "no Auto Scaling group") {
+	if message := w.do("lost", events.Request{ID: "grow", Action: events.Add, Count: 1}, events.ProviderError).Message; !strings.Contains(message, "no Auto Scaling group") {
 		t.Errorf("a missing group failed with %q", message)
 	}
 }
