@@ -15,6 +15,7 @@ import (
 	"github.com/scaler/scaler/internal/gateway"
 	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/statuspage"
+	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -68,6 +69,7 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 	}
 	conn := jsapi.Conn{Conn: dialled, Domain: f.nats.Domain}
 	defer conn.Close()
+	conn.Roam(ctx, store.New(conn, namespace).StateStream(), log)
 	page := statuspage.New(conn, namespace)
 	defer page.Close()
 	server, err := gateway.New(gateway.Options{

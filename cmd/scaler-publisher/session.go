@@ -57,7 +57,7 @@ func (g *globalFlags) connected(cmd *cobra.Command, work func(context.Context, *
 		return exitf(exitUnknown, "cannot connect to %s: %w%s", cli.Redact(url), err, hint)
 	}
 	defer conn.Close()
-	scaler, err := client.New(conn, client.Options{Namespace: g.nats.Namespace, Domain: g.nats.Domain})
+	scaler, err := client.New(conn, client.Options{Namespace: g.nats.Namespace, Domain: g.nats.Domain, Roam: true})
 	if err != nil {
 		return cli.ExitError{Code: exitUsage, Err: err}
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"sort"
 	"time"
@@ -84,15 +85,26 @@ func (l *loop) announce(progress []events.Event) {
 		}
 		entry.Int("ready", event.Ready).Int("target", event.Target).Msg(string(event.Kind))
 
-		body, err := event.Encode()
-		if err == nil {
-			subject := l.s.Store.Namespace.EventSubject(l.token, event.Kind)
-			err = l.s.Store.Conn.PublishMsg(&nats.Msg{Subject: subject, Header: cloudEventHeader, Data: body})
-		}
-		if err != nil {
+		if err := l.publishEvent(event); err != nil {
 			l.log(zerolog.DebugLevel).Err(err).Msg("a progress event was lost")
 		}
 	}
+}
+
+// publishEvent spreads the nodes over several events if they outgrow the server's max_payload.
+func (l *loop) publishEvent(event events.Event) error {
+	body, err := event.Encode()
+	if err != nil {
+		return err
+	}
+	subject := l.s.Store.Namespace.EventSubject(l.token, event.Kind)
+	err = l.s.Store.Conn.PublishMsg(&nats.Msg{Subject: subject, Header: cloudEventHeader, Data: body})
+	if half := len(event.Nodes) / 2; half > 0 && errors.Is(err, nats.ErrMaxPayload) {
+		rest := event
+		event.Nodes, rest.Nodes = event.Nodes[:half], event.Nodes[half:]
+		return errors.Join(l.publishEvent(event), l.publishEvent(rest))
+	}
+	return err
 }
 
 // handOutResults gives the publisher the saved outbox's new results.

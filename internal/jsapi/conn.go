@@ -2,8 +2,12 @@ package jsapi
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"unicode"
+	"weak"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -37,4 +41,33 @@ func (c Conn) JetStream(options ...jetstream.JetStreamOpt) jetstream.JetStream {
 	// Only an empty prefix or a malformed option can make this fail.
 	js, _ := jetstream.NewWithAPIPrefix(c.Conn, c.API(""), options...)
 	return js
+}
+
+// CheckSize refuses a message that outgrows the server's max_payload. Any passes until a server has told its limit.
+func (c Conn) CheckSize(message *nats.Msg) error {
+	size := message.Size() - len(message.Subject) - len(message.Reply)
+	if limit := int(c.MaxPayload()); limit > 0 && size > limit {
+		return fmt.Errorf("%d bytes outgrow the server's max_payload of %d: %w", size, limit, nats.ErrMaxPayload)
+	}
+	return nil
+}
+
+// notes is what the process has learnt of one connection, whichever package holds it.
+type notes struct {
+	// permitted says, for each subject that a call can do without and that was tried, whether NATS allows it.
+	permitted sync.Map
+	roamer    atomic.Pointer[roamer]
+}
+
+var notesByConn sync.Map
+
+func (c Conn) notes() *notes {
+	key := weak.Make(c.Conn)
+	found, known := notesByConn.Load(key)
+	if !known {
+		if found, known = notesByConn.LoadOrStore(key, &notes{}); !known {
+			runtime.AddCleanup(c.Conn, func(key weak.Pointer[nats.Conn]) { notesByConn.Delete(key) }, key)
+		}
+	}
+	return found.(*notes)
 }

@@ -3,13 +3,11 @@
 package jsapi
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/textproto"
 	"strconv"
 	"time"
 
@@ -20,7 +18,10 @@ import (
 // Timeout is how long a call waits for its next reply.
 const Timeout = 3 * time.Second
 
-const codeWriteInFlight jetstream.ErrorCode = 10164
+const (
+	codeUnavailable   jetstream.ErrorCode = 10008
+	codeWriteInFlight jetstream.ErrorCode = 10164
+)
 
 var (
 	// ErrMismatch means that a publish was refused because its expected sequence was wrong.
@@ -28,100 +29,6 @@ var (
 	// ErrInFlight means that a publish was refused because another is under way, which may yet fail.
 	ErrInFlight = errors.New("another write is under way")
 )
-
-// AtLeast reports whether a server's version can be read and is major.minor or later.
-func AtLeast(version string, major, minor int) bool {
-	var hasMajor, hasMinor int
-	_, err := fmt.Sscanf(version, "%d.%d", &hasMajor, &hasMinor)
-	return err == nil && (hasMajor > major || (hasMajor == major && hasMinor >= minor))
-}
-
-// Message is a stored message.
-type Message struct {
-	Subject   string    `json:"subject"`
-	Sequence  uint64    `json:"seq"`
-	RawHeader []byte    `json:"hdrs"`
-	Data      []byte    `json:"data"`
-	Time      time.Time `json:"time"`
-}
-
-// Header parses the message's headers. Those that cannot be read count as absent.
-func (m *Message) Header() nats.Header {
-	if len(m.RawHeader) == 0 {
-		return nil
-	}
-	if header, err := nats.DecodeHeadersMsg(m.RawHeader); err == nil {
-		return header
-	}
-	reader := textproto.NewReader(bufio.NewReader(bytes.NewReader(m.RawHeader)))
-	_, _ = reader.ReadLine()
-	header, _ := reader.ReadMIMEHeader()
-	return nats.Header(header)
-}
-
-// Query picks one message: that at Sequence, the last on LastFor, or the first on NextFor from Sequence on.
-type Query struct {
-	Sequence uint64 `json:"seq,omitempty"`
-	LastFor  string `json:"last_by_subj,omitempty"`
-	NextFor  string `json:"next_by_subj,omitempty"`
-}
-
-// Get reads one message from the stream's leader. It returns nil only if the leader says that there is none.
-func Get(ctx context.Context, nc Conn, stream string, query Query) (*Message, error) {
-	found, err := GetAll(ctx, nc, stream, []Query{query})
-	if err != nil {
-		return nil, err
-	}
-	return found[0], nil
-}
-
-// Newest reads a stream's newest message from its leader, or nil if it is empty. All is a filter that matches every subject.
-func Newest(ctx context.Context, nc Conn, stream, all string) (*Message, error) {
-	// Only ">" spares the server a walk over every subject, but it finds nothing if the last message was deleted.
-	if newest, err := Get(ctx, nc, stream, Query{LastFor: ">"}); err != nil || newest != nil {
-		return newest, err
-	}
-	return Get(ctx, nc, stream, Query{LastFor: all})
-}
-
-// GetAll is Get for many queries in one round trip.
-func GetAll(ctx context.Context, nc Conn, stream string, queries []Query) ([]*Message, error) {
-	subject := nc.API("STREAM.MSG.GET." + stream)
-	requests := make([]*nats.Msg, len(queries))
-	for i, query := range queries {
-		body, err := json.Marshal(query)
-		if err != nil {
-			return nil, err
-		}
-		requests[i] = &nats.Msg{Subject: subject, Data: body}
-	}
-	replies, err := exchange(ctx, nc, requests)
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", stream, err)
-	}
-	found := make([]*Message, len(queries))
-	for i, reply := range replies {
-		// Most lookups miss, and a miss need not be parsed. Stored data is base64, so it cannot hold this text.
-		if bytes.Contains(reply, []byte(`"err_code":10037,`)) {
-			continue
-		}
-		var answer struct {
-			Error   *jetstream.APIError `json:"error"`
-			Message *Message            `json:"message"`
-		}
-		switch err := json.Unmarshal(reply, &answer); {
-		case err != nil:
-			return nil, fmt.Errorf("read %s: %w", stream, err)
-		case answer.Error != nil && answer.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound:
-		case answer.Error != nil:
-			return nil, fmt.Errorf("read %s: %w", stream, answer.Error)
-		case answer.Message == nil:
-			return nil, fmt.Errorf("read %s: the reply holds no message", stream)
-		}
-		found[i] = answer.Message
-	}
-	return found, nil
-}
 
 // Ack is the answer to one publish. Unless Err is ErrMismatch, ErrInFlight or a *jetstream.APIError,
 // a failed publish may still land.
@@ -138,19 +45,23 @@ func Publish(ctx context.Context, nc Conn, message *nats.Msg) (uint64, error) {
 
 // PublishAll stores messages in order, in one round trip.
 func PublishAll(ctx context.Context, nc Conn, messages []*nats.Msg) []Ack {
+	began := time.Now()
 	replies, err := exchange(ctx, nc, messages)
 	acks := make([]Ack, len(messages))
 	for i, reply := range replies {
 		if reply == nil {
 			acks[i].Err = err
 		} else {
-			acks[i] = parseAck(reply)
+			acks[i] = parseAck(reply.Data, messages[i].Header.Get(jetstream.ExpectedLastSubjSeqHeader))
 		}
+	}
+	if len(acks) > 0 {
+		nc.noteOutcome(writes, began, acks[0].Err)
 	}
 	return acks
 }
 
-func parseAck(reply []byte) Ack {
+func parseAck(reply []byte, expected string) Ack {
 	// The usual acknowledgement need not be parsed: {"stream":"NAME","seq":7}.
 	if rest, usual := bytes.CutPrefix(reply, []byte(`{"stream":"`)); usual {
 		_, rest, _ = bytes.Cut(rest, []byte(`"`))
@@ -171,6 +82,9 @@ func parseAck(reply []byte) Ack {
 		return Ack{Err: errors.New("the reply is no acknowledgement")}
 	case answer.Error == nil:
 		return Ack{Sequence: answer.Sequence}
+	case expected == "0" && answer.Error.Description == "wrong last sequence: 0":
+		// The server found what was expected only because its store failed to look.
+		return Ack{Err: errors.New("the server could not read its store to guard the write")}
 	case answer.Error.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence:
 		return Ack{Err: ErrMismatch}
 	case answer.Error.ErrorCode == codeWriteInFlight:
@@ -180,8 +94,8 @@ func parseAck(reply []byte) Ack {
 }
 
 // exchange sends every request before it reads a reply. With an error, the replies that did not come are nil.
-func exchange(ctx context.Context, nc Conn, requests []*nats.Msg) ([][]byte, error) {
-	replies := make([][]byte, len(requests))
+func exchange(ctx context.Context, nc Conn, requests []*nats.Msg) ([]*nats.Msg, error) {
+	replies := make([]*nats.Msg, len(requests))
 	if len(requests) == 0 {
 		return replies, nil
 	}
@@ -193,7 +107,7 @@ func exchange(ctx context.Context, nc Conn, requests []*nats.Msg) ([][]byte, err
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		return err
+		return nc.explainClosed(err)
 	}
 
 	if len(requests) == 1 {
@@ -201,7 +115,7 @@ func exchange(ctx context.Context, nc Conn, requests []*nats.Msg) ([][]byte, err
 		if err != nil {
 			return replies, explain(err)
 		}
-		replies[0] = reply.Data
+		replies[0] = reply
 		return replies, nil
 	}
 
@@ -221,12 +135,12 @@ func exchange(ctx context.Context, nc Conn, requests []*nats.Msg) ([][]byte, err
 		case <-ctx.Done():
 			return replies, context.Cause(ctx)
 		case reply := <-in.replies:
-			if len(reply.Data) == 0 {
+			if len(reply.Data) == 0 && reply.Header.Get("Status") == "503" {
 				return replies, nats.ErrNoResponders
 			}
 			i, err := strconv.Atoi(reply.Subject[len(in.prefix):])
 			if err == nil && i >= 0 && i < len(replies) && replies[i] == nil {
-				replies[i] = reply.Data
+				replies[i] = reply
 				missing--
 				silence.Reset(Timeout)
 			}

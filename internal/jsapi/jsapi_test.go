@@ -20,11 +20,11 @@ func TestOnlyAnAcknowledgementGivesASequence(t *testing.T) {
 		`{"stream":"S"}`:                            0,
 		`+OK`:                                       0,
 	} {
-		if ack := parseAck([]byte(reply)); ack.Sequence != want || (ack.Err == nil) != (want != 0) {
+		if ack := parseAck([]byte(reply), ""); ack.Sequence != want || (ack.Err == nil) != (want != 0) {
 			t.Errorf("%s reads as %+v", reply, ack)
 		}
 	}
-	if ack := parseAck([]byte(`{"error":{"code":400,"err_code":10071},"stream":"S","seq":0}`)); !errors.Is(ack.Err, ErrMismatch) {
+	if ack := parseAck([]byte(`{"error":{"code":400,"err_code":10071},"stream":"S","seq":0}`), "0"); !errors.Is(ack.Err, ErrMismatch) {
 		t.Errorf("a wrong expectation reads as %+v", ack)
 	}
 }

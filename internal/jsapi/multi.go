@@ -35,7 +35,7 @@ func LastOfEach(ctx context.Context, nc Conn, stream, all string, filters []stri
 		return nil, err
 	}
 	for range replicaTries {
-		found, err := readBatch(ctx, nc, nc.API("DIRECT.GET."+stream), body, 2*len(filters)+2)
+		found, err := readBatch(ctx, nc, stream, body, 2*len(filters)+2)
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", stream, err)
 		}
@@ -46,14 +46,15 @@ func LastOfEach(ctx context.Context, nc Conn, stream, all string, filters []stri
 	return nil, ErrUnproven
 }
 
-// readBatch returns a direct read's messages, or none unless it got them all.
-func readBatch(ctx context.Context, nc Conn, subject string, body []byte, most int) ([]*Message, error) {
+// readBatch returns a direct read's messages, or none unless it got them all from the stream itself.
+// A mirror answers on the same subject, and may have the newest message without those before it.
+func readBatch(ctx context.Context, nc Conn, stream string, body []byte, most int) ([]*Message, error) {
 	in, err := openInbox(nc.Conn, most)
 	if err != nil {
 		return nil, err
 	}
 	defer in.close()
-	if err := nc.PublishRequest(subject, in.prefix+"0", body); err != nil {
+	if err := nc.PublishRequest(nc.API("DIRECT.GET."+stream), in.prefix+"0", body); err != nil {
 		return nil, err
 	}
 
@@ -75,7 +76,7 @@ func readBatch(ctx context.Context, nc Conn, subject string, body []byte, most i
 				return nil, nil
 			case header.Get("Status") == "204" && header.Get("Nats-Num-Pending") == "0":
 				return found, nil
-			case err != nil:
+			case err != nil, header.Get(jetstream.StreamHeader) != stream:
 				return nil, nil
 			}
 			previous = header.Get(jetstream.SequenceHeader)

@@ -131,6 +131,7 @@ func (r *recentResults) between(ctx context.Context, filter string, start, end u
 }
 
 func (r *recentResults) get(ctx context.Context, query jsapi.Query) (*jsapi.Message, error) {
+	query.Unchecked = true
 	return jsapi.Get(ctx, r.store.Conn, r.store.Namespace.ResultsStream(), query)
 }
 

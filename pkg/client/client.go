@@ -6,6 +6,8 @@
 //	publish    $JS.API.DIRECT.GET.SCALE_RESULTS.scale.result.*.web.>
 //	subscribe  scale.result.*.web.>
 //	subscribe  the connection's inbox prefix
+//
+// If the results have a mirror, also allow $JS.API.STREAM.MSG.GET.SCALE_RESULTS to a user who may see them all.
 package client
 
 import (
@@ -15,6 +17,7 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
 
 	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/internal/jsapi"
@@ -40,6 +43,9 @@ type Options struct {
 	Namespace string
 	// Domain is the JetStream domain that holds the streams, for a connection to a leaf node.
 	Domain string
+	// Roam makes the connection reconnect, to its next server, when the cluster's JetStream stops answering through
+	// the present one. That fails the connection's other requests that are under way. It lasts until the connection is closed.
+	Roam bool
 }
 
 // Client is safe for concurrent use. It holds nothing that needs closing.
@@ -52,6 +58,7 @@ type Client struct {
 	reads chan struct{}
 
 	stateAccess  access
+	leaderAccess access
 	resultAccess accessBySource
 }
 
@@ -66,6 +73,9 @@ func New(conn *nats.Conn, options Options) (*Client, error) {
 		return nil, err
 	}
 	streams := store.New(jsapi.Conn{Conn: conn, Domain: options.Domain}, namespace)
+	if options.Roam {
+		streams.Conn.Roam(context.Background(), streams.StateStream(), zerolog.Nop())
+	}
 	return &Client{
 		conn: streams.Conn, namespace: namespace, store: streams, directory: directory.New(streams),
 		reads: make(chan struct{}, concurrentReads),

@@ -22,8 +22,6 @@ import (
 // window is how many requests are sent before their acknowledgements are read.
 const window = 256
 
-const codeTemporarilyUnavailable jetstream.ErrorCode = 10008
-
 // ErrOutOfOrder means that [Client.PublishAll] stopped because NATS stored a request and did not acknowledge
 // an earlier one for the same group. Sending the earlier one again may put it after the later one.
 var ErrOutOfOrder = errors.New("a later request for the group was stored first")
@@ -74,13 +72,12 @@ func (c *Client) PublishAll(ctx context.Context, submissions []Submission) ([]Re
 	var named []*Receipt
 	for i, submission := range submissions {
 		var err error
-		if receipts[i], messages[i], err = c.prepare(submission); err != nil {
+		if receipts[i], messages[i], err = c.prepare(submission, header); err != nil {
 			if len(submissions) > 1 {
 				err = fmt.Errorf("request %d: %w", i+1, err)
 			}
 			return nil, err
 		}
-		messages[i].Header = header
 		if submission.Request.ID != "" {
 			named = append(named, &receipts[i])
 		}
@@ -105,7 +102,7 @@ func traceHeader(ctx context.Context) nats.Header {
 }
 
 // prepare sets no Nats-Msg-Id: JetStream would drop another group's or source's request with the same id.
-func (c *Client) prepare(submission Submission) (Receipt, *nats.Msg, error) {
+func (c *Client) prepare(submission Submission, header nats.Header) (Receipt, *nats.Msg, error) {
 	group, request := submission.Group, submission.Request
 	if err := checkGroup(group); err != nil {
 		return Receipt{}, nil, err
@@ -121,11 +118,15 @@ func (c *Client) prepare(submission Submission) (Receipt, *nats.Msg, error) {
 	if err != nil {
 		return Receipt{}, nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
+	message := &nats.Msg{Subject: c.namespace.RequestSubject(group, request.Source), Header: header, Data: body}
+	if err := c.conn.CheckSize(message); err != nil {
+		return Receipt{}, nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
 	receipt := Receipt{
 		Group: group, Source: request.Source, ID: request.ID, DryRun: request.DryRun,
 		Fingerprint: idempotency.Fingerprint(request),
 	}
-	return receipt, &nats.Msg{Subject: c.namespace.RequestSubject(group, request.Source), Data: body}, nil
+	return receipt, message, nil
 }
 
 // deliver sends messages until each is acknowledged, and puts the sequences in their receipts.
@@ -197,7 +198,7 @@ func (c *Client) connected() error {
 // transient reports whether trying again may help.
 func transient(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && !errors.Is(err, ErrOutOfOrder) {
-		return refusal.ErrorCode == codeTemporarilyUnavailable || refusal.Code == http.StatusTooManyRequests
+		return jsapi.Unreachable(refusal) || refusal.Code == http.StatusTooManyRequests
 	}
 	return !jsapi.Denied(err) && !errors.Is(err, ErrOutOfOrder) &&
 		!errors.Is(err, nats.ErrConnectionClosed) && !errors.Is(err, nats.ErrMaxPayload)

@@ -2,11 +2,13 @@ package client
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -60,7 +62,15 @@ func lookUpEach[T any](ctx context.Context, items []T, lookUp func(context.Conte
 
 func (c *Client) markAnswered(ctx context.Context, receipt *Receipt) {
 	c.resultAccess.of(receipt.Source).try(ctx, func() error {
-		result, err := c.readResult(ctx, receipt.key())
+		var result events.Result
+		err := errNoLeader
+		// A user who may not read records is spared a second refusal.
+		if c.stateAccess.granted.Load() {
+			result, err = c.readLeader(ctx, jsapi.Query{LastFor: c.namespace.ResultFilter(receipt.key()), Unchecked: true})
+		}
+		if errors.Is(err, errNoLeader) {
+			result, err = c.readAnyReplica(ctx, receipt.key(), 1)
+		}
 		if err == nil {
 			receipt.Repeat, receipt.Conflict = true, result.Fingerprint != receipt.Fingerprint
 		}
@@ -72,7 +82,7 @@ func (c *Client) markAnswered(ctx context.Context, receipt *Receipt) {
 func (c *Client) markOpen(ctx context.Context, receipts []*Receipt) {
 	fingerprints := map[events.Key]string{}
 	c.stateAccess.try(ctx, func() error {
-		record, err := readState(ctx, c, func(ctx context.Context) (*group.Record, error) {
+		record, err := readState(ctx, c, getCall, func(ctx context.Context) (*group.Record, error) {
 			return c.directory.Record(ctx, receipts[0].Group)
 		})
 		if record == nil {

@@ -8,7 +8,7 @@ import (
 
 // Groups lists the groups that are served now or were before.
 func (c *Client) Groups(ctx context.Context) ([]string, error) {
-	return readState(ctx, c, c.directory.Groups)
+	return readState(ctx, c, anyCall, c.directory.Groups)
 }
 
 // Status says what size a group is, and why. It returns [ErrUnknownGroup] for one that was never served.
@@ -16,16 +16,22 @@ func (c *Client) Status(ctx context.Context, group string) (events.Status, error
 	if err := checkGroup(group); err != nil {
 		return events.Status{}, err
 	}
-	return readState(ctx, c, func(ctx context.Context) (events.Status, error) { return c.directory.Status(ctx, group) })
+	return readState(ctx, c, getCall, func(ctx context.Context) (events.Status, error) { return c.directory.Status(ctx, group) })
 }
 
 // Statuses returns the status of every group.
 func (c *Client) Statuses(ctx context.Context) ([]events.Status, error) {
-	return readState(ctx, c, c.directory.Statuses)
+	return readState(ctx, c, anyCall, c.directory.Statuses)
 }
 
-func readState[T any](ctx context.Context, c *Client, read func(context.Context) (T, error)) (value T, err error) {
-	err = c.conn.UnlessDenied(ctx, c.store.StateStream(), func(ctx context.Context) (err error) {
+// The calls to the state stream that a read cannot do without, as their subjects have them before its name.
+const (
+	anyCall = ""
+	getCall = "MSG.GET."
+)
+
+func readState[T any](ctx context.Context, c *Client, needed string, read func(context.Context) (T, error)) (value T, err error) {
+	err = c.conn.Persist(ctx, needed+c.store.StateStream(), func(ctx context.Context) (err error) {
 		value, err = read(ctx)
 		return err
 	})

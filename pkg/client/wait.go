@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/bits"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -21,9 +22,7 @@ const (
 	slowestReread  = 10 * time.Second
 	rereadGrowth   = 3
 
-	// concurrentReads keeps thousands of waits from queueing at the server ahead of the connection's other calls.
-	concurrentReads = 64
-	// missRereads is how often Result reads again before it believes a miss.
+	// missRereads is how often a replica's miss is put down to lag.
 	missRereads = 3
 )
 
@@ -62,15 +61,22 @@ func (c *Client) await(ctx context.Context, key events.Key) (events.Result, erro
 	pace := backoff.NewExponentialBackOff(backoff.WithInitialInterval(firstReread), backoff.WithMultiplier(rereadGrowth),
 		backoff.WithMaxInterval(slowestReread), backoff.WithMaxElapsedTime(0))
 	var lastFault error
-	for {
-		result, err := c.readResult(ctx, key)
+	for reads, since := uint(1), time.Now(); ; reads++ {
+		result, err := c.readAnyReplica(ctx, key, 1)
+		// A miss may be a mirror's, so now and then it is put to the test.
+		if errors.Is(err, jsapi.ErrMirrored) || errors.Is(err, ErrNoResult) && reads > missRereads && bits.OnesCount(reads) == 1 {
+			result, err = c.readSurely(ctx, key)
+		}
+		if err != nil && time.Since(since) > slowestReread {
+			c.conn.MoveOnIfBlind()
+		}
 		switch {
 		case err == nil:
 			return result, nil
 		case ctx.Err() != nil:
 		case errors.Is(err, ErrNoResult):
 			lastFault = nil
-		case errors.Is(err, errUnreadable) || !transient(err):
+		case final(err):
 			return result, err
 		default:
 			lastFault = err
@@ -80,10 +86,10 @@ func (c *Client) await(ctx context.Context, key events.Key) (events.Result, erro
 			return events.Result{}, withCause(ctx.Err(), lastFault)
 		case <-time.After(pace.NextBackOff()):
 		case <-cues:
-			pace.InitialInterval = rereadAfterCue
+			pace.InitialInterval, reads = rereadAfterCue, 0
 			pace.Reset()
 		case <-connection:
-			pace.InitialInterval = firstReread
+			pace.InitialInterval, reads, since = firstReread, 0, time.Now()
 			pace.Reset()
 		}
 	}
@@ -98,63 +104,30 @@ func (c *Client) Result(ctx context.Context, group, source, id string) (events.R
 	var lastFault error
 	misses := 0
 	result, err := backoff.RetryWithData(func() (events.Result, error) {
-		result, err := c.readResult(ctx, key)
-		if errors.Is(err, ErrNoResult) {
-			misses++
-		} else if ctx.Err() == nil {
-			lastFault = err
+		result, err := c.readAnyReplica(ctx, key, 1)
+		if errors.Is(err, ErrNoResult) || errors.Is(err, jsapi.ErrMirrored) {
+			result, err = c.readSurely(ctx, key)
 		}
-		if err != nil && (misses > missRereads || errors.Is(err, errUnreadable) || !transient(err)) {
+		switch {
+		case errors.Is(err, errUnconfirmed) && misses < missRereads:
+			misses++
+		case err == nil, errors.Is(err, ErrNoResult), errors.Is(err, jsapi.ErrUnreadable), final(err):
 			return result, backoff.Permanent(err)
+		case ctx.Err() == nil:
+			lastFault = err
 		}
 		return result, err
 	}, backoff.WithContext(jsapi.Backoff(), ctx))
-	if err != nil && !errors.Is(err, ErrNoResult) {
+	if errors.Is(err, ErrNoResult) {
+		return result, ErrNoResult
+	}
+	if err != nil {
 		err = withCause(err, lastFault)
 	}
 	return result, err
 }
 
-var errUnreadable = errors.New("the stored result cannot be read")
-
-// readResult asks any replica, once. The result's subject is part of the API subject, so that NATS permissions can
-// confine a user to one source's results.
-func (c *Client) readResult(ctx context.Context, key events.Key) (events.Result, error) {
-	select {
-	case c.reads <- struct{}{}:
-		defer func() { <-c.reads }()
-	case <-ctx.Done():
-		return events.Result{}, ctx.Err()
-	}
-	if err := c.connected(); err != nil {
-		return events.Result{}, err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, jsapi.Timeout, nats.ErrTimeout)
-	defer cancel()
-	stream := c.namespace.ResultsStream()
-	subject := c.conn.API("DIRECT.GET." + stream + "." + c.namespace.ResultFilter(key))
-	var reply *nats.Msg
-	// Refusals for one source's other ids count too: among many reads, the last refusal is seldom this one's.
-	err := c.conn.UnlessDenied(ctx, subject[:len(subject)-len(key.ID+".*")], func(ctx context.Context) (err error) {
-		reply, err = c.conn.RequestWithContext(ctx, subject, nil)
-		return err
-	})
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return events.Result{}, context.Cause(ctx)
-	case err != nil:
-		return events.Result{}, explain(err, stream)
-	}
-	switch status := reply.Header.Get("Status"); status {
-	case "":
-	case "404":
-		return events.Result{}, ErrNoResult
-	default:
-		return events.Result{}, fmt.Errorf("read %s: %s %s", stream, status, reply.Header.Get("Description"))
-	}
-	result, err := events.DecodeResult(reply.Data)
-	if err != nil {
-		return result, fmt.Errorf("%w: %w", errUnreadable, err)
-	}
-	return result, nil
+// final reports whether reading a result again would fail in the same way.
+func final(err error) bool {
+	return errors.Is(err, errUnreadable) || !transient(err)
 }

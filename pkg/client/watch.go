@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
 
 	"github.com/scaler/scaler/internal/jsapi"
@@ -50,9 +52,9 @@ func (c *Client) Watch(ctx context.Context, filter Filter) (<-chan Update, error
 		case <-ctx.Done():
 		}
 	}
-	results, err := c.followResults(ctx, subject, report)
+	err = c.followResults(ctx, subject, report)
 	if jsapi.Denied(err) && filter.Source != "" {
-		results, err = c.overhearResults(ctx, subject, report)
+		err = c.overhearResults(ctx, subject, report)
 	}
 	if err != nil {
 		cancel()
@@ -66,7 +68,7 @@ func (c *Client) Watch(ctx context.Context, filter Filter) (<-chan Update, error
 	})
 	stop := func() {
 		cancel()
-		_, _ = results.Unsubscribe(), progress.Unsubscribe()
+		_ = progress.Unsubscribe()
 	}
 	if err = cmp.Or(err, c.conn.FlushTimeout(jsapi.Timeout)); err != nil {
 		stop()
@@ -95,26 +97,56 @@ func (c *Client) Watch(ctx context.Context, filter Filter) (<-chan Update, error
 	return updates, nil
 }
 
-func (c *Client) followResults(ctx context.Context, subject string, report func(Update)) (*nats.Subscription, error) {
+// followResults reports each result that is stored from now until ctx ends.
+func (c *Client) followResults(ctx context.Context, subject string, report func(Update)) error {
 	last, err := c.lastResultSequence(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return c.consumeResults(subject, nats.StartSequence(last+1), func(message *nats.Msg) {
+	// The handler of a subscription that has ended may still be running.
+	var mu sync.Mutex
+	handle := func(message *nats.Msg) {
+		mu.Lock()
+		defer mu.Unlock()
 		// An ordered consumer that is made anew before its first message starts from the stream's beginning.
-		if metadata, err := message.Metadata(); err != nil || metadata.Sequence.Stream <= last {
+		metadata, err := message.Metadata()
+		if err != nil || metadata.Sequence.Stream <= last {
 			return
 		}
+		last = metadata.Sequence.Stream
 		if result, err := events.DecodeResult(message.Data); err == nil {
 			report(Update{Result: &result})
 		}
-	})
+	}
+	subscribe := func() (*nats.Subscription, error) {
+		mu.Lock()
+		start := nats.StartSequence(last + 1)
+		mu.Unlock()
+		return c.consumeResults(subject, start, handle)
+	}
+	subscription, err := subscribe()
+	if err != nil {
+		return err
+	}
+	// nats.go ends the subscription if a try to make its consumer anew is refused, or is cut short by a reconnect.
+	go func() {
+		for err := error(nil); err == nil; {
+			select {
+			case <-ctx.Done():
+				_ = subscription.Unsubscribe()
+				return
+			case <-subscription.StatusChanged(nats.SubscriptionClosed):
+				subscription, err = backoff.RetryWithData(subscribe, backoff.WithContext(jsapi.Backoff(), ctx))
+			}
+		}
+	}()
+	return nil
 }
 
 // overhearResults follows results without a consumer, confirming each from the stream.
-func (c *Client) overhearResults(ctx context.Context, subject string, report func(Update)) (*nats.Subscription, error) {
+func (c *Client) overhearResults(ctx context.Context, subject string, report func(Update)) error {
 	recent, older := map[events.Key]bool{}, map[events.Key]bool{}
-	return c.conn.Subscribe(subject, func(message *nats.Msg) {
+	subscription, err := c.conn.Subscribe(subject, func(message *nats.Msg) {
 		tokens := strings.Split(message.Subject, ".")
 		tokens = tokens[len(tokens)-4:]
 		key := events.Key{Group: tokens[0], Source: tokens[1], ID: tokens[2]}
@@ -133,6 +165,10 @@ func (c *Client) overhearResults(ctx context.Context, subject string, report fun
 		recent[key] = true
 		report(Update{Result: &result})
 	})
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
+	}
+	return err
 }
 
 // Failed yields the failed results that are stored when it starts, oldest first. An error ends it.
@@ -155,7 +191,7 @@ func (c *Client) eachFailed(
 	}
 	var last *jsapi.Message
 	stream := c.namespace.ResultsStream()
-	err = c.conn.UnlessDenied(ctx, "MSG.GET."+stream, func(ctx context.Context) (err error) {
+	err = c.conn.Persist(ctx, "MSG.GET."+stream, func(ctx context.Context) (err error) {
 		last, err = jsapi.Get(ctx, c.conn, stream, jsapi.Query{LastFor: subject})
 		return err
 	})
@@ -221,10 +257,10 @@ func (c *Client) resultSubjects(filter Filter, outcome events.Outcome) (string, 
 }
 
 func (c *Client) lastResultSequence(ctx context.Context) (last uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, jsapi.Timeout)
-	defer cancel()
 	stream := c.namespace.ResultsStream()
-	err = c.conn.UnlessDenied(ctx, "INFO."+stream, func(ctx context.Context) error {
+	err = c.conn.Persist(ctx, "INFO."+stream, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, jsapi.Timeout)
+		defer cancel()
 		info, err := c.store.Info(ctx, stream)
 		if err == nil {
 			last = info.State.LastSeq

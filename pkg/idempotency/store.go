@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/scaler/scaler/internal/jsapi"
@@ -105,7 +104,8 @@ type Entry struct {
 }
 
 // Put stores each result, in order, unless its key has one already, whether completed or failed. It returns
-// the entries whose keys now have a result and, if that is not all of them, why.
+// the entries whose keys now have a result and, if that is not all of them, why. A result that outgrows the server's
+// max_payload is stored with fewer nodes listed, or without its request; its counts stay.
 func (s *Store) Put(ctx context.Context, entries []Entry) (stored []Entry, err error) {
 	// It shares the entries' memory until one of them fails.
 	stored = entries[:0:0]
@@ -132,19 +132,6 @@ func (s *Store) Put(ctx context.Context, entries []Entry) (stored []Entry, err e
 		return failure
 	})
 	return stored, err
-}
-
-func (s *Store) message(entry Entry) (*nats.Msg, error) {
-	body, err := entry.Result.Encode()
-	return &nats.Msg{
-		Subject: s.namespace.ResultSubject(entry.Key, entry.Result.Outcome),
-		Data:    body,
-		Header: nats.Header{
-			"Content-Type":                          {events.ContentType},
-			jetstream.ExpectedLastSubjSeqHeader:     {"0"},
-			jetstream.ExpectedLastSubjSeqSubjHeader: {s.namespace.ResultFilter(entry.Key)},
-		},
-	}, err
 }
 
 func (s *Store) inRounds(ctx context.Context, total int, round func(from, to int) error) error {

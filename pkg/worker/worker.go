@@ -33,7 +33,8 @@ const (
 
 // Options configure a worker. Conn and Config are required.
 type Options struct {
-	// Conn should reconnect for ever. The worker does not close it.
+	// Conn should reconnect for ever. The worker does not close it, but makes it reconnect when the cluster's
+	// JetStream stops answering through its server, which fails any other request under way on it.
 	Conn *nats.Conn
 	// Domain is the JetStream domain that holds the streams, for a connection to a leaf node.
 	Domain string
@@ -141,6 +142,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer upkeep.Wait()
 	running, stop := context.WithCancel(ctx)
 	defer stop()
+	w.engine.Store.Conn.Roam(running, w.engine.Store.StateStream(), w.engine.Logger)
 	upkeep.Go(func() { w.reloader.Run(running) })
 	if w.measured {
 		upkeep.Go(func() { w.engine.Survey(running) })
