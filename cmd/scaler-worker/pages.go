@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/rs/zerolog"
 
+	"github.com/scaler/scaler/internal/embedded"
 	"github.com/scaler/scaler/pkg/worker"
 )
 
@@ -20,6 +21,7 @@ import (
 type pages struct {
 	registry *prometheus.Registry
 	worker   atomic.Pointer[worker.Worker]
+	embedded atomic.Pointer[embedded.Server]
 }
 
 func newPages() *pages {
@@ -28,13 +30,21 @@ func newPages() *pages {
 	return &pages{registry: registry}
 }
 
+func (p *pages) healthz(w http.ResponseWriter, _ *http.Request) {
+	if server := p.embedded.Load(); server != nil && server.Down() {
+		http.Error(w, "the embedded NATS cannot write to --data-dir", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
 func (p *pages) serve(address string, log zerolog.Logger) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /healthz", p.healthz)
 	mux.HandleFunc("GET /readyz", p.readyz)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(p.registry, promhttp.HandlerOpts{}))
 	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}

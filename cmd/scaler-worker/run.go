@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/internal/embedded"
@@ -25,7 +26,7 @@ import (
 
 // run serves until ctx ends. Its parts stop in the reverse of the order in which they start,
 // so the worker still has its NATS while it hands its groups over.
-func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stderr io.Writer) error {
+func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stderr io.Writer) (err error) {
 	// From here on a SIGHUP waits for the worker, rather than end the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
@@ -71,12 +72,16 @@ func run(ctx context.Context, flags *runFlags, drivers []providers.Driver, stder
 
 	url := flags.nats.URL
 	if url == "" {
-		server, err := startEmbedded(flags, log)
-		if err != nil {
+		var server *embedded.Server
+		if server, err = startEmbedded(flags, log); err != nil {
 			return err
 		}
 		defer server.Stop()
 		url = server.URL()
+		pages.embedded.Store(server)
+		var stopKeeping func() error
+		ctx, stopKeeping = keep(ctx, server)
+		defer func() { err = errors.Join(err, stopKeeping()) }()
 	}
 	conn, err := cli.Connect("scaler-worker", url, login, log)
 	if err != nil {
@@ -162,6 +167,17 @@ func startEmbedded(flags *runFlags, log zerolog.Logger) (*embedded.Server, error
 	}
 	log.Info().Str("url", server.URL()).Str("dataDir", flags.dataDir).Msg("embedded NATS is up")
 	return server, nil
+}
+
+// keep mends the server until stop is called. The context that it returns ends if the server is beyond mending.
+func keep(ctx context.Context, server *embedded.Server) (_ context.Context, stop func() error) {
+	keeper, ctx := errgroup.WithContext(ctx)
+	keeping, cancel := context.WithCancel(ctx)
+	keeper.Go(func() error { return server.Keep(keeping) })
+	return ctx, func() error {
+		cancel()
+		return keeper.Wait()
+	}
 }
 
 func embeddedURL(flags *runFlags) string {

@@ -1,7 +1,9 @@
 package embedded
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/rs/zerolog"
 )
@@ -11,7 +13,13 @@ type serverLog struct {
 	logger zerolog.Logger
 	// fatal holds the first error that would have ended a standalone server's process.
 	fatal chan error
+	// wrecked holds the first line that tells of the end of writing.
+	wrecked chan<- error
 }
+
+// endOfWriting matches what the server says when a stream, or all of JetStream, takes no more writes until a restart.
+// It has no other way to say so at once.
+var endOfWriting = regexp.MustCompile(`[Cc]ritical write error|will be DISABLED|disabling JetStream`)
 
 func (l *serverLog) Tracef(format string, v ...any)  { l.write(zerolog.TraceLevel, format, v) }
 func (l *serverLog) Debugf(format string, v ...any)  { l.write(zerolog.TraceLevel, format, v) }
@@ -29,4 +37,13 @@ func (l *serverLog) Fatalf(format string, v ...any) {
 
 func (l *serverLog) write(level zerolog.Level, format string, v []any) {
 	l.logger.WithLevel(level).Str("component", "nats-server").Msgf(format, v...)
+	if level < zerolog.WarnLevel {
+		return
+	}
+	if line := fmt.Sprintf(format, v...); endOfWriting.MatchString(line) {
+		select {
+		case l.wrecked <- errors.New(line):
+		default:
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -48,14 +49,20 @@ type Server struct {
 	// customize adds a cluster member's settings.
 	customize func(*server.Options)
 
+	// wrecked gets an error when the running server stops taking writes.
+	wrecked chan error
+	down    atomic.Bool
+
 	mu      sync.Mutex
 	running *server.Server
 	lock    *flock.Flock
+	// storeLimit is the first start's. One worked out from a disk that has just been full would stay tiny.
+	storeLimit int64
 }
 
 // Start returns a server that accepts connections. It installs no signal handler.
 func Start(options Options) (*Server, error) {
-	s := &Server{options: options}
+	s := &Server{options: options, wrecked: make(chan error, 1)}
 	if err := s.Restart(); err != nil {
 		return nil, err
 	}
@@ -98,12 +105,17 @@ func (s *Server) Restart() error {
 	return err
 }
 
-func (s *Server) stop() {
+// halt stops the server but keeps its data directory.
+func (s *Server) halt() {
 	if s.running != nil {
 		s.running.Shutdown()
 		s.running.WaitForShutdown()
 		s.running = nil
 	}
+}
+
+func (s *Server) stop() {
+	s.halt()
 	if s.lock != nil {
 		_ = s.lock.Unlock() // The lock also ends with the process.
 		s.lock = nil
@@ -121,6 +133,8 @@ func (s *Server) start() (err error) {
 		StoreDir:   s.options.Dir,
 		SyncAlways: s.options.SyncAlways,
 		NoSigs:     true,
+
+		JetStreamMaxStore: s.storeLimit,
 	}
 	if s.options.Port != 0 {
 		settings.Port = s.options.Port
@@ -137,7 +151,7 @@ func (s *Server) start() (err error) {
 	if s.running, err = server.NewServer(settings); err != nil {
 		return fmt.Errorf("embedded NATS: %w", err)
 	}
-	log := &serverLog{logger: s.options.Logger, fatal: make(chan error, 1)}
+	log := &serverLog{logger: s.options.Logger, fatal: make(chan error, 1), wrecked: s.wrecked}
 	s.running.SetLoggerV2(log, false, false, false)
 	s.running.Start()
 
@@ -149,6 +163,7 @@ func (s *Server) start() (err error) {
 		}
 		if s.running.ReadyForConnections(100 * time.Millisecond) {
 			s.options.Port = s.running.Addr().(*net.TCPAddr).Port
+			s.storeLimit = s.running.JetStreamConfig().MaxStore
 			if s.options.ShowStoreLimit {
 				s.showStoreLimit()
 			}
@@ -161,8 +176,7 @@ func (s *Server) start() (err error) {
 // showStoreLimit goes in two steps, because the server refuses a rise that does not fit beside what streams with a
 // max_bytes have reserved. The first is the larger, so a refusal leaves the account unlimited rather than halved.
 func (s *Server) showStoreLimit() {
-	whole := s.running.JetStreamConfig().MaxStore
-	for _, limit := range []int64{whole/2 + 1, whole} {
+	for _, limit := range []int64{s.storeLimit/2 + 1, s.storeLimit} {
 		err := s.running.GlobalAccount().UpdateJetStreamLimits(map[string]server.JetStreamAccountLimits{"": {
 			MaxStore: limit, MaxMemory: -1, MaxStreams: -1, MaxConsumers: -1, MaxAckPending: -1,
 			MemoryMaxStreamBytes: -1, StoreMaxStreamBytes: -1,
