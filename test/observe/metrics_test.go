@@ -112,13 +112,12 @@ func TestAGroupThatCannotSaveShowsItsBacklog(t *testing.T) {
 	w := r.start(worker.Options{Config: fakeConfig("web:5")})
 	r.do("web", setOne)
 
-	// Heartbeats still fit, and records do not.
-	storetest.Reshape(t, r.store, r.store.StateStream(), func(c *jetstream.StreamConfig) { c.MaxMsgSize = 400 })
+	makeRoom := storetest.FillState(t, r.store, "web")
 	r.publish("web", 4, events.Request{Action: events.Add, Count: 1})
 	w.await(samples{backlog: 4})
 	w.awaitAbove(stalled, 0)
 
-	storetest.Reshape(t, r.store, r.store.StateStream(), func(c *jetstream.StreamConfig) { c.MaxMsgSize = -1 })
+	makeRoom()
 	w.await(samples{backlog: 0, stalled: 0, `scaler_group_ready_nodes{group="web"}`: 5})
 }
 

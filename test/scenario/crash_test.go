@@ -5,6 +5,9 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/fakecloud"
+	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/store/storetest"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -31,22 +34,14 @@ func TestNoCreateWithoutASavedStep(t *testing.T) {
 	w.expectTarget(0)
 	w.awaitResults(1)
 
-	// The stream refuses every record, and the worker's tries show in the traffic.
-	js, err := w.env.Conn.JetStream()
-	w.must(err)
-	info, err := js.StreamInfo("SCALE_STATE")
-	w.must(err)
-	choked := info.Config
-	choked.MaxMsgSize = 1
-	_, err = js.UpdateStream(&choked)
-	w.must(err)
+	// The stream refuses a record with a step, and the worker's tries show in the traffic.
+	makeRoom := storetest.FillState(t, store.New(jsapi.Conn{Conn: w.env.Conn}, events.DefaultNamespace), "web")
 	writes := w.overhear("scale.state.group.web")
 	w.send("add", `"action":"add","count":2`)
 	w.until("several refused writes", func() bool { return len(writes()) >= 3 })
 	w.expectNoWrites()
 
-	_, err = js.UpdateStream(&info.Config)
-	w.must(err)
+	makeRoom()
 	w.await("add", completed)
 	w.expectSettled(2, 2)
 }

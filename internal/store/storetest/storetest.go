@@ -2,6 +2,7 @@
 package storetest
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -73,6 +74,21 @@ func Reshape(t testing.TB, s *store.Store, stream string, change func(*jetstream
 	change(&info.Config)
 	_, err = JetStream(t, s).UpdateStream(t.Context(), info.Config)
 	Must(t, err)
+}
+
+// FillState has the stream of records refuse any that grows, from when a group's results have left its own.
+// Heartbeats keep their size, and so go on.
+func FillState(t testing.TB, s *store.Store, group string) (makeRoom func()) {
+	t.Helper()
+	Eventually(t, "an empty outbox", func() bool {
+		record, err := s.Load(t.Context(), store.Groups, group)
+		return err == nil && !bytes.Contains(record.Data, []byte(`"outbox"`))
+	})
+	info, err := s.Info(t.Context(), s.StateStream())
+	Must(t, err)
+	// A limit below what the stream holds would delete a record, and their times vary in length.
+	Reshape(t, s, s.StateStream(), func(c *jetstream.StreamConfig) { c.MaxBytes = int64(info.State.Bytes) + 100 })
+	return func() { Reshape(t, s, s.StateStream(), func(c *jetstream.StreamConfig) { c.MaxBytes = -1 }) }
 }
 
 // Remake deletes a stream and makes it again.
