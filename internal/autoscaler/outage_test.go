@@ -35,6 +35,54 @@ func (r *rig) fixTarget() {
 	}
 }
 
+func TestAnOutageFailsNoCallAndHoldsUpNoOtherGroup(t *testing.T) {
+	for name, fault := range map[string]fakecloud.Fault{
+		"its calls fail": {Group: "away", Err: &providers.Error{Kind: providers.Transient, Err: errors.New("outage")}},
+		"its calls hang": {Group: "away", Hold: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cloud := fakecloud.New(fakecloud.Named)
+			cloud.Add("away", 2)
+			r := startRig(t, cloud, "  pool: {max: 5}\n  away: {max: 5, resyncInterval: 20ms, template: {cpu: 1, memory: 1Gi}, "+patient+"}", Options{})
+			outage := cloud.Inject(fault)
+			r.until("a list meets the outage", func() bool { return outage.Held()+outage.Returned() > 0 })
+
+			ctx, away, node := t.Context(), &pb.GroupQuery{Id: "away"}, &pb.Node{ProviderId: cloud.Machines("away")[0].ProviderID}
+			r.refresh()
+			groups, err := r.ca.NodeGroups(ctx, empty)
+			must(t, err)
+			instances, err := r.ca.NodeGroupNodes(ctx, away)
+			must(t, err)
+			if len(groups.GetGroups()) != 2 || len(instances.GetInstances()) != 2 || r.groupOf(node.GetProviderId()).GetId() != "away" {
+				t.Fatalf("the groups are %v, and the last list has become %v", groups, instances)
+			}
+			_, err = r.ca.NodeGroupTemplateNodeInfo(ctx, away)
+			must(t, err)
+			_, err = r.ca.NodeGroupIncreaseSize(ctx, &pb.Resize{Id: "away", Delta: 2})
+			must(t, err)
+			_, err = r.ca.NodeGroupDecreaseTargetSize(ctx, &pb.Resize{Id: "away", Delta: -2})
+			must(t, err)
+			_, err = r.ca.NodeGroupDeleteNodes(ctx, &pb.Deletion{Id: "away", Nodes: []*pb.Node{node}})
+			must(t, err)
+			if target, err := r.ca.NodeGroupTargetSize(ctx, away); err != nil || target.GetSize() != 1 {
+				t.Fatalf("the target is %d, want 1: %v", target.GetSize(), err)
+			}
+
+			must(t, r.increase(2))
+			r.settle(2)
+			must(t, r.delete(cloud.Machines(pool)[0].ProviderID))
+			r.settle(1)
+
+			outage.Lift()
+			r.until("the deletion is carried out", func() bool {
+				left := cloud.Machines("away")
+				return len(left) == 1 && left[0].ProviderID != node.GetProviderId()
+			})
+		})
+	}
+}
+
 func TestDecreaseInAnOutageWithdrawsWhatTheCloudNeverHeardOf(t *testing.T) {
 	inEachMode(t, func(t *testing.T, mode fakecloud.Mode) {
 		r := startPool(t, mode, "max: 10, resyncInterval: 20ms, "+patient)
