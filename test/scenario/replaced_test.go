@@ -111,3 +111,29 @@ func TestDriftIsNoticedInAGroupThatAlwaysHasAStepOpen(t *testing.T) {
 	w.until("a second drift event", func() bool { return len(w.progress(events.Drift)) == 2 })
 	w.expectIDs("reported new", ids(w.progress(events.Drift)[1].Nodes), stranger)
 }
+
+func TestASuccessorThatGoesBeforeItsPredecessorHasASuccessor(t *testing.T) {
+	w := newWorld(t, fakecloud.Counting)
+	w.start("web: {}")
+	old := w.do("claim", claiming("job", 1), completed).Nodes[0].ID
+	w.cloud.LaunchAhead(w.group)
+	w.settle()
+
+	// One list shows the first leaving and the second come.
+	list := w.inject(fakecloud.Observe, fakecloud.Fault{Hold: true})
+	w.awaitHeld(list)
+	w.cloud.SetDeleteTime(fakecloud.Manual)
+	w.cloud.Replace(w.nodes()[1])
+	w.cloud.LaunchAhead(w.group)
+	list.Lift()
+	w.settle()
+	w.settle()
+
+	w.cloud.SetDeleteTime(0)
+	w.cloud.FinishDeletes(w.group)
+	w.cloud.Replace(old)
+	w.settle()
+	w.expectSettled(1, 3)
+	w.expectTarget(1)
+	equal(w, "drift events", len(w.progress(events.Drift)), 0)
+}

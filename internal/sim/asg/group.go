@@ -39,6 +39,8 @@ const (
 
 type instance struct {
 	id, state string
+	// health is empty while it is healthy.
+	health    string
 	protected bool
 	// outgoing is set once its successor has been launched. Scaling in leaves room for both.
 	outgoing bool

@@ -1,6 +1,7 @@
 package asg
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"slices"
@@ -81,7 +82,7 @@ func (g *group) describe(now time.Time) groupXML {
 		}
 		// The lifecycle states of a member include the warm pool's, so a client must expect them here.
 		if !now.Before(i.listed) {
-			x.Instances = append(x.Instances, instanceXML{i.id, zone, instanceType, i.state, "Healthy", i.protected})
+			x.Instances = append(x.Instances, instanceXML{i.id, zone, instanceType, i.state, cmp.Or(i.health, "Healthy"), i.protected})
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(g.tags)) {

@@ -8,6 +8,11 @@ import (
 
 var _ simkit.Replacer = (*Cloud)(nil)
 
+// FailHealthCheck implements [simkit.Replacer].
+func (c *Cloud) FailHealthCheck(name, id string) {
+	c.with(name, func(g *group) { g.find(id).health = "Unhealthy" })
+}
+
 // Interrupt implements [simkit.Replacer]. Protection from scale-in does not hinder it.
 func (c *Cloud) Interrupt(name, id string) {
 	c.with(name, func(g *group) {

@@ -4,10 +4,15 @@ import "github.com/scaler/scaler/internal/sim/simkit"
 
 var _ simkit.Replacer = (*Cloud)(nil)
 
+// FailHealthCheck implements [simkit.Replacer].
+func (c *Cloud) FailHealthCheck(name, id string) { c.SetHealthy(name, id, false) }
+
 // Interrupt implements [simkit.Replacer]. A group without a desired capacity makes good only its minimum.
 func (c *Cloud) Interrupt(name, id string) {
-	c.withInstance(name, id, func(g *group, i *instance) {
-		c.destroy(g, c.begin(g, ""), i, c.deleteTime)
+	c.with(name, func(g *group) {
+		if i := g.instance(id); i != nil {
+			c.destroy(g, c.begin(g, ""), i, c.deleteTime)
+		}
 		if !g.hasDesired && len(g.live()) < g.min {
 			c.resize(g, c.begin(g, ""), g.min)
 		}
@@ -22,8 +27,10 @@ func (c *Cloud) LaunchAhead(name, id string) (finish func()) {
 		c.create(g, g.rebalancing, c.bootTime)
 	})
 	return func() {
-		c.withInstance(name, id, func(g *group, i *instance) {
-			c.destroy(g, g.rebalancing, i, c.deleteTime)
+		c.with(name, func(g *group) {
+			if i := g.instance(id); i != nil {
+				c.destroy(g, g.rebalancing, i, c.deleteTime)
+			}
 			g.rebalancing.open, g.rebalancing = false, nil
 		})
 	}

@@ -72,9 +72,11 @@ type Cloud interface {
 	SetPageSize(int)
 }
 
-// Replacer is a cloud that replaces machines by itself. Neither way moves the count that it keeps.
+// Replacer is a cloud that replaces machines by itself. No way moves the count that it keeps.
 type Replacer interface {
 	Cloud
+	// FailHealthCheck shows a machine as unhealthy, as it is for a while before the cloud replaces it.
+	FailHealthCheck(group, id string)
 	// Interrupt takes a machine away, as a failed health check or the end of a Spot instance does. The cloud then
 	// launches another, when it has stock.
 	Interrupt(group, id string)
