@@ -22,6 +22,9 @@ import (
 	"github.com/scaler/scaler/pkg/scalertest"
 )
 
+// firstEpoch is in every record of a group that has been listed. One without it counts as damaged.
+var firstEpoch = []*group.Epoch{{Number: 1}}
+
 func TestWhichGroupsAreOffered(t *testing.T) {
 	t.Parallel()
 	cloud := fakecloud.New(fakecloud.Named)
@@ -36,7 +39,7 @@ func TestWhichGroupsAreOffered(t *testing.T) {
 `, Options{Source: "prod cluster", Groups: []string{"k8s-*", " pool"}})
 
 	// A group that has left the configuration keeps its record.
-	leftover, err := (&group.Record{Format: group.Format, Group: "k8s-old", Seen: true, Settings: &group.Settings{Max: 1}}).Encode()
+	leftover, err := (&group.Record{Format: group.Format, Group: "k8s-old", Seen: true, Epochs: firstEpoch, Settings: &group.Settings{Max: 1}}).Encode()
 	must(t, err)
 	_, err = r.mirror().store.Put(t.Context(), store.Groups, "k8s-old", leftover, 0)
 	must(t, err)
@@ -154,7 +157,7 @@ func storeGroups(t testing.TB, count int) (*scalertest.Env, *store.Store) {
 	_, err := s.EnsureStreams(t.Context(), store.StreamOptions{})
 	must(t, err)
 	for i := range count {
-		record := &group.Record{Format: group.Format, Group: fmt.Sprint("g", i), Seen: true, Base: 3, Settings: &group.Settings{Max: 9}}
+		record := &group.Record{Format: group.Format, Group: fmt.Sprint("g", i), Seen: true, Epochs: firstEpoch, Base: 3, Settings: &group.Settings{Max: 9}}
 		for n := range 3 {
 			record.Nodes = append(record.Nodes, &group.Node{Node: events.Node{ID: fmt.Sprint(i, "-", n)}, Use: group.Held, State: providers.Ready})
 		}
