@@ -10,6 +10,7 @@ import (
 )
 
 func TestAWorkerWithoutAFeedIsUnreadyAndTakesNoGroup(t *testing.T) {
+	t.Parallel()
 	t.Run("no permission", func(t *testing.T) {
 		r := newRig(t, account{denied: []string{"$JS.API.CONSUMER.CREATE.>"}})
 		w := r.launch()

@@ -62,6 +62,7 @@ func (m *misdater) link(r *rig) func(*worker.Options) {
 }
 
 func TestAnotherCreationTimeRenamesNoRequest(t *testing.T) {
+	t.Parallel()
 	for name, shift := range map[string]func(time.Time) time.Time{
 		"slightly later": slightlyLater,
 		"earlier":        func(created time.Time) time.Time { return created.Add(-time.Hour) },

@@ -10,6 +10,7 @@ import (
 
 // A repeat outlives the result of its original. From then on only the cursor keeps it from counting.
 func TestPurgingRequestsMakesNoneCountAgain(t *testing.T) {
+	t.Parallel()
 	for name, purge := range map[string]func(r *rig, last uint64) error{
 		"a subject": func(r *rig, _ uint64) error {
 			return r.stream(requests).Purge(r.ctx, jetstream.WithPurgeSubject("scale.request.demo.noisy"))

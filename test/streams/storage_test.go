@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -24,8 +23,10 @@ func (r *rig) flood(size int, group func(n int) string) {
 
 func oneGroup(int) string { return "demo" }
 
+// claimBriefly gets its nodes first, since on a slow machine the claim could end before they are ready.
 func (r *rig) claimBriefly() {
-	r.do(events.Request{Action: events.Claim, Name: "job", Count: 2, TTL: time.Second})
+	r.do(events.Request{Action: events.Claim, Name: "job", Count: 2})
+	r.send("demo", `{"action":"claim","name":"job","count":2,"ttl":"2s"}`)
 }
 
 func (r *rig) awaitExpiry() {
@@ -37,6 +38,7 @@ func (r *rig) awaitExpiry() {
 }
 
 func TestAFloodOnOneSubjectStopsNobodyElse(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{0, 4050} {
 		t.Run(fmt.Sprint(size, " bytes"), func(t *testing.T) {
 			r := newRig(t, account{limits: "max_file: 4MB"})
@@ -50,6 +52,7 @@ func TestAFloodOnOneSubjectStopsNobodyElse(t *testing.T) {
 }
 
 func TestAFloodThatFillsTheRequestsLeavesRoomForTheRest(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{0, 1000, 50_000} {
 		t.Run(fmt.Sprint(size, " bytes"), func(t *testing.T) {
 			r := newRig(t, account{limits: "max_file: 4MB"})
@@ -68,6 +71,7 @@ func TestAFloodThatFillsTheRequestsLeavesRoomForTheRest(t *testing.T) {
 
 // The steps are those of docs/operations.md.
 func TestRecoveryFromFullStorage(t *testing.T) {
+	t.Parallel()
 	for name, a := range map[string]account{"account": {limits: "max_file: 1MB"}, "server": {serverLimits: "max_file_store: 1MB"}} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, a)
@@ -104,6 +108,7 @@ func TestRequestsWithoutALimitAreWarnedOf(t *testing.T) {
 }
 
 func TestAnAccountThatRequiresMaxBytes(t *testing.T) {
+	t.Parallel()
 	for _, limits := range []string{"", "max_file: 64MB", "max_file: 64MB, store_max_stream_bytes: 4MB"} {
 		t.Run(limits, func(t *testing.T) {
 			r := newRig(t, account{limits: "max_bytes_required: true\n" + limits})
