@@ -8,6 +8,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/jsapi"
 )
 
 // reminderInterval is how often a program without NATS says so again.
@@ -90,4 +92,7 @@ func (o *outage) end(conn *nats.Conn) {
 	o.causes = nil
 	o.mu.Unlock()
 	o.log.Info().Str("server", conn.ConnectedAddr()).Msg("connected to NATS")
+	if version := conn.ConnectedServerVersion(); jsapi.Outdated(version) {
+		o.log.Warn().Msgf("nats-server %s may lack fixes that scaler's guarantees rest on: upgrade to %s or later", version, jsapi.OldestServer)
+	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// OldestServer is the oldest nats-server that scaler is tested on.
+// OldestServer is the oldest nats-server that scaler is tested on. 2.11.0 lets an id have two results.
 const OldestServer = "2.11.7"
 
 // AtLeast reports whether a server's version can be read and is least or later. Least starts with the major number.

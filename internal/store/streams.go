@@ -61,7 +61,7 @@ func (s Streams) Unreplicated() (names []string) {
 // checkServer passes a version that it cannot read, such as the empty one of a connection that is down.
 func checkServer(version string) error {
 	if jsapi.AtLeast(version, 0, 0) && !jsapi.AtLeast(version, oldestMajor, oldestMinor) {
-		return fmt.Errorf("nats-server %s is too old: scaler needs %d.%d.0 or later", version, oldestMajor, oldestMinor)
+		return fmt.Errorf("nats-server %s is too old: scaler needs %s or later", version, jsapi.OldestServer)
 	}
 	return nil
 }

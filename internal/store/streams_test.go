@@ -106,7 +106,7 @@ func TestAnOldServerIsToldTheOldestVersion(t *testing.T) {
 	t.Parallel()
 	for version, old := range map[string]bool{"1.12.0": true, "2.9.10": true, "2.10.29": true, "2.11.0": false, "2.12.0-RC.1": false, "3.0.0": false} {
 		_, err := storetest.Connect(t, greeter(t, version)).EnsureStreams(t.Context(), store.StreamOptions{})
-		if named := strings.Contains(fmt.Sprint(err), version+" is too old: scaler needs 2.11.0 or later"); named != old {
+		if named := strings.Contains(fmt.Sprint(err), version+" is too old: scaler needs 2.11.7 or later"); named != old {
 			t.Errorf("%s: %v", version, err)
 		}
 	}

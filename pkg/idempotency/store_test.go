@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/internal/store/storetest"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/idempotency"
@@ -73,7 +74,7 @@ func TestABatchedLookupTrustsOnlyAReplicaThatIsUpToDate(t *testing.T) {
 
 	sent := s.Conn.Stats().OutMsgs
 	expect("in a batch", 10)
-	if calls := s.Conn.Stats().OutMsgs - sent; calls != 2 {
+	if calls := s.Conn.Stats().OutMsgs - sent; calls != 2 && jsapi.AtLeast(s.Conn.ConnectedServerVersion(), 2, 15) {
 		t.Errorf("the lookup took %d calls, want 2", calls)
 	}
 

@@ -121,6 +121,8 @@ func TestWhatCannotBeReadIsNotMissing(t *testing.T) {
 				t.Errorf("the failing store has %d", count)
 			}
 			mend()
+			// The oldest server goes on missing what it has once failed to load.
+			r.restart()
 			if count, err := c.count(r.ctx, r.store); count != 1 {
 				t.Errorf("the mended store has %d: %v", count, err)
 			}

@@ -2,10 +2,11 @@ package secured
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"testing"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/scaler/scaler/internal/proctest"
@@ -28,7 +29,9 @@ func TestEachServerIsReplacedByAnEmptyOne(t *testing.T) {
 
 		fresh := cluster.StartEmpty(t, i)
 		eventually(t, fresh.Name()+" to catch up", func() bool {
-			return fresh.Healthz(&server.HealthzOptions{}).Error == "" && replicasAreCurrent(admin)
+			health := httptest.NewRecorder()
+			fresh.HandleHealthz(health, httptest.NewRequest(http.MethodGet, "/healthz", nil))
+			return health.Code == http.StatusOK && replicasAreCurrent(admin)
 		})
 	}
 

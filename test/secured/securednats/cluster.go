@@ -113,7 +113,9 @@ func (c *Cluster) Connect(t testing.TB, user string, options ...nats.Option) *na
 // Violations returns the log line of each thing that the servers have refused a user.
 func (c *Cluster) Violations(user string) []string {
 	return slices.DeleteFunc(c.log.lines(), func(line string) bool {
-		return !strings.Contains(line, "Violation") || !strings.Contains(line, "user:"+user+`"`)
+		// The second form is the oldest server's.
+		named := strings.Contains(line, "user:"+user+`"`) || strings.Contains(line, `User "`+user+`"`)
+		return !named || !strings.Contains(line, "Violation")
 	})
 }
 
