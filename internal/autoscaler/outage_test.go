@@ -13,7 +13,9 @@ import (
 
 func (r *rig) beginOutage() *fakecloud.Script {
 	outage := r.cloud.Inject(fakecloud.Fault{Err: &providers.Error{Kind: providers.Transient, Err: errors.New("outage")}})
-	r.untilStatus("a list fails", func(s events.Status) bool { return s.LastError != nil && strings.Contains(s.LastError.Message, "outage") })
+	r.untilStatus("a list fails", func(s events.Status) bool {
+		return s.LastError != nil && strings.Contains(s.LastError.Message, "outage")
+	})
 	return outage
 }
 
