@@ -50,6 +50,12 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	for _, activity := range activities {
 		ahead += outlived(activity, instances)
 	}
+	if listed != g.live() {
+		// What changed between the two reads must not pass for a machine that is owed, or for somebody else's.
+		if g, err = p.describe(ctx, g.ScalingGroupId); err != nil {
+			return providers.Observation{}, err
+		}
+	}
 	expected := g.size()
 	var leftToESS []providers.GrowStep
 	for _, followed := range following {
@@ -82,9 +88,8 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	}
 	seen.Undelivered = max(expected-listed, 0)
 	if g.EnableDesiredCapacity {
-		if seen.Excess, err = p.overDesired(ctx, g, listed); err != nil {
-			return providers.Observation{}, err
-		}
+		// The counters are of the same moment as the desired capacity. The list may lag.
+		seen.Excess = max(min(listed, g.live())-g.DesiredCapacity, 0)
 	} else {
 		// Only when somebody else's activity ends is it known whether its instances add to the group or replace others.
 		seen.Excess = max(min(ahead, listed-g.MinSize), 0)
@@ -101,17 +106,6 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	}
 	seen.Ended = append(seen.Ended, ended...)
 	return seen, nil
-}
-
-// overDesired counts the listed instances that the desired capacity has no room for. The counters are of the same
-// moment as that capacity, while the list may be older or newer: one that has more than they do calls for newer ones.
-func (p *provider) overDesired(ctx context.Context, g *scalingGroup, listed int) (excess int, err error) {
-	if listed > max(g.live(), g.DesiredCapacity) {
-		if g, err = p.describe(ctx, g.ScalingGroupId); err != nil {
-			return 0, err
-		}
-	}
-	return max(min(listed, g.live())-g.DesiredCapacity, 0), nil
 }
 
 func partDelivered(part providers.GrowStep) providers.Ending {

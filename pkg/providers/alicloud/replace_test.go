@@ -73,3 +73,15 @@ func TestALaunchAheadIsExcessFromTheFirstListThatShowsIt(t *testing.T) {
 		t.Errorf("%d of %d nodes are excess, want 1 of 3", seen.Excess, len(seen.Nodes))
 	}
 }
+
+func TestAScaleInAmidAListPromisesNoReplacement(t *testing.T) {
+	t.Parallel()
+	for _, desired := range []bool{false, true} {
+		r := newRig(t, ess.Options{DesiredCapacity: desired})
+		taken := r.AddOutside(web, 3)[0]
+		r.before(named("DescribeScalingInstances"), func() { r.ScaleIn(web, taken) })
+		if seen := r.observe(); len(seen.Nodes) != 2 || seen.Undelivered != 0 {
+			t.Errorf("desired capacity %v: %d nodes and %d undelivered, want 2 and none", desired, len(seen.Nodes), seen.Undelivered)
+		}
+	}
+}
