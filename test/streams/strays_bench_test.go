@@ -19,6 +19,8 @@ import (
 func BenchmarkMadeUpGroups(b *testing.B) {
 	const groups = 18_000
 	r := newRig(b, account{})
+	// On a busy machine this outlasts a test's patience.
+	r.ctx = b.Context()
 	report := func(unit string, took time.Duration) { b.ReportMetric(took.Seconds()*1000, unit+"-ms") }
 	start := func(when string) running {
 		began := time.Now()
