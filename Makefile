@@ -11,7 +11,7 @@ GOLANGCI_LINT_VERSION := 2.12.2
 INTEGRATION_TOOLS += nats=go:github.com/nats-io/natscli/nats@v0.5.0
 
 RACE_FLAG  := $(if $(filter 1,$(RACE)),-race)
-LDFLAGS     = $(if $(VERSION),-X github.com/scaler/scaler/internal/cli.version=$(VERSION))
+LDFLAGS     = $(if $(VERSION),-X github.com/scaler/scaler/internal/front/cli.version=$(VERSION))
 # Without the race detector every build is made as a release is: static, free of local paths, and from one build cache.
 CGO        := CGO_ENABLED=$(if $(RACE_FLAG),1,0)
 BUILD_FLAG := $(or $(RACE_FLAG),-trimpath)
@@ -29,7 +29,7 @@ build: ## Build scaler-worker and scaler-publisher into bin/ (VERSION=v1.2.3 sta
 	$(CGO) $(GO) build $(BUILD_FLAG) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 demo: build ## Watch two workers scale a group through a resend, a retry and a crash
-	$(CGO) $(GO) run $(BUILD_FLAG) ./internal/demo bin
+	$(CGO) $(GO) run $(BUILD_FLAG) ./test/demo bin
 
 test: ## Run the tests that need only Go
 	$(GO) test $(RACE_FLAG) ./...

@@ -1,6 +1,6 @@
-OLDEST_NATS     := v$(shell sed -n 's/^const OldestServer = "\(.*\)"/\1/p' internal/jsapi/version.go)
+OLDEST_NATS     := v$(shell sed -n 's/^const OldestServer = "\(.*\)"/\1/p' internal/broker/jsapi/version.go)
 OLDEST_MODFILE  := .tools/oldest.mod
-OLDEST_PACKAGES ?= ./test/links ./test/secured ./test/streams ./internal/store ./internal/jsapi ./internal/feed ./internal/membership ./pkg/idempotency ./pkg/client
+OLDEST_PACKAGES ?= ./test/links ./test/secured ./test/streams ./internal/broker/store ./internal/broker/jsapi ./internal/runtime/feed ./internal/broker/membership ./pkg/idempotency ./pkg/client
 # It makes streams with settings that the oldest server lacks.
 OLDEST_SKIPPED  := TestSettingsThatCannotBeRepairedAreNamed
 

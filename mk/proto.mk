@@ -9,4 +9,4 @@ proto: ## Generate the gRPC code for cluster-autoscaler (needs protoc)
 	$(GO) build -o $(TOOLS)/ google.golang.org/protobuf/cmd/protoc-gen-go
 	GOBIN=$(abspath $(TOOLS)) $(GO) install google.golang.org/grpc/cmd/protoc-gen-go-grpc@$(PROTOC_GEN_GO_GRPC_VERSION)
 	protoc --plugin=$(TOOLS)/protoc-gen-go --plugin=$(TOOLS)/protoc-gen-go-grpc \
-		--go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. internal/autoscaler/pb/provider.proto
+		--go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. internal/front/autoscaler/pb/provider.proto

@@ -5,4 +5,4 @@ TAIL  ?= 40
 .PHONY: soak
 
 soak: ## Run SEEDS (10000) simulated histories on all cores, starting at seed FROM (0)
-	$(GO) test $(RACE_FLAG) -count=1 -timeout 0 -v -run '^TestSeeds$$' ./internal/simulation -seeds $(SEEDS) -from $(FROM) -lines $(TAIL)
+	$(GO) test $(RACE_FLAG) -count=1 -timeout 0 -v -run '^TestSeeds$$' ./test/simulation -seeds $(SEEDS) -from $(FROM) -lines $(TAIL)

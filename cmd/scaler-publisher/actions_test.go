@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/embedded"
+	"github.com/scaler/scaler/internal/broker/embedded"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )

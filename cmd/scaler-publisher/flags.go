@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/scaler/scaler/internal/span"
+	"github.com/scaler/scaler/internal/base/span"
 )
 
 // These flag types refuse the values that a request would read as "not given". An unset shell variable in

@@ -7,8 +7,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 
-	"github.com/scaler/scaler/internal/autoscaler"
-	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/front/autoscaler"
 	"github.com/scaler/scaler/pkg/events"
 )
 

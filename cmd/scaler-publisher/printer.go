@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scaler/scaler/internal/cli"
+	"github.com/scaler/scaler/internal/front/cli"
 )
 
 // printer is the only way to the terminal, and escapes whatever in its text a terminal would obey.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scaler/scaler/internal/cli"
+	"github.com/scaler/scaler/internal/front/cli"
 )
 
 // Long enough for a JetStream cluster to elect a leader.

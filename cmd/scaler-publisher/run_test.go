@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/cli"
+	"github.com/scaler/scaler/internal/front/cli"
 	"github.com/scaler/scaler/pkg/scalertest"
 )
 

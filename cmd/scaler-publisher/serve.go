@@ -11,11 +11,11 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/scaler/scaler/internal/cli"
-	"github.com/scaler/scaler/internal/gateway"
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/statuspage"
-	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/front/cli"
+	"github.com/scaler/scaler/internal/front/gateway"
+	"github.com/scaler/scaler/internal/front/statuspage"
 	"github.com/scaler/scaler/pkg/events"
 )
 

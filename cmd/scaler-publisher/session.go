@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/scaler/scaler/internal/cli"
-	"github.com/scaler/scaler/internal/suggest"
+	"github.com/scaler/scaler/internal/base/suggest"
+	"github.com/scaler/scaler/internal/front/cli"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )

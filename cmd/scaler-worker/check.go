@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scaler/scaler/internal/kube"
+	"github.com/scaler/scaler/internal/runtime/kube"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

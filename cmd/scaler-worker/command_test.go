@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/cli"
-	"github.com/scaler/scaler/internal/drivers"
+	"github.com/scaler/scaler/internal/config/drivers"
+	"github.com/scaler/scaler/internal/front/cli"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

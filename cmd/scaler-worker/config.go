@@ -10,9 +10,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/scaler/scaler/internal/cli"
+	"github.com/scaler/scaler/internal/base/userfile"
 	"github.com/scaler/scaler/internal/config"
-	"github.com/scaler/scaler/internal/userfile"
+	"github.com/scaler/scaler/internal/front/cli"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

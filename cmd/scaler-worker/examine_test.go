@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/sim/asg"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/sim/asg"
 )
 
 func TestOnlineCheckNamesWhatATemplateLeavesOut(t *testing.T) {

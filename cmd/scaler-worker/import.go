@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/scaler/scaler/internal/caimport"
-	"github.com/scaler/scaler/internal/cli"
+	"github.com/scaler/scaler/internal/config/caimport"
+	"github.com/scaler/scaler/internal/front/cli"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

@@ -12,7 +12,7 @@ func TestImportWritesWhatCheckAccepts(t *testing.T) {
 	dir := t.TempDir()
 	template := filepath.Join(dir, "pool1.tmpl")
 	args := []string{"import", "--cloud-provider=packet", "--nodes=0:10:pool1", "--nodes=1:3:big", "--cluster-name=prod",
-		"--cloud-config=../../internal/caimport/testdata/metal.ini", "--cloud-init-dir=" + dir}
+		"--cloud-config=../../internal/config/caimport/testdata/metal.ini", "--cloud-init-dir=" + dir}
 	code, output := execute(t.Context(), nil, append(args, "--cluster-name= prod")...)
 	expect(t, code, 2, output, "clusterName: begins or ends with white space")
 	if _, err := os.Stat(template); err == nil {

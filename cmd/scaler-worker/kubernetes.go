@@ -11,7 +11,7 @@ import (
 
 	"github.com/scaler/scaler/internal/config"
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/kube"
+	"github.com/scaler/scaler/internal/runtime/kube"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/scaler/scaler/internal/cli"
-	"github.com/scaler/scaler/internal/drivers"
-	"github.com/scaler/scaler/internal/kube"
+	"github.com/scaler/scaler/internal/config/drivers"
+	"github.com/scaler/scaler/internal/front/cli"
+	"github.com/scaler/scaler/internal/runtime/kube"
 )
 
 const kubernetesConfig = "accounts: {dev: {provider: local, dir: nodes}}\ngroups: {pool: {max: 1, drain: {via: kubernetes}}}"

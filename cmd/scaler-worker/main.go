@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/scaler/scaler/internal/cli"
-	"github.com/scaler/scaler/internal/drivers"
+	"github.com/scaler/scaler/internal/config/drivers"
+	"github.com/scaler/scaler/internal/front/cli"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/scaler/scaler/internal/cli"
 	"github.com/scaler/scaler/internal/config"
-	"github.com/scaler/scaler/internal/kube"
+	"github.com/scaler/scaler/internal/front/cli"
+	"github.com/scaler/scaler/internal/runtime/kube"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

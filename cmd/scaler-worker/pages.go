@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/rs/zerolog"
 
-	"github.com/scaler/scaler/internal/embedded"
+	"github.com/scaler/scaler/internal/broker/embedded"
 	"github.com/scaler/scaler/pkg/worker"
 )
 

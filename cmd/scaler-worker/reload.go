@@ -8,8 +8,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/scaler/scaler/internal/kube"
-	"github.com/scaler/scaler/internal/telemetry"
+	"github.com/scaler/scaler/internal/runtime/kube"
+	"github.com/scaler/scaler/internal/runtime/telemetry"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/worker"
 )

@@ -8,10 +8,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/scaler/scaler/internal/cli"
-	"github.com/scaler/scaler/internal/drivers"
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/internal/config/drivers"
+	"github.com/scaler/scaler/internal/front/cli"
 	"github.com/scaler/scaler/pkg/worker"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestReloadRefusesWhatAStartWould(t *testing.T) {

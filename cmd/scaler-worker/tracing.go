@@ -17,7 +17,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/scaler/scaler/internal/cli"
+	"github.com/scaler/scaler/internal/front/cli"
 )
 
 // traceFlushTimeout is how long a worker that stops waits for its last spans to be taken.

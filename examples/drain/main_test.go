@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestABusyNodeStaysUntilItsJobEnds(t *testing.T) {

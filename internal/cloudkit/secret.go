@@ -11,7 +11,7 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/scaler/scaler/internal/userfile"
+	"github.com/scaler/scaler/internal/base/userfile"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

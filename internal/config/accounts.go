@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scaler/scaler/internal/base/suggest"
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/suggest"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/scaler/scaler/internal/userfile"
+	"github.com/scaler/scaler/internal/base/userfile"
 )
 
 // readDocument returns the root of the file's one document, which is safe to walk through its aliases.

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/scaler/scaler/internal/suggest"
+	"github.com/scaler/scaler/internal/base/suggest"
 )
 
 // String reads like `line 7: groups.gpu.mx: unknown key; did you mean "max"?`.

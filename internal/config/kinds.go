@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/scaler/scaler/internal/span"
+	"github.com/scaler/scaler/internal/base/span"
 )
 
 // parsed is a kind of scalar that parse accepts or refuses. What completes the sentence "want …".

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/scaler/scaler/internal/suggest"
+	"github.com/scaler/scaler/internal/base/suggest"
 )
 
 // value is one value in the file, with what a fault about it needs.

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/scaler/scaler/internal/broker/membership"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/membership"
-	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 )
 

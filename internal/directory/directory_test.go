@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/clock"
+	"github.com/scaler/scaler/internal/broker/clock"
+	"github.com/scaler/scaler/internal/broker/membership"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/membership"
-	"github.com/scaler/scaler/internal/store"
-	"github.com/scaler/scaler/internal/store/storetest"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
 func put(t *testing.T, s *store.Store, name, record string) {

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/membership"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/membership"
-	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 )
 

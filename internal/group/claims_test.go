@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/simulation"
 )
 
 func TestAReleaseFreesTheNodesOfItsClaim(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/scaler/scaler/internal/jsonout"
+	"github.com/scaler/scaler/internal/base/jsonout"
 	"github.com/scaler/scaler/pkg/events"
 )
 

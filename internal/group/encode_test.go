@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/simulation"
 )
 
 // leaves calls visit on every field of a struct, at any depth.

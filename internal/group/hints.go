@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scaler/scaler/internal/suggest"
+	"github.com/scaler/scaler/internal/base/suggest"
 	"github.com/scaler/scaler/pkg/events"
 )
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/simulation"
 )
 
 // fullGroup is a group just under its limits: 2,700 nodes in the base, and 1,744 claims of one node each.

@@ -7,8 +7,8 @@ import (
 	_ "time/tzdata"
 
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/simulation"
 )
 
 func TestSchedulesFollowTheWallClockAcrossDaylightSaving(t *testing.T) {

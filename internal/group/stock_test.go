@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/simulation"
 )
 
 func withFallbacks(t *testing.T) *world {

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/simulation"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/simulation"
 )
 
 var lostAnswer = simulation.Fault{Kind: providers.Unknown, TookEffect: true}

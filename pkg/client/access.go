@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/broker/jsapi"
 )
 
 // denialMemory is how long optional reads are left out after NATS has refused one.

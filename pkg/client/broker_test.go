@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/scaler/scaler/internal/embedded"
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/broker/embedded"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/idempotency"

@@ -19,9 +19,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/directory"
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/store"
 	"github.com/scaler/scaler/pkg/events"
 )
 

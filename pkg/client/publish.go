@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nuid"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/idempotency"
 )

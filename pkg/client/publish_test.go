@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/idempotency"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 )
 

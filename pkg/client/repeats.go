@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaler/scaler/internal/jsonout"
+	"github.com/scaler/scaler/internal/base/jsonout"
 )
 
 // ContentType is the media type of an encoded [Result] or [Event].

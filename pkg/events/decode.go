@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/scaler/scaler/internal/jsonout"
+	"github.com/scaler/scaler/internal/base/jsonout"
 )
 
 const maxEchoBytes = 1 << 10

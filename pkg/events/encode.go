@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/scaler/scaler/internal/jsonout"
+	"github.com/scaler/scaler/internal/base/jsonout"
 )
 
 // AppendJSON appends the JSON that encoding/json would give r, several times as fast, but with empty lists for null.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaler/scaler/internal/jsonout"
+	"github.com/scaler/scaler/internal/base/jsonout"
 )
 
 // MarshalJSON writes the canonical form of r: keys in a fixed order, zero values left out except the size or count

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scaler/scaler/internal/jsonout"
+	"github.com/scaler/scaler/internal/base/jsonout"
 )
 
 var (

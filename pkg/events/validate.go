@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/scaler/scaler/internal/suggest"
+	"github.com/scaler/scaler/internal/base/suggest"
 )
 
 var (

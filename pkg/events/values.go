@@ -10,8 +10,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/scaler/scaler/internal/jsonout"
-	"github.com/scaler/scaler/internal/span"
+	"github.com/scaler/scaler/internal/base/jsonout"
+	"github.com/scaler/scaler/internal/base/span"
 )
 
 // The readers in this file take one JSON value as written. Their errors complete a sentence that starts with its key.

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/scaler/scaler/internal/jsapi"
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 )
 

@@ -7,10 +7,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/store/storetest"
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/idempotency"
+	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
 func TestAKeyKeepsItsFirstResultWhateverTheOutcome(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/scaler/scaler/internal/span"
+	"github.com/scaler/scaler/internal/base/span"
 )
 
 // Driver is a kind of provider: what a configuration names under `provider`. Only Name and Open are required.

@@ -21,7 +21,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
-	"github.com/scaler/scaler/internal/embedded"
+	"github.com/scaler/scaler/internal/broker/embedded"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/providers"
 )

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/sim/asg"
+	"github.com/scaler/scaler/test/rigs/sim/asg"
 )
 
 func TestInstancesThatAreBornProtectedAreWarnedOf(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/sim"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/sim"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 var budgetRate = flag.Float64("rate", 40, "calls a second that the account of TestWorkersShareOneBudget is allowed")

@@ -3,10 +3,10 @@ package cloud
 import (
 	"testing"
 
-	"github.com/scaler/scaler/internal/sim"
-	"github.com/scaler/scaler/internal/sim/ess"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/sim"
+	"github.com/scaler/scaler/test/rigs/sim/ess"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func TestStoppedInstancesOfARecyclingGroupAreNoNodes(t *testing.T) {

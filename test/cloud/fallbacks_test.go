@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/hcloud"
-	"github.com/scaler/scaler/internal/sim/metal"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/hcloud"
+	"github.com/scaler/scaler/test/rigs/sim/metal"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // overridden is a cloud whose usual spec has some other values.

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func TestAWorkerKilledAfterTheCloudAcceptsDoublesNothing(t *testing.T) {

@@ -11,16 +11,16 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/scaler/scaler/internal/drivers"
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/sim"
-	"github.com/scaler/scaler/internal/sim/simkit"
-	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/config/drivers"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/scalertest"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/sim"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 const (

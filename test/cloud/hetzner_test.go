@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/hcloud"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/hcloud"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // onHetzner runs a test on a world with these groups, in which no worker has started yet.

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim"
-	"github.com/scaler/scaler/internal/sim/asg"
-	"github.com/scaler/scaler/internal/sim/ess"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/sim"
+	"github.com/scaler/scaler/test/rigs/sim/asg"
+	"github.com/scaler/scaler/test/rigs/sim/ess"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 const grownSize, shrunkSize = 3, 1

@@ -6,7 +6,7 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 // TestMain runs more tests at once than a small machine has cores, since most of their time goes on leases and

@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/asg"
-	"github.com/scaler/scaler/internal/sim/ess"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
+	"github.com/scaler/scaler/test/rigs/sim/asg"
+	"github.com/scaler/scaler/test/rigs/sim/ess"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // replacements are the ways in which a cloud replaces a machine. Each begins one, and returns what ends it.

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func TestEveryPageIsCountedAndAPartialListMovesNothing(t *testing.T) {

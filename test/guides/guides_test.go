@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
 	"github.com/scaler/scaler/test/secured/securednats"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m) }

@@ -11,11 +11,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/idempotency"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestEveryProgramLeavesAServerThatHasLostItsRoutes(t *testing.T) {

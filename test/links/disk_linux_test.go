@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestTheEmbeddedServerRecoversFromAFullDisk(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestEveryRequestGetsItsResultUnderASmallMaxPayload(t *testing.T) {

@@ -14,12 +14,12 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/store"
-	"github.com/scaler/scaler/internal/store/storetest"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m) }

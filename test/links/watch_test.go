@@ -3,8 +3,8 @@ package links
 import (
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/client"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 // nats.go gives an ordered consumer up when a try to make it anew is refused, or is cut short by a move to another server.

@@ -7,14 +7,14 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/scaler/scaler/internal/fakecloud"
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/store"
-	"github.com/scaler/scaler/internal/store/storetest"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/worker"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
 const (

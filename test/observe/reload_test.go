@@ -11,11 +11,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/worker"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func (r *rig) completes(group string, request events.Request) {

@@ -5,12 +5,12 @@ import (
 	"os"
 	"testing"
 
-	"github.com/scaler/scaler/internal/sim/metal"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/providers/equinixmetal"
 	"github.com/scaler/scaler/pkg/worker"
+	"github.com/scaler/scaler/test/rigs/sim/metal"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func TestARotatedTokenFileNeedsNoRestart(t *testing.T) {

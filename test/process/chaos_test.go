@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 var seed = flag.Uint64("seed", 1, "seed of the requests and faults in TestCrashesAndFreezes")

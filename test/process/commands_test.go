@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 // newCommandSite has one group, g0, whose commands note their node in the files starts and stops, and then run the rest.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestWaitsForNATSAndSurvivesItsRestart(t *testing.T) {

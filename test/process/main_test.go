@@ -11,8 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m) }

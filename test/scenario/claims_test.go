@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/fakecloud"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
 
 func claiming(name string, count int) string {

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/fakecloud"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
 
 // stalls are the states in which a request for two nodes can be held up.

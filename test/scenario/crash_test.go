@@ -4,12 +4,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/fakecloud"
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/store"
-	"github.com/scaler/scaler/internal/store/storetest"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
+	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
 func TestAWorkerKilledAfterTheCloudAcceptsDoublesNothing(t *testing.T) {

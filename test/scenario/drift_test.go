@@ -3,8 +3,8 @@ package scenario
 import (
 	"testing"
 
-	"github.com/scaler/scaler/internal/fakecloud"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
 
 func TestFirstSightRemovesNothingEvenAboveMax(t *testing.T) {

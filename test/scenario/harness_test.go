@@ -15,14 +15,14 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
-	"github.com/scaler/scaler/internal/fakecloud"
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/scalertest"
 	"github.com/scaler/scaler/pkg/worker"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
 
 const (

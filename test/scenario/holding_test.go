@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/fakecloud"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
 
 func TestARenewalWithoutATTLNeverShortensItsClaim(t *testing.T) {

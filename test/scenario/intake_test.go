@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/fakecloud"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
 
 func TestBadInputFailsByNameAndDelaysNothing(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/fakecloud"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
 
 // startWithAccounts is start with the entries of accounts given too.

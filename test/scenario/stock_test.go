@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/fakecloud"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
 
 const withFallbacks = "web: {max: 20, spec: {instanceType: a}, fallbacks: [{instanceType: b}, {instanceType: c}, {instanceType: d}], soldOutTime: %s}"

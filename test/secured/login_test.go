@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nkeys"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 	"github.com/scaler/scaler/test/secured/securednats"
 )
 

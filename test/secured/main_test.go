@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m) }

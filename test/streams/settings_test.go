@@ -10,8 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/worker"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 type config = jetstream.StreamConfig

@@ -13,8 +13,8 @@ import (
 	sdkerrors "github.com/aliyun/alibaba-cloud-sdk-go/sdk/errors"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/scaler/scaler/internal/base/userfile"
 	"github.com/scaler/scaler/internal/cloudkit"
-	"github.com/scaler/scaler/internal/userfile"
 	"github.com/scaler/scaler/pkg/providers"
 )
 

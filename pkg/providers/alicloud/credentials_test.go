@@ -14,9 +14,9 @@ import (
 
 	sdkcredentials "github.com/aliyun/alibaba-cloud-sdk-go/sdk/auth/credentials"
 
-	"github.com/scaler/scaler/internal/sim/ess"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/ess"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // bareRig has an environment without credentials, in which the SDK refuses to ask the metadata service.

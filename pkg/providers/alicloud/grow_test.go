@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/ess"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/ess"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 var three = providers.GrowStep{Key: "three", Count: 3, Total: 3}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/scaler/scaler/internal/sim/ess"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/ess"
 )
 
 func TestInstancesThatESSTookFirstAreAbsent(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/ess"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/ess"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func TestRemoveInBatchesSurvivesALostReply(t *testing.T) {

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/ess"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers/providertest"
+	"github.com/scaler/scaler/test/rigs/sim/ess"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // otherReadings flips each switch on which the documentation is silent.

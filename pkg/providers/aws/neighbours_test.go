@@ -3,9 +3,9 @@ package aws
 import (
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // No request is sent.

@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/scaler/scaler/internal/sim/asg"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/asg"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func TestNodesAndRevision(t *testing.T) {

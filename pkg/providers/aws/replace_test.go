@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func (r *rig) absent(ids ...string) []string {

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/sim/asg"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/providers/providertest"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/sim/asg"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 const web = "web"

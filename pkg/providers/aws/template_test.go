@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/sim/asg"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/sim/asg"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // template expects one fault for each phrase, in order, and returns the rest.

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/scaler/scaler/internal/sim/metal"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/metal"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func TestAdoptsAnExistingPool(t *testing.T) {

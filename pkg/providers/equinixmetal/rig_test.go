@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/metal"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/providers/equinixmetal"
+	"github.com/scaler/scaler/test/rigs/sim/metal"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 const pool = "pool"

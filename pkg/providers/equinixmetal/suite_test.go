@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/metal"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers/equinixmetal"
 	"github.com/scaler/scaler/pkg/providers/providertest"
+	"github.com/scaler/scaler/test/rigs/sim/metal"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // bothWays takes each side of every behaviour that the API's documentation leaves open.

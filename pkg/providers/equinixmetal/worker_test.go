@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/metal"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/providers/equinixmetal"
 	"github.com/scaler/scaler/pkg/scalertest"
+	"github.com/scaler/scaler/test/rigs/sim/metal"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // startWorker returns a function that has a real worker carry out a request, and checks its reason for failing, if any.

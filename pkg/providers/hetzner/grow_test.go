@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/hcloud"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/hcloud"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func TestAnyGroupNameGivesValidAndDistinctNamesAndLabels(t *testing.T) {

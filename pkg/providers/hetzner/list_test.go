@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/hcloud"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/sim/hcloud"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func TestOffIsStoppedOnlyOnceTheCreationIsOver(t *testing.T) {

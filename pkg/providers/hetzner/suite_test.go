@@ -4,10 +4,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/sim/hcloud"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers/hetzner"
 	"github.com/scaler/scaler/pkg/providers/providertest"
+	"github.com/scaler/scaler/test/rigs/sim/hcloud"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 func startCloud(t *testing.T) *hcloud.Cloud {

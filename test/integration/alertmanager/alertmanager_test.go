@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m) }

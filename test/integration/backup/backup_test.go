@@ -5,10 +5,10 @@ package backup
 import (
 	"testing"
 
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/store"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestOldIDsAndPausesSurvive(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 // Streams from an account without a limit have none, and get theirs from the command that the worker logs.

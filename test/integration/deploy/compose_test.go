@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 type service struct {

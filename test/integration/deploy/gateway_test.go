@@ -16,9 +16,9 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/scaler/scaler/internal/autoscaler/pb"
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/internal/front/autoscaler/pb"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
 	"github.com/scaler/scaler/test/secured/securednats"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/test/integration/kube"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 // These narrow the selector that namespace.pods makes of an application's name.

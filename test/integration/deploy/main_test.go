@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 const root = "../../.."

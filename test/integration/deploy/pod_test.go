@@ -11,8 +11,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/test/integration/kube"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 // object has the fields that these tests read, of whichever kind of Kubernetes object.

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 // Cluster is etcd and kube-apiserver, with RBAC on.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 func TestServiceAccountHasOnlyItsRights(t *testing.T) {

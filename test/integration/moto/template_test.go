@@ -12,10 +12,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/sim/simkit"
 	"github.com/scaler/scaler/pkg/providers"
 	provider "github.com/scaler/scaler/pkg/providers/aws"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 // post calls a service that we have no SDK for. moto reads the service from the signature, and does not check it.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/go-rod/rod/lib/input"
 
-	"github.com/scaler/scaler/internal/proctest"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 const config = `

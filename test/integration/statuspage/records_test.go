@@ -11,15 +11,15 @@ import (
 	"github.com/go-rod/rod/lib/input"
 	"github.com/nats-io/nats.go"
 
-	"github.com/scaler/scaler/internal/clock"
+	"github.com/scaler/scaler/internal/broker/clock"
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/broker/membership"
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/jsapi"
-	"github.com/scaler/scaler/internal/membership"
-	"github.com/scaler/scaler/internal/proctest"
-	"github.com/scaler/scaler/internal/store"
-	"github.com/scaler/scaler/internal/store/storetest"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
 func record(name string, size int) *group.Record {

@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/scaler/scaler/internal/proctest"
+	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
 // The users that deploy/nats defines. A team's user has the name of its source.

@@ -1,0 +1,93 @@
+// Package store keeps scaler's streams and the records in them.
+package store
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// Kind is a kind of record. A record's subject is <namespace>.state.<kind>.<name>.
+type Kind string
+
+// The kinds of record.
+const (
+	Groups  Kind = "group"
+	Workers Kind = "worker"
+	Configs Kind = "config"
+	Budgets Kind = "budget"
+	Usages  Kind = "usage"
+	// Bookmarks are the cursors of groups that have no record.
+	Bookmarks Kind = "bookmark"
+	parts     Kind = "part"
+)
+
+// Store is one namespace's streams.
+type Store struct {
+	Conn      jsapi.Conn
+	Namespace events.Namespace
+	js        jetstream.JetStream
+	// refused holds the updates that NATS would not have and that scaler can do without, so that each is tried once.
+	refused sync.Map
+	// roomChecked is set once the account's limit has been compared with the streams'.
+	roomChecked atomic.Bool
+}
+
+// New contacts nothing.
+func New(conn jsapi.Conn, namespace events.Namespace) *Store {
+	return &Store{Conn: conn, Namespace: namespace, js: conn.JetStream()}
+}
+
+// StateStream is the name of the stream that holds the records.
+func (s *Store) StateStream() string {
+	return strings.TrimSuffix(s.Namespace.RequestsStream(), "REQUESTS") + "STATE"
+}
+
+// Subject is where a record is kept. The name may be a wildcard.
+func (s *Store) Subject(kind Kind, name string) string {
+	return string(s.Namespace) + ".state." + string(kind) + "." + name
+}
+
+// Names lists the records of one kind.
+func (s *Store) Names(ctx context.Context, kind Kind) ([]string, error) {
+	subjects, err := s.subjects(ctx, s.StateStream(), s.Subject(kind, "*"))
+	for i, subject := range subjects {
+		subjects[i] = strings.TrimPrefix(subject, s.Subject(kind, ""))
+	}
+	return subjects, err
+}
+
+func (s *Store) subjects(ctx context.Context, stream, filter string) ([]string, error) {
+	info, err := s.Info(ctx, stream, jetstream.WithSubjectFilter(filter))
+	if err != nil {
+		return nil, err
+	}
+	subjects := make([]string, 0, len(info.State.Subjects))
+	for subject := range info.State.Subjects {
+		subjects = append(subjects, subject)
+	}
+	return subjects, nil
+}
+
+// Info describes one of the streams.
+func (s *Store) Info(ctx context.Context, name string, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
+	stream, err := s.js.Stream(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", name, err)
+	}
+	if len(options) == 0 {
+		return stream.CachedInfo(), nil
+	}
+	info, err := stream.Info(ctx, options...)
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", name, err)
+	}
+	return info, nil
+}

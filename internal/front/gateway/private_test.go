@@ -1,0 +1,42 @@
+package gateway
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/front/statuspage"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+func TestPrivateClaimsShowOtherSourcesOnlyAsTotals(t *testing.T) {
+	t.Parallel()
+	r := start(t, twoTeams)
+	page := statuspage.New(r.Conn, r.Namespace)
+	defer page.Close()
+	r.Page = page
+	r.do(`{"action":"claim","name":"own-job","count":1}`, asWeb...)
+	r.do(`{"action":"claim","name":"covert-job","count":2,"reason":"covert plan"}`, asCI...)
+	r.do(`{"action":"pause","direction":"down","reason":"covert work"}`, asCI...)
+	r.post(http.StatusAccepted, requestsPath, `{"id":"covert-id","action":"claim","name":"covert-next","count":8}`, asCI...)
+	r.awaitState(func(status events.Status) bool { return len(status.Open) == 1 })
+
+	for _, r.PrivateClaims = range []bool{false, true} {
+		for _, path := range []string{"/v1/groups", "/v1/groups/demo", "/ui/groups/demo"} {
+			body := r.get(http.StatusOK, path, asWeb...).Body.String()
+			shown := strings.Contains(body, "covert") || strings.Contains(body, "/ci/main")
+			if shown == r.PrivateClaims || strings.Contains(body, `"others"`) != r.PrivateClaims || !strings.Contains(body, "own-job") {
+				t.Errorf("private: %t; %s gives %s", r.PrivateClaims, path, body)
+			}
+		}
+	}
+	web := decode[directory.View](t, r.get(http.StatusOK, "/v1/groups/demo", asWeb...))
+	if *web.Others != (directory.Others{Claims: 2, Count: 10, Granted: 2, Open: 1}) || web.Target != 3 || len(web.Nodes) != 3 || len(web.Pauses) != 1 {
+		t.Errorf("web sees %+v and %+v", web.Status, web.Others)
+	}
+	ci := decode[directory.View](t, r.get(http.StatusOK, "/v1/groups/demo", asCI...))
+	if *ci.Others != (directory.Others{Claims: 1, Count: 1, Granted: 1}) || len(ci.Claims) != 2 || len(ci.Open) != 1 || ci.Pauses[0].Reason == "" {
+		t.Errorf("ci sees %+v and %+v", ci.Status, ci.Others)
+	}
+}

@@ -1,0 +1,94 @@
+// Package fleet is a configuration with its providers opened.
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/scaler/scaler/internal/broker/membership"
+	"github.com/scaler/scaler/internal/config"
+	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/runtime/ledger"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Fleet is what a worker serves. It is never changed.
+type Fleet struct {
+	Config  *config.Config
+	Catalog membership.Catalog
+	// Ledger takes the bookings against the accounts' limits.
+	Ledger    *ledger.Ledger
+	providers map[string]providers.Provider
+	groupsOf  map[string][]string
+}
+
+// Open opens every account. Gate is asked before each request to an account's cloud.
+func Open(cfg *config.Config, gate func(context.Context, *config.Account) error) (*Fleet, error) {
+	f := &Fleet{
+		Config: cfg, Catalog: membership.Catalog{}, Ledger: ledger.New(func(name string) string { return accountOf(cfg, name) }),
+		providers: map[string]providers.Provider{}, groupsOf: map[string][]string{},
+	}
+	for name, account := range cfg.Accounts {
+		provider, err := account.Driver.Open(providers.Account{
+			Name: name, Values: account.Values, Endpoint: account.Endpoint, SettleTime: account.SettleTime,
+			Gate: func(ctx context.Context) error { return gate(ctx, account) },
+		})
+		if err != nil {
+			return nil, fmt.Errorf("account %s: %w", name, err)
+		}
+		f.providers[name] = provider
+	}
+	for name, g := range cfg.Groups {
+		f.Catalog[name] = g.Digest
+		f.groupsOf[g.Settings.Account] = append(f.groupsOf[g.Settings.Account], name)
+	}
+	return f, nil
+}
+
+// accountOf is "" for a group that is not in the configuration.
+func accountOf(cfg *config.Config, name string) string {
+	if g := cfg.Groups[name]; g != nil {
+		return g.Settings.Account
+	}
+	return ""
+}
+
+// GroupsOf lists an account's groups.
+func (f *Fleet) GroupsOf(account string) []string { return f.groupsOf[account] }
+
+// Link is the way to one group's machines.
+type Link struct {
+	Account  *config.Account
+	Provider providers.Provider
+	local    *config.Group
+}
+
+// Link returns the way to a group whose record has the given settings. There is none if this worker does not serve
+// the group, or has it in another account or cloud group.
+func (f *Fleet) Link(name string, settings *group.Settings) (Link, bool) {
+	local := f.Config.Groups[name]
+	if local == nil || settings == nil || local.Settings.Home != settings.Home || local.Settings.Account != settings.Account {
+		return Link{}, false
+	}
+	account := local.Settings.Account
+	return Link{Account: f.Config.Accounts[account], Provider: f.providers[account], local: local}, true
+}
+
+// Group is the group as its provider takes it, with one of its specs. A spec that this worker's configuration no
+// longer has, or has not yet, comes from the record, and only its private fields from the configuration.
+func (l Link) Group(spec group.Spec) providers.Group {
+	for i, local := range l.local.Settings.Specs {
+		if local.ID == spec.ID {
+			return providers.Group{Name: l.local.Name, Spec: l.local.Specs[i]}
+		}
+	}
+	values := providers.Values{}
+	maps.Copy(values, spec.Values)
+	for _, field := range l.Account.Driver.SpecFields {
+		if value, set := l.local.Specs[0][field.Name]; set && field.Private {
+			values[field.Name] = value
+		}
+	}
+	return providers.Group{Name: l.local.Name, Spec: values}
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
+)
+
+// faults leaves out a write that takes effect long after it was sent: see the late calls in docs/guarantees.md.
+func (c cloud) faults() []fault {
+	return []fault{
+		{"cloud: write fails", c.inject(simkit.Write, simkit.Fail)},
+		{"cloud: write fails after its effect", c.inject(simkit.Write, simkit.FailAfter)},
+		{"cloud: write's reply lost", c.inject(simkit.Write, simkit.LoseReply)},
+		{"cloud: write's reply garbled", c.inject(simkit.Write, simkit.Garbage)},
+		{"cloud: write's reply late", c.inject(simkit.Write, simkit.HoldAfter)},
+		{"cloud: write hangs", c.inject(simkit.Write, simkit.Hang)},
+		{"cloud: list fails", c.inject(simkit.List, simkit.Fail)},
+		{"cloud: throttled", c.inject(simkit.Any, simkit.Throttle)},
+		{"cloud: sold out", c.sellOut},
+	}
+}
+
+func (c cloud) inject(on simkit.Kind, mishap simkit.Mishap) func(context.Context, *rand.Rand) (string, error) {
+	return func(ctx context.Context, random *rand.Rand) (string, error) {
+		injection := c.Inject(simkit.Fault{On: on, Do: mishap, Count: 1 + random.IntN(2), RetryAfter: time.Second})
+		defer injection.Release()
+		err := await(ctx, "a call to "+c.name, func() bool { return injection.Hits() > 0 })
+		pause(ctx, between(random, 0, time.Second))
+		return c.name, err
+	}
+}
+
+func (c cloud) sellOut(ctx context.Context, random *rand.Rand) (string, error) {
+	creates := simkit.Count(c.Calls(), simkit.Create)
+	for _, group := range c.groups() {
+		c.SetStock(group, 0)
+		defer c.SetStock(group, simkit.Unlimited)
+	}
+	err := await(ctx, "a create in "+c.name, func() bool { return simkit.Count(c.Calls(), simkit.Create) > creates })
+	pause(ctx, between(random, time.Second, 3*time.Second))
+	return c.name, err
+}

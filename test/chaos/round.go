@@ -1,0 +1,229 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/sim"
+)
+
+// quietTime lets every group be listed twice, settleTime apart, and act on what it sees.
+const quietTime = settleTime + 2*resyncInterval
+
+// round is one run: load and faults, then quiet, then the count.
+type round struct {
+	programs, dir string
+	duration      time.Duration
+	seed          uint64
+
+	stage
+	clouds  []cloud
+	out     *publisher
+	results *results
+	senders []*sender
+	began   time.Time
+	// sources counts the random sources handed out.
+	sources uint64
+
+	mu      sync.Mutex
+	journal *os.File
+	// done counts faults by name.
+	done map[string]int
+}
+
+func (r *round) play(ctx context.Context) (err error) {
+	r.began, r.done = time.Now(), map[string]int{}
+	if r.journal, err = os.Create(filepath.Join(r.dir, "faults.log")); err != nil {
+		return err
+	}
+	defer r.journal.Close()
+	r.clouds, err = startClouds(sim.All())
+	for _, c := range r.clouds {
+		defer c.Close()
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.close()) }()
+	if err := r.open(ctx, r.programs, r.dir, configFor(r.clouds)); err != nil {
+		return err
+	}
+	r.out, r.results = &publisher{js: r.js}, newResults(r.conn)
+	for _, c := range r.clouds {
+		for _, group := range c.groups() {
+			r.senders = append(r.senders, &sender{group: group, cloud: c, out: r.out, results: r.results, random: r.newRandom()})
+		}
+	}
+
+	following, stopFollowing := context.WithCancel(ctx)
+	defer stopFollowing()
+	go r.results.follow(following)
+	// Trouble in playing the round fails it, but the count still says what that trouble did.
+	trouble := r.disturb(ctx)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r.say("healed; waiting for quiet")
+	trouble = errors.Join(trouble, r.awaitQuiet(ctx))
+	stopFollowing()
+	groups, err := r.gather(ctx)
+	if err != nil {
+		return errors.Join(trouble, err)
+	}
+	return errors.Join(trouble, r.report(groups))
+}
+
+func (r *round) newRandom() *rand.Rand {
+	r.sources++
+	return rand.New(rand.NewPCG(r.seed, r.sources))
+}
+
+// crew runs jobs side by side, and keeps all their errors.
+type crew struct {
+	running sync.WaitGroup
+	mu      sync.Mutex
+	err     error
+}
+
+func (c *crew) start(job func() error) {
+	c.running.Go(func() {
+		err := job()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.err = errors.Join(c.err, err)
+	})
+}
+
+func (c *crew) wait() error {
+	c.running.Wait()
+	return c.err
+}
+
+// disturb runs the load and the faults. Each fault of a worker or of NATS first has a turn alone, and from then on
+// the two kinds overlap. The clouds' faults go on throughout.
+func (r *round) disturb(ctx context.Context) error {
+	var load, clouds, processes crew
+	stop, end := make(chan struct{}), time.Now().Add(r.duration)
+	for _, s := range r.senders {
+		load.start(func() error { return s.run(ctx, stop) })
+	}
+	calming, calm := context.WithCancel(ctx)
+	defer calm()
+	for _, c := range r.clouds {
+		random := r.newRandom()
+		clouds.start(func() error {
+			if err := r.deal(ctx, random, c.faults(), func() bool { return true }); err != nil {
+				return err
+			}
+			return r.repeat(ctx, random, c.faults(), func() bool { return calming.Err() == nil })
+		})
+	}
+	err := r.deal(ctx, r.newRandom(), slices.Concat(r.workerFaults(), r.natsFaults()), func() bool { return true })
+	if err == nil {
+		for _, faults := range [][]fault{r.workerFaults(), r.natsFaults()} {
+			random := r.newRandom()
+			processes.start(func() error { return r.repeat(ctx, random, faults, func() bool { return time.Now().Before(end) }) })
+		}
+		err = processes.wait()
+	}
+	calm()
+	err = errors.Join(err, clouds.wait())
+	close(stop)
+	return errors.Join(err, load.wait())
+}
+
+func (r *round) repeat(ctx context.Context, random *rand.Rand, faults []fault, goOn func() bool) (err error) {
+	// Rests leave the system time to do work that the next fault can spoil.
+	rested := func() bool {
+		if goOn() {
+			pause(ctx, between(random, 0, 8*time.Second))
+		}
+		return goOn()
+	}
+	for err == nil && goOn() {
+		err = r.deal(ctx, random, faults, rested)
+	}
+	return err
+}
+
+// deal does each fault once, in a random order, for as long as goOn holds.
+func (r *round) deal(ctx context.Context, random *rand.Rand, faults []fault, goOn func() bool) error {
+	for _, i := range random.Perm(len(faults)) {
+		if !goOn() {
+			return nil
+		}
+		pause(ctx, between(random, 500*time.Millisecond, 1500*time.Millisecond))
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		began := time.Now()
+		struck, err := faults[i].do(ctx, random)
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return fmt.Errorf("%s: %w", faults[i].name, err)
+		}
+		r.noteFault(faults[i].name, struck, began)
+	}
+	return nil
+}
+
+// awaitQuiet waits until nothing has changed for a while. If all looks right by then, a short while will do.
+func (r *round) awaitQuiet(ctx context.Context) error {
+	began, lastChange, changes := time.Now(), time.Now(), 0
+	for ; ctx.Err() == nil; pause(ctx, 200*time.Millisecond) {
+		now, wanted := r.results.count(), quietTime
+		for _, s := range r.senders {
+			history := s.cloud.History(s.group)
+			now += len(history.Made) + len(history.Deleted)
+			unanswered := func(entry sent) bool { _, ok := r.results.get(s.group, entry.Request.ID); return !ok }
+			if len(s.cloud.Inventory(s.group)) != s.fold.target() || slices.ContainsFunc(s.sent, unanswered) {
+				wanted = patience / 2
+			}
+		}
+		switch {
+		case time.Since(began) > 3*patience:
+			return errors.New("the groups never came to rest")
+		case now != changes:
+			lastChange, changes = time.Now(), now
+		case time.Since(lastChange) > wanted:
+			return nil
+		}
+	}
+	return ctx.Err()
+}
+
+// gather reads the results afresh. One that was seen during the round and has since been replaced still counts.
+func (r *round) gather(ctx context.Context) (groups []evidence, err error) {
+	info, err := r.awaitLeader(ctx, namespace.ResultsStream())
+	if err != nil {
+		return nil, err
+	}
+	final := newResults(r.conn)
+	err = insist(ctx, "read the results", func(ctx context.Context) error {
+		if err := final.catchUp(ctx); err != nil || uint64(final.count()) >= info.State.LastSeq {
+			return err
+		}
+		return fmt.Errorf("the stream lacks message %d of %d", final.count()+1, info.State.LastSeq)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range r.senders {
+		e := s.evidence(final)
+		for _, seen := range r.results.of(s.group) {
+			same := func(kept events.Result) bool { return kept.ID == seen.ID && kept.Time.Equal(seen.Time) }
+			if _, answered := final.get(s.group, seen.ID); answered && !slices.ContainsFunc(e.Results, same) {
+				e.Results = append(e.Results, seen)
+			}
+		}
+		groups = append(groups, e)
+	}
+	return groups, nil
+}

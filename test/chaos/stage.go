@@ -1,0 +1,186 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/scaler/scaler/internal/broker/embedded"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/proctest"
+)
+
+const (
+	serverCount, workerCount = 3, 3
+	lease                    = 4 * time.Second
+	namespace                = events.DefaultNamespace
+)
+
+// Without no_advertise, a worker would learn the servers' own addresses and go round its link.
+const serverConfig = `server_name: %s
+listen: %s
+jetstream {store_dir: %q, sync_interval: always}
+cluster {name: chaos, listen: %s, no_advertise: true, routes: [%s]}
+`
+
+var streams = []string{namespace.RequestsStream(), namespace.ResultsStream(), "SCALE_STATE"}
+
+// stage is the processes of a round, and the connection through which it watches them.
+type stage struct {
+	servers, workers []*program
+	// links go with workers.
+	links []*link
+	conn  *nats.Conn
+	js    jetstream.JetStream
+}
+
+// open returns once the streams exist. The caller closes the stage even after an error.
+func (s *stage) open(ctx context.Context, programs, dir, config string) error {
+	addresses, err := s.addServers(filepath.Join(programs, "nats-server"), dir)
+	if err != nil {
+		return err
+	}
+	if err := s.addWorkers(filepath.Join(programs, "scaler-worker"), dir, config, addresses); err != nil {
+		return err
+	}
+	if err := startAll(slices.Concat(s.servers, s.workers)); err != nil {
+		return err
+	}
+	s.conn, err = nats.Connect(natsURL(addresses),
+		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(200*time.Millisecond), nats.ReconnectBufSize(-1))
+	if err != nil {
+		return err
+	}
+	if s.js, err = jetstream.New(s.conn); err != nil {
+		return err
+	}
+	return s.awaitCluster(ctx)
+}
+
+func freeAddresses(count int) (addresses []string, err error) {
+	for range count {
+		port, err := embedded.FreePort()
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, fmt.Sprint("127.0.0.1:", port))
+	}
+	return addresses, nil
+}
+
+func (s *stage) addServers(path, dir string) ([]string, error) {
+	addresses, err := freeAddresses(2 * serverCount)
+	if err != nil {
+		return nil, err
+	}
+	clients, routes := addresses[:serverCount], addresses[serverCount:]
+	peers := `"nats-route://` + strings.Join(routes, `", "nats-route://`) + `"`
+	for i := range serverCount {
+		name := fmt.Sprint("nats-", i)
+		file := filepath.Join(dir, name+".conf")
+		if err := os.WriteFile(file, fmt.Appendf(nil, serverConfig, name, clients[i], filepath.Join(dir, name), routes[i], peers), 0o600); err != nil {
+			return nil, err
+		}
+		server, err := newProgram(dir, name, proctest.Command{Path: path, Args: []string{"--config", file}})
+		if err != nil {
+			return nil, err
+		}
+		s.servers = append(s.servers, server)
+	}
+	return clients, nil
+}
+
+func (s *stage) addWorkers(path, dir, config string, servers []string) error {
+	file := filepath.Join(dir, "scaler.yaml")
+	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
+		return err
+	}
+	for i := range workerCount {
+		link, err := newLink(servers)
+		if err != nil {
+			return err
+		}
+		s.links = append(s.links, link)
+		args := []string{"--config", file, "--nats-url", link.url(), "--lease", lease.String(), "--replicas", fmt.Sprint(serverCount)}
+		worker, err := newProgram(dir, fmt.Sprint("worker-", i), proctest.Command{Path: path, Args: args})
+		if err != nil {
+			return err
+		}
+		s.workers = append(s.workers, worker)
+	}
+	return nil
+}
+
+func startAll(programs []*program) error {
+	var errs []error
+	for _, p := range programs {
+		errs = append(errs, p.start())
+	}
+	return errors.Join(errs...)
+}
+
+// info describes a stream as its leader sees it.
+func (s *stage) info(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
+	stream, err := s.js.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	info := stream.CachedInfo()
+	if info.Cluster == nil || info.Cluster.Leader == "" {
+		return nil, fmt.Errorf("%s has no leader", name)
+	}
+	return info, nil
+}
+
+// awaitStream waits until a stream's description is as wanted, and returns it.
+func (s *stage) awaitStream(ctx context.Context, name, what string, holds func(*jetstream.StreamInfo) bool) (info *jetstream.StreamInfo, err error) {
+	err = insist(ctx, fmt.Sprintf("wait for %s %s", name, what), func(ctx context.Context) (err error) {
+		if info, err = s.info(ctx, name); err == nil && !holds(info) {
+			return errNotYet
+		}
+		return err
+	})
+	return info, err
+}
+
+func (s *stage) awaitLeader(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
+	return s.awaitStream(ctx, name, "to have a leader", func(*jetstream.StreamInfo) bool { return true })
+}
+
+// awaitCluster waits until every stream has a leader and two replicas that keep up with it.
+func (s *stage) awaitCluster(ctx context.Context) error {
+	for _, name := range streams {
+		_, err := s.awaitStream(ctx, name, "to be on every server", func(info *jetstream.StreamInfo) bool {
+			replicas := info.Cluster.Replicas
+			return len(replicas) == serverCount-1 && !slices.ContainsFunc(replicas, func(p *jetstream.PeerInfo) bool { return !p.Current })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// close leaves nothing running. Its error names the programs that ended without being killed.
+func (s *stage) close() error {
+	if s.conn != nil {
+		s.conn.Close()
+	}
+	var deaths []error
+	for _, p := range slices.Concat(s.workers, s.servers) {
+		p.close()
+		deaths = append(deaths, p.died)
+	}
+	for _, link := range s.links {
+		link.close()
+	}
+	return errors.Join(deaths...)
+}
