@@ -21,7 +21,7 @@ import (
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -34,7 +34,7 @@ var (
 	// ErrNoResult means that a request is still open, was never sent, or is older than results are kept.
 	ErrNoResult = errors.New("no result")
 	// ErrUnknownGroup means that no worker has ever served the group.
-	ErrUnknownGroup = directory.ErrUnknownGroup
+	ErrUnknownGroup = status.ErrUnknownGroup
 )
 
 // Options configure a [Client].
@@ -53,7 +53,7 @@ type Client struct {
 	conn      jsapi.Conn
 	namespace events.Namespace
 	store     *store.Store
-	directory *directory.Directory
+	reader    *status.Reader
 	// reads holds a token for each read of a result that is under way.
 	reads chan struct{}
 
@@ -77,7 +77,7 @@ func New(conn *nats.Conn, options Options) (*Client, error) {
 		streams.Conn.Roam(context.Background(), streams.StateStream(), zerolog.Nop())
 	}
 	return &Client{
-		conn: streams.Conn, namespace: namespace, store: streams, directory: directory.New(streams),
+		conn: streams.Conn, namespace: namespace, store: streams, reader: status.NewReader(streams),
 		reads: make(chan struct{}, concurrentReads),
 	}, nil
 }

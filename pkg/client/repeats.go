@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -80,28 +80,19 @@ func (c *Client) markAnswered(ctx context.Context, receipt *Receipt) {
 
 // markOpen takes receipts of one group.
 func (c *Client) markOpen(ctx context.Context, receipts []*Receipt) {
-	fingerprints := map[events.Key]string{}
 	c.stateAccess.try(ctx, func() error {
-		record, err := readState(ctx, c, getCall, func(ctx context.Context) (*group.Record, error) {
-			return c.directory.Record(ctx, receipts[0].Group)
+		group, err := readState(ctx, c, getCall, func(ctx context.Context) (*status.Group, error) {
+			return c.reader.Stored(ctx, receipts[0].Group, status.Requests)
 		})
-		if record == nil {
+		if group == nil {
 			return err
 		}
-		for _, open := range record.Open {
-			fingerprints[open.Key] = open.Fingerprint
-		}
-		for _, parked := range record.Parked {
-			fingerprints[parked.Key] = parked.Fingerprint
-		}
-		for _, outgoing := range record.Outbox {
-			fingerprints[outgoing.Key] = outgoing.Result.Fingerprint
+		pending := group.Pending()
+		for _, receipt := range receipts {
+			if first := pending[receipt.key()]; first != nil {
+				receipt.Repeat, receipt.Conflict = true, first.Fingerprint != receipt.Fingerprint
+			}
 		}
 		return nil
 	})
-	for _, receipt := range receipts {
-		if fingerprint, open := fingerprints[receipt.key()]; open {
-			receipt.Repeat, receipt.Conflict = true, fingerprint != receipt.Fingerprint
-		}
-	}
 }

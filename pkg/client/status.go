@@ -8,7 +8,7 @@ import (
 
 // Groups lists the groups that are served now or were before.
 func (c *Client) Groups(ctx context.Context) ([]string, error) {
-	return readState(ctx, c, anyCall, c.directory.Groups)
+	return readState(ctx, c, anyCall, c.reader.Names)
 }
 
 // Status says what size a group is, and why. It returns [ErrUnknownGroup] for one that was never served.
@@ -16,12 +16,12 @@ func (c *Client) Status(ctx context.Context, group string) (events.Status, error
 	if err := checkGroup(group); err != nil {
 		return events.Status{}, err
 	}
-	return readState(ctx, c, getCall, func(ctx context.Context) (events.Status, error) { return c.directory.Status(ctx, group) })
+	return readState(ctx, c, getCall, func(ctx context.Context) (events.Status, error) { return c.reader.Status(ctx, group) })
 }
 
 // Statuses returns the status of every group.
 func (c *Client) Statuses(ctx context.Context) ([]events.Status, error) {
-	return readState(ctx, c, anyCall, c.directory.Statuses)
+	return readState(ctx, c, anyCall, c.reader.Statuses)
 }
 
 // The calls to the state stream that a read cannot do without, as their subjects have them before its name.

@@ -26,7 +26,9 @@ const (
 	Usages  Kind = "usage"
 	// Bookmarks are the cursors of groups that have no record.
 	Bookmarks Kind = "bookmark"
-	parts     Kind = "part"
+	// Pages are the parts of the tables of groups.
+	Pages Kind = "page"
+	parts Kind = "part"
 )
 
 // Store is one namespace's streams.

@@ -8,11 +8,11 @@ import (
 
 	"github.com/nats-io/nuid"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	rpc "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/scaler/scaler/internal/front/autoscaler/pb"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -23,7 +23,7 @@ func (s *provider) NodeGroupIncreaseSize(ctx context.Context, resize *pb.Resize)
 
 func (s *provider) NodeGroupDecreaseTargetSize(ctx context.Context, resize *pb.Resize) (*emptypb.Empty, error) {
 	return s.change(ctx, resize.GetId(), func(p *picture) ([]events.Request, error) {
-		watched := s.mirror.workers.Served(p.record.Group) && p.record.NextList.IsZero()
+		watched := s.mirror.workers.Served(p.record.Group) && !p.record.Cloud.Failing
 		return p.decrease(-int(resize.GetDelta()), watched)
 	})
 }
@@ -49,7 +49,7 @@ func (s *provider) change(ctx context.Context, name string, plan func(*picture) 
 		// The next call, of any kind, must see these.
 		defer s.mirror.expire()
 		if _, err := s.client.PublishAll(ctx, submissions); err != nil {
-			return status.Errorf(codes.Unavailable, "%v; the target size counts whatever was stored", err)
+			return rpc.Errorf(codes.Unavailable, "%v; the target size counts whatever was stored", err)
 		}
 		s.log.Info().Str("group", name).Str("action", string(requests[0].Action)).Int("requests", len(requests)).Msg("cluster-autoscaler sent requests")
 		return nil
@@ -63,13 +63,13 @@ func (s *provider) change(ctx context.Context, name string, plan func(*picture) 
 // increase asks for each node in a request of its own, so that any number of them can be cancelled, or fail, and
 // leave the rest alone. Workers merge them again.
 func (p *picture) increase(n int) ([]events.Request, error) {
-	switch waiting := len(p.record.Open) + len(p.unread); {
+	switch waiting := p.open() + len(p.unread); {
 	case n <= 0:
-		return nil, status.Errorf(codes.InvalidArgument, "an increase must be above zero, not %d", n)
+		return nil, rpc.Errorf(codes.InvalidArgument, "an increase must be above zero, not %d", n)
 	case p.target+n > p.max:
-		return nil, status.Errorf(codes.OutOfRange, "a target of %d is over the group's maximum of %d", p.target+n, p.max)
-	case waiting+n > group.MaxWaiting:
-		return nil, status.Errorf(codes.ResourceExhausted, "at most %d nodes may be on their way at once, and %d are", group.MaxWaiting, waiting)
+		return nil, rpc.Errorf(codes.OutOfRange, "a target of %d is over the group's maximum of %d", p.target+n, p.max)
+	case waiting+n > p.record.Rules.MaxOpen:
+		return nil, rpc.Errorf(codes.ResourceExhausted, "at most %d nodes may be on their way at once, and %d are", p.record.Rules.MaxOpen, waiting)
 	}
 	return slices.Repeat([]events.Request{{Action: events.Add, Count: 1, Reason: "cluster-autoscaler scaled up"}}, n), nil
 }
@@ -84,29 +84,30 @@ func (p *picture) decrease(n int, watched bool) ([]events.Request, error) {
 	adds := slices.Concat(p.failed, p.unread, p.awaited)
 	switch {
 	case n <= 0:
-		return nil, status.Errorf(codes.InvalidArgument, "a decrease must be below zero, not %d", -n)
+		return nil, rpc.Errorf(codes.InvalidArgument, "a decrease must be below zero, not %d", -n)
 	case n > len(adds):
-		return nil, status.Errorf(codes.FailedPrecondition,
+		return nil, rpc.Errorf(codes.FailedPrecondition,
 			"cannot lower the target by %d: only %d of the nodes that the autoscaler asked for have no machine yet", n, len(adds))
 	case n > len(p.failed) && p.target-n < p.min:
 		return nil, p.underMinimum(p.target - n)
 	}
 	requests := cancels(adds[:n], "cluster-autoscaler lowered its target")
 	if !watched {
-		for i := len(adds) - min(p.ordered(), len(p.awaited)); i < n; i++ {
+		for i := len(adds) - min(p.record.Ordered, len(p.awaited)); i < n; i++ {
 			requests[i].DryRun = true
 		}
 	}
 	return requests, nil
 }
 
-// ordered counts the nodes that the cloud may have heard of, and that no list has shown.
-func (p *picture) ordered() int {
-	ordered := p.record.Owed.Count
-	for _, step := range p.record.Steps {
-		ordered += max(step.Expect-step.Got, 0)
+// open counts the requests that wait on the provider.
+func (p *picture) open() (n int) {
+	for _, request := range p.record.Requests {
+		if request.Stage == status.Open {
+			n++
+		}
 	}
-	return ordered
+	return n
 }
 
 // delete removes machines by name. A failed launch has left scaler's target already, so its cancel changes nothing
@@ -127,13 +128,13 @@ func (p *picture) delete(nodes []*pb.Node, strangers namesakes) ([]events.Reques
 		case m.add != "":
 			launches = append(launches, m.add)
 		case isMember:
-			return nil, status.Errorf(codes.FailedPrecondition, "%s stands for a node that the autoscaler did not ask for", id)
+			return nil, rpc.Errorf(codes.FailedPrecondition, "%s stands for a node that the autoscaler did not ask for", id)
 		case gone[id] || strings.HasPrefix(id, p.placeholderPrefix()):
 			// A repeat.
-		case slices.ContainsFunc(p.record.Nodes, func(n *group.Node) bool { return instanceID(n) == id }):
-			return nil, status.Errorf(codes.FailedPrecondition, "node %s is protected, claimed or otherwise outside the group's base", id)
+		case slices.ContainsFunc(p.record.Nodes, func(n status.Node) bool { return instanceID(&n) == id }):
+			return nil, rpc.Errorf(codes.FailedPrecondition, "node %s is protected, claimed or otherwise outside the group's base", id)
 		default:
-			return nil, status.Errorf(codes.NotFound, "group %s has no node with provider id %.200q", p.record.Group, id)
+			return nil, rpc.Errorf(codes.NotFound, "group %s has no node with provider id %.200q", p.record.Group, id)
 		}
 		seen[id] = true
 	}
@@ -156,14 +157,14 @@ func (p *picture) goneOrGoing() map[string]bool {
 	for _, instance := range p.instances {
 		gone[instance.GetId()] = instance.GetStatus().GetState() == pb.Status_DELETING
 	}
-	for _, tomb := range p.record.Gone {
-		gone[cmp.Or(tomb.ProviderID, tomb.ID)] = true
+	for _, node := range p.record.Removed {
+		gone[cmp.Or(node.ProviderID, node.ID)] = true
 	}
 	return gone
 }
 
 func (p *picture) underMinimum(target int) error {
-	return status.Errorf(codes.OutOfRange, "a target of %d is under the group's minimum of %d", target, p.min)
+	return rpc.Errorf(codes.OutOfRange, "a target of %d is under the group's minimum of %d", target, p.min)
 }
 
 func cancels(adds []string, reason string) []events.Request {

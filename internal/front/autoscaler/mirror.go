@@ -6,19 +6,16 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	rpc "google.golang.org/grpc/status"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -31,8 +28,6 @@ const (
 	failureLife = time.Hour
 	// requestLife outlasts failureLife, since the cancel that deletes a failed launch may come before its result.
 	requestLife = 2 * failureLife
-
-	concurrentReads = 32
 )
 
 // freshness is how up to date a call needs the mirror.
@@ -56,13 +51,12 @@ type mirror struct {
 	log    zerolog.Logger
 
 	// turn is a lock that a call can stop waiting for. It guards all below.
-	turn                       chan struct{}
-	records, results, requests tail
-	synced, reviewed           time.Time
-	workers                    membership.View
-	groups                     map[string]*facts
-	// changed names the groups whose records are still to be read again.
-	changed map[string]bool
+	turn              chan struct{}
+	records           *status.Follower
+	results, requests store.Tail
+	synced, reviewed  time.Time
+	workers           membership.View
+	groups            map[string]*facts
 	// listedBy names the groups whose records have an instance id. A renamed group leaves a second one.
 	listedBy map[string][]string
 	// namesakes come from the autoscaler, not from NATS, and so outlast a reset.
@@ -71,7 +65,7 @@ type mirror struct {
 
 // facts is what is stored about one group.
 type facts struct {
-	record *group.Record
+	record *status.Group
 	// sent holds the gateways' requests by id, and failed those of their adds that have a failed result.
 	sent   map[string]sentRequest
 	failed map[string]failure
@@ -85,8 +79,13 @@ type sentRequest struct {
 	stored   time.Time
 }
 
+type cause struct {
+	Reason  events.Reason
+	Message string
+}
+
 type failure struct {
-	group.Cause
+	cause
 	at time.Time
 }
 
@@ -99,10 +98,10 @@ func newMirror(s *store.Store, source string, chosen func(string) bool, log zero
 func (m *mirror) reset() {
 	s, namespace := m.store, m.store.Namespace
 	failures := namespace.ResultSubject(events.Key{Group: "*", Source: events.Token(m.source), ID: "*"}, events.Failed)
-	m.records = tail{store: s, stream: s.StateStream(), filter: s.Subject(store.Groups, "*")}
-	m.results = tail{store: s, stream: namespace.ResultsStream(), filter: failures}
-	m.requests = tail{store: s, stream: namespace.RequestsStream(), filter: namespace.RequestSubject("*", m.source)}
-	m.groups, m.changed, m.listedBy = map[string]*facts{}, map[string]bool{}, map[string][]string{}
+	m.records = status.NewReader(s).Follow(m.chosen, status.Nodes, status.Requests, status.Removed, status.Settings)
+	m.results = s.Tail(namespace.ResultsStream(), failures)
+	m.requests = s.Tail(namespace.RequestsStream(), namespace.RequestSubject("*", m.source))
+	m.groups, m.listedBy = map[string]*facts{}, map[string][]string{}
 }
 
 // with calls use while the mirror is fresh enough and nobody else has it.
@@ -113,7 +112,7 @@ func (m *mirror) with(ctx context.Context, need freshness, use func(context.Cont
 	case m.turn <- struct{}{}:
 		defer func() { <-m.turn }()
 	case <-ctx.Done():
-		return status.FromContextError(ctx.Err()).Err()
+		return rpc.FromContextError(ctx.Err()).Err()
 	}
 	var err error
 	switch {
@@ -122,10 +121,10 @@ func (m *mirror) with(ctx context.Context, need freshness, use func(context.Cont
 	case need == exact || time.Since(m.synced) > recordLag:
 		err = m.sync(ctx, need)
 	case need == counted:
-		err = m.requests.readAll(ctx, m.noteRequest)
+		err = m.requests.ReadAll(ctx, m.noteRequest)
 	}
 	if err != nil {
-		return status.Error(codes.Unavailable, err.Error())
+		return rpc.Error(codes.Unavailable, err.Error())
 	}
 	return use(ctx)
 }
@@ -137,12 +136,12 @@ func (m *mirror) expire() { m.synced = time.Time{} }
 func (m *mirror) sync(ctx context.Context, need freshness) error {
 	began := time.Now()
 	m.expire()
-	err := m.syncRecords(ctx)
+	err := m.records.CatchUp(ctx, m.noteRecord)
 	if err == nil {
-		err = m.follow(ctx, &m.results, failureLife, m.noteResult)
+		err = follow(ctx, &m.results, failureLife, m.noteResult)
 	}
 	if err == nil {
-		err = m.follow(ctx, &m.requests, requestLife, m.noteRequest)
+		err = follow(ctx, &m.requests, requestLife, m.noteRequest)
 	}
 	if errors.Is(err, errLost) {
 		m.reset()
@@ -159,76 +158,18 @@ func (m *mirror) sync(ctx context.Context, need freshness) error {
 
 var errLost = errors.New("the stream is not the one that was read before")
 
-func (m *mirror) describe(ctx context.Context, t *tail) (*jetstream.StreamInfo, error) {
-	info, err := m.store.Info(ctx, t.stream)
-	if err == nil && t.lost(info) {
-		return nil, errLost
-	}
-	return info, err
-}
-
-func (m *mirror) follow(ctx context.Context, t *tail, life time.Duration, visit func(*jsapi.Message)) error {
-	info, err := m.describe(ctx, t)
+func follow(ctx context.Context, t *store.Tail, life time.Duration, visit func(*jsapi.Message)) error {
+	info, err := t.Info(ctx)
 	if err != nil {
 		return err
 	}
-	if err := t.seek(ctx, info, time.Now().Add(-life)); err != nil {
+	if t.Lost(info) {
+		return errLost
+	}
+	if err := t.Seek(ctx, info, time.Now().Add(-life)); err != nil {
 		return err
 	}
-	return t.readTo(ctx, info.State.LastSeq, visit)
-}
-
-func (m *mirror) syncRecords(ctx context.Context) error {
-	info, err := m.describe(ctx, &m.records)
-	if err != nil {
-		return err
-	}
-	mark := func(name string) {
-		if events.ValidateGroup(name) == nil && m.chosen(name) {
-			m.changed[name] = true
-		}
-	}
-	if m.records.next == 0 {
-		names, err := m.store.Names(ctx, store.Groups)
-		if err != nil {
-			return err
-		}
-		for _, name := range names {
-			mark(name)
-		}
-		m.records.created, m.records.next = info.Created, info.State.LastSeq+1
-	}
-	prefix := m.store.Subject(store.Groups, "")
-	visit := func(message *jsapi.Message) { mark(strings.TrimPrefix(message.Subject, prefix)) }
-	if err := m.records.readTo(ctx, info.State.LastSeq, visit); err != nil {
-		return err
-	}
-	return m.loadChanged(ctx)
-}
-
-func (m *mirror) loadChanged(ctx context.Context) error {
-	var mu sync.Mutex
-	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.SetLimit(concurrentReads)
-	for _, name := range slices.Collect(maps.Keys(m.changed)) {
-		tasks.Go(func() error {
-			stored, err := m.store.Load(ctx, store.Groups, name)
-			if err != nil {
-				return err
-			}
-			var record *group.Record
-			if stored.Data != nil {
-				if record, err = group.DecodeRecord(stored.Data); err != nil {
-					m.log.Warn().Err(err).Str("group", name).Msg("hiding a group from cluster-autoscaler")
-				}
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			m.noteRecord(name, record)
-			return nil
-		})
-	}
-	return tasks.Wait()
+	return t.ReadTo(ctx, info.State.LastSeq, visit)
 }
 
 // touch returns a group's facts for changing.
@@ -242,11 +183,14 @@ func (m *mirror) touch(name string) *facts {
 	return f
 }
 
-func (m *mirror) noteRecord(name string, record *group.Record) {
+func (m *mirror) noteRecord(name string, record *status.Group) {
+	if record != nil && record.Unreadable != nil {
+		m.log.Warn().Err(record.Unreadable).Str("group", name).Msg("hiding a group from cluster-autoscaler")
+	}
 	f := m.touch(name)
 	if f.record != nil {
 		for _, node := range f.record.Nodes {
-			id := instanceID(node)
+			id := instanceID(&node)
 			if m.listedBy[id] = slices.DeleteFunc(m.listedBy[id], func(g string) bool { return g == name }); len(m.listedBy[id]) == 0 {
 				delete(m.listedBy, id)
 			}
@@ -254,11 +198,10 @@ func (m *mirror) noteRecord(name string, record *group.Record) {
 	}
 	if f.record = record; record != nil {
 		for _, node := range record.Nodes {
-			id := instanceID(node)
+			id := instanceID(&node)
 			m.listedBy[id] = append(m.listedBy[id], name)
 		}
 	}
-	delete(m.changed, name)
 }
 
 func (m *mirror) noteRequest(message *jsapi.Message) {
@@ -276,7 +219,7 @@ func (m *mirror) noteRequest(message *jsapi.Message) {
 func (m *mirror) noteResult(message *jsapi.Message) {
 	result, err := events.DecodeResult(message.Data)
 	if err == nil && result.Action == events.Add && result.AddedCount == 0 && m.chosen(result.Group) && strings.HasPrefix(result.ID, idPrefix) {
-		m.touch(result.Group).failed[result.ID] = failure{group.Cause{Reason: result.Reason, Message: result.Message}, message.Time}
+		m.touch(result.Group).failed[result.ID] = failure{cause{Reason: result.Reason, Message: result.Message}, message.Time}
 	}
 }
 
@@ -303,8 +246,8 @@ func (m *mirror) review(ctx context.Context, now time.Time) error {
 // on offer: its requests will keep.
 func (m *mirror) offered(name string) *picture {
 	f := m.groups[name]
-	if f == nil || f.record == nil || f.record.Settings == nil || !f.record.Seen ||
-		(len(m.workers) > 0 && !m.workers.Served(name)) || !permits(f.record.Settings, m.source) {
+	if f == nil || f.record == nil || !f.record.Cloud.Listed ||
+		(len(m.workers) > 0 && !m.workers.Served(name)) || !permits(f.record.Rules, m.source) {
 		return nil
 	}
 	if f.picture == nil {
@@ -324,11 +267,10 @@ func (m *mirror) allOffered() []*picture {
 	return pictures
 }
 
-func permits(settings *group.Settings, source string) bool {
-	rules, listed := settings.Sources[source]
+func permits(rules status.Rules, source string) bool {
+	actions, listed := rules.Sources[source]
 	if !listed {
-		return len(settings.Sources) == 0
+		return len(rules.Sources) == 0
 	}
-	return rules.Actions == nil ||
-		(slices.Contains(rules.Actions, events.Add) && slices.Contains(rules.Actions, events.Remove) && slices.Contains(rules.Actions, events.Cancel))
+	return actions == nil || (slices.Contains(actions, events.Add) && slices.Contains(actions, events.Remove) && slices.Contains(actions, events.Cancel))
 }

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	rpc "google.golang.org/grpc/status"
 
 	"github.com/scaler/scaler/internal/front/autoscaler/pb"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 )
 
 // sightingLife spans many of the autoscaler's loops, each of which asks about every Node.
@@ -51,11 +51,11 @@ func (n namesakes) forgetOld(now time.Time) {
 }
 
 // check refuses a machine that seems to have a Node after all.
-func (n namesakes) check(machine *group.Node) error {
+func (n namesakes) check(machine *status.Node) error {
 	id := instanceID(machine)
 	for _, key := range []string{lastSegment(id), machine.ID, machine.Name} {
 		if seen, found := n[key]; found && seen.providerID != id {
-			return status.Errorf(codes.FailedPrecondition,
+			return rpc.Errorf(codes.FailedPrecondition,
 				"%s seems to be the Node %.253q, whose provider id is %.200q; it is kept, and the two ids must be made equal", id, seen.name, seen.providerID)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/scaler/scaler/internal/front/autoscaler/pb"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
@@ -45,7 +45,7 @@ func TestAMachineWhoseNodeSpellsItsIDOtherwiseIsNotDeletedAsUnregistered(t *test
 func TestANamesakeIsForgotten(t *testing.T) {
 	t.Parallel()
 	seen, now := namesakes{}, time.Now()
-	machine := &group.Node{Node: events.Node{ID: "7", ProviderID: "equinixmetal://7"}}
+	machine := &status.Node{NodeStatus: events.NodeStatus{Node: events.Node{ID: "7", ProviderID: "equinixmetal://7"}}}
 	seen.note(&pb.Node{Name: "worker", ProviderId: "packet://7"}, now)
 	seen.forgetOld(now.Add(sightingLife))
 	expectCode(t, seen.check(machine), codes.FailedPrecondition)

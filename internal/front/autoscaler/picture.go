@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/scaler/scaler/internal/front/autoscaler/pb"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -27,7 +27,7 @@ const (
 // gateways sent. Nodes that the autoscaler could not delete are left out of it, sizes and all, or it would drain
 // them again and again.
 type picture struct {
-	record           *group.Record
+	record           *status.Group
 	min, max, target int
 	instances        []*pb.Instance
 	// members holds the instances that count towards target, by id.
@@ -39,7 +39,7 @@ type picture struct {
 
 // member has a node, or the id of an add that failed, or neither for capacity that somebody else asked for.
 type member struct {
-	node *group.Node
+	node *status.Node
 	add  string
 }
 
@@ -47,7 +47,7 @@ func isOurs(key events.Key, source string) bool {
 	return key.Source == events.Token(source) && strings.HasPrefix(key.ID, idPrefix)
 }
 
-func instanceID(node *group.Node) string { return cmp.Or(node.ProviderID, node.ID) }
+func instanceID(node *status.Node) string { return cmp.Or(node.ProviderID, node.ID) }
 
 // intents is what the gateways' requests come to, beside a record. Each add is for one node.
 type intents struct {
@@ -55,28 +55,29 @@ type intents struct {
 	unread, open []string
 	// withdrawn counts the open adds whose cancel is unread.
 	withdrawn int
-	failed    map[string]group.Cause
+	failed    map[string]cause
 	// removing holds the ids of the nodes that undecided requests name.
 	removing map[string]bool
 }
 
 func gather(f *facts, source string) intents {
-	in := intents{failed: map[string]group.Cause{}, removing: map[string]bool{}}
+	in := intents{failed: map[string]cause{}, removing: map[string]bool{}}
 	cancelled := map[string]bool{}
 	var undecided []sentRequest
-	for _, parked := range f.record.Parked {
-		if isOurs(parked.Key, source) {
-			request := sentRequest{Request: parked.Request, sequence: parked.Sequence}
-			request.ID = parked.Key.ID
+	ours := slices.DeleteFunc(slices.Clone(f.record.Requests), func(r status.Request) bool {
+		return !r.From(source) || !strings.HasPrefix(events.Token(r.ID), idPrefix)
+	})
+	for _, row := range ours {
+		if row.Stage == status.Undecided {
+			request := sentRequest{Request: row.Asked(), sequence: row.Sequence}
+			request.ID = row.ID
 			undecided = append(undecided, request)
 		}
 	}
 	for _, request := range f.sent {
-		// The cursor's time tells a request of a stream that was made again, whose sequences are low.
-		cursor := f.record.Cursor
 		if request.Action == events.Cancel {
 			cancelled[request.Request.Request] = true
-		} else if request.sequence > cursor.Sequence || request.stored.After(cursor.Time) {
+		} else if !f.record.Cursor.Covers(request.sequence, request.stored) {
 			undecided = append(undecided, request)
 		}
 	}
@@ -84,26 +85,22 @@ func gather(f *facts, source string) intents {
 
 	// Results may be newer than the record, whose word on a request therefore comes last.
 	for id, failure := range f.failed {
-		in.failed[id] = failure.Cause
+		in.failed[id] = failure.cause
 	}
-	for _, outgoing := range f.record.Outbox {
-		if result := outgoing.Result; isOurs(outgoing.Key, source) && result.Action == events.Add && result.Outcome == events.Failed && result.AddedCount == 0 {
-			in.failed[outgoing.Key.ID] = group.Cause{Reason: result.Reason, Message: result.Message}
-		}
-	}
-	for _, open := range f.record.Open {
-		if !isOurs(open.Key, source) || open.Action != events.Add {
+	for _, row := range ours {
+		if row.Action != events.Add {
 			continue
 		}
-		id := open.Key.ID
-		delete(in.failed, id)
+		if row.Stage == status.Open {
+			delete(in.failed, row.ID)
+		}
 		switch {
-		case open.Want > 0 && cancelled[id]:
+		case row.Stage == status.Open && row.Wanted > 0 && cancelled[row.ID]:
 			in.withdrawn++
-		case open.Want > 0:
-			in.open = append(in.open, id)
-		case open.Verdict.Reason != "" && len(open.Added) == 0:
-			in.failed[id] = open.Verdict
+		case row.Stage == status.Open && row.Wanted > 0:
+			in.open = append(in.open, row.ID)
+		case row.Reason != "" && row.Added == 0:
+			in.failed[row.ID] = cause{Reason: row.Reason, Message: row.Message}
 		}
 	}
 	for _, request := range undecided {
@@ -117,8 +114,8 @@ func gather(f *facts, source string) intents {
 			}
 		}
 	}
-	maps.DeleteFunc(in.failed, func(id string, cause group.Cause) bool {
-		return cancelled[id] || cause.Reason == events.Cancelled || cause.Reason == events.Superseded
+	maps.DeleteFunc(in.failed, func(id string, why cause) bool {
+		return cancelled[id] || why.Reason == events.Cancelled || why.Reason == events.Superseded
 	})
 	return in
 }
@@ -129,19 +126,20 @@ func draw(f *facts, source string) *picture {
 
 	// shortage ends as the part of the base that has no machine.
 	shortage, protected, leaving := record.Base-in.withdrawn, 0, 0
-	var incoming []*group.Node
-	for _, node := range record.Nodes {
-		held := node.Use == group.Held && node.Holder == 0
+	var incoming []*status.Node
+	for i := range record.Nodes {
+		node := &record.Nodes[i]
+		held := node.Use == "base" && node.ClaimID == 0
 		if held {
 			shortage--
 		}
 		switch {
-		case node.Use == group.Incoming && node.For == 0 && !node.Dud:
+		case node.Use == "incoming" && !node.Reserved:
 			incoming = append(incoming, node)
-		case node.Use == group.Leaving && node.Holder == 0:
+		case node.Use == "leaving" && node.ClaimID == 0:
 			p.list(instanceID(node), pb.Status_DELETING, nil)
 		case !held:
-		case isProtected(node):
+		case node.Protected:
 			protected++
 		case in.removing[node.ID]:
 			leaving++
@@ -154,7 +152,7 @@ func draw(f *facts, source string) *picture {
 	for _, node := range incoming[:max(min(len(incoming), shortage), 0)] {
 		shortage--
 		switch {
-		case isProtected(node):
+		case node.Protected:
 			protected++
 		case in.removing[node.ID]:
 			leaving++
@@ -171,11 +169,11 @@ func draw(f *facts, source string) *picture {
 		p.addPlaceholder(id, member{add: id}, launchError(in.failed[id]))
 	}
 
-	least, most, claimed := record.Settings.Min, record.Settings.Max, record.Target()-record.Base
+	least, most, claimed := record.Min, record.Max, record.Target-record.Base
 	if bounds := record.Cloud.Bounds; bounds != nil {
 		least, most = max(least, bounds.Min-claimed), min(most, bounds.Max)
 	}
-	base := max(record.Base+len(in.unread)-in.withdrawn-leaving, min(record.Base, record.Settings.Min))
+	base := max(record.Base+len(in.unread)-in.withdrawn-leaving, min(record.Base, record.Min))
 	// The autoscaler backs off from a group only if it finds the error while its target still counts the launch.
 	p.target = max(base-protected, 0) + len(p.failed)
 	p.min = max(least-protected, 0)
@@ -195,8 +193,6 @@ func draw(f *facts, source string) *picture {
 	return p
 }
 
-func isProtected(node *group.Node) bool { return node.Guarded || len(node.Protections) > 0 }
-
 func newestFirst(ids []string) []string {
 	slices.Reverse(ids)
 	return ids
@@ -206,16 +202,16 @@ func (p *picture) list(id string, state pb.Status_State, fault *pb.LaunchError) 
 	p.instances = append(p.instances, &pb.Instance{Id: id, Status: &pb.Status{State: state, Error: fault}})
 }
 
-func (p *picture) addNode(node *group.Node) {
+func (p *picture) addNode(node *status.Node) {
 	id := instanceID(node)
 	p.members[id] = member{node: node}
 	switch {
-	case node.State == providers.Removing:
+	case node.Health == providers.Removing:
 		p.list(id, pb.Status_DELETING, nil)
-	case node.State == providers.Failed && node.NeverReady:
+	case node.Health == providers.Failed && node.NeverReady:
 		// The autoscaler deletes these without a drain, so a node that has ever served is never one.
-		p.list(id, pb.Status_CREATING, launchError(group.Cause{Reason: events.ProviderError, Message: "the machine failed to start"}))
-	case node.State == providers.Pending:
+		p.list(id, pb.Status_CREATING, launchError(cause{Reason: events.ProviderError, Message: "the machine failed to start"}))
+	case node.Health == providers.Pending:
 		p.list(id, pb.Status_CREATING, nil)
 	default:
 		p.list(id, pb.Status_RUNNING, nil)
@@ -230,9 +226,9 @@ func (p *picture) addPlaceholder(slot string, m member, fault *pb.LaunchError) {
 
 func (p *picture) placeholderPrefix() string { return placeholderScheme + p.record.Group + "/" }
 
-func launchError(cause group.Cause) *pb.LaunchError {
-	fault := &pb.LaunchError{Code: string(cause.Reason), Message: cause.Message, Class: classOther}
-	if cause.Reason == events.OutOfStock || cause.Reason == events.Quota || cause.Reason == events.Limit {
+func launchError(why cause) *pb.LaunchError {
+	fault := &pb.LaunchError{Code: string(why.Reason), Message: why.Message, Class: classOther}
+	if why.Reason == events.OutOfStock || why.Reason == events.Quota || why.Reason == events.Limit {
 		fault.Class = classOutOfResources
 	}
 	return fault
@@ -241,6 +237,6 @@ func launchError(cause group.Cause) *pb.LaunchError {
 func (p *picture) describe() *pb.Group {
 	return &pb.Group{
 		Id: p.record.Group, MinSize: int32(p.min), MaxSize: int32(p.max),
-		Debug: fmt.Sprintf("%s (%d:%d) on %s", p.record.Group, p.min, p.max, p.record.Settings.Provider),
+		Debug: fmt.Sprintf("%s (%d:%d) on %s", p.record.Group, p.min, p.max, p.record.Provider),
 	}
 }

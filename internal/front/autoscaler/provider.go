@@ -8,7 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	rpc "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -29,7 +29,7 @@ func (s *provider) withGroup(ctx context.Context, need freshness, name string, u
 	return s.mirror.with(ctx, need, func(ctx context.Context) error {
 		p := s.mirror.offered(name)
 		if p == nil {
-			return status.Errorf(codes.NotFound, "no group %.80q is offered to source %s", name, s.mirror.source)
+			return rpc.Errorf(codes.NotFound, "no group %.80q is offered to source %s", name, s.mirror.source)
 		}
 		return use(ctx, p)
 	})
@@ -97,10 +97,10 @@ func (s *provider) NodeGroupNodes(ctx context.Context, query *pb.GroupQuery) (*p
 func (s *provider) NodeGroupTemplateNodeInfo(ctx context.Context, query *pb.GroupQuery) (*pb.Template, error) {
 	reply := &pb.Template{}
 	return reply, s.withGroup(ctx, recent, query.GetId(), func(_ context.Context, p *picture) error {
-		template := templateOf(p.record)
+		template := p.record.Rules.Template
 		if template.MilliCPU == 0 || template.MemoryBytes == 0 {
 			// Any other code would stop the autoscaler for every group. With this one it copies a running node.
-			return status.Errorf(codes.Unimplemented, "group %s needs cpu and memory in its template to grow from zero", p.record.Group)
+			return rpc.Errorf(codes.Unimplemented, "group %s needs cpu and memory in its template to grow from zero", p.record.Group)
 		}
 		node, err := templateNode(p.record.Group, template).Marshal()
 		reply.NodeInfo, reply.NodeBytes = node, node

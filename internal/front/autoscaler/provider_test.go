@@ -15,15 +15,13 @@ import (
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/front/autoscaler/pb"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/scalertest"
 	"github.com/scaler/scaler/test/rigs/fakecloud"
+	"github.com/scaler/scaler/test/rigs/statustest"
 )
-
-// firstEpoch is in every record of a group that has been listed. One without it counts as damaged.
-var firstEpoch = []*group.Epoch{{Number: 1}}
 
 func TestWhichGroupsAreOffered(t *testing.T) {
 	t.Parallel()
@@ -39,10 +37,7 @@ func TestWhichGroupsAreOffered(t *testing.T) {
 `, Options{Source: "prod cluster", Groups: []string{"k8s-*", " pool"}})
 
 	// A group that has left the configuration keeps its record.
-	leftover, err := (&group.Record{Format: group.Format, Group: "k8s-old", Seen: true, Epochs: firstEpoch, Settings: &group.Settings{Max: 1}}).Encode()
-	must(t, err)
-	_, err = r.mirror().store.Put(t.Context(), store.Groups, "k8s-old", leftover, 0)
-	must(t, err)
+	statustest.Put(t, r.mirror().store, statustest.Idle("k8s-old", 0))
 
 	reply, err := r.ca.NodeGroups(t.Context(), empty)
 	must(t, err)
@@ -130,8 +125,9 @@ func TestTemplateFollowsTheCloudButOutlastsAFailedLookUp(t *testing.T) {
 		cloud.SetTemplate(told)
 		worker = r.StartWorker()
 		r.until("the record has the template", func() bool {
-			stored, err := store.New(jsapi.Conn{Conn: r.Conn}, events.DefaultNamespace).Load(t.Context(), store.Groups, pool)
-			return err == nil && bytes.Contains(stored.Data, []byte(told.Faults[0]))
+			// What the provider could not read is in a private member.
+			stored, err := status.Fetch(t.Context(), r.mirror().store, pool, nil, status.Settings)
+			return err == nil && bytes.Contains(stored.Rows(status.Settings)[1], []byte(told.Faults[0]))
 		})
 		r.refresh()
 		reply, err := r.ca.NodeGroupTemplateNodeInfo(t.Context(), &pb.GroupQuery{Id: pool})
@@ -156,16 +152,14 @@ func storeGroups(t testing.TB, count int) (*scalertest.Env, *store.Store) {
 	s := store.New(jsapi.Conn{Conn: env.Conn}, events.DefaultNamespace)
 	_, err := s.EnsureStreams(t.Context(), store.StreamOptions{})
 	must(t, err)
-	for i := range count {
-		record := &group.Record{Format: group.Format, Group: fmt.Sprint("g", i), Seen: true, Epochs: firstEpoch, Base: 3, Settings: &group.Settings{Max: 9}}
-		for n := range 3 {
-			record.Nodes = append(record.Nodes, &group.Node{Node: events.Node{ID: fmt.Sprint(i, "-", n)}, Use: group.Held, State: providers.Ready})
+	groups := make([]*status.Group, count)
+	for i := range groups {
+		groups[i] = statustest.Idle(fmt.Sprint("g", i), 3)
+		for n := range groups[i].Nodes {
+			groups[i].Nodes[n].ID = fmt.Sprint(i, "-", n)
 		}
-		data, err := record.Encode()
-		must(t, err)
-		_, err = s.Put(t.Context(), store.Groups, record.Group, data, 0)
-		must(t, err)
 	}
+	statustest.Put(t, s, groups...)
 	return env, s
 }
 

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/scaler/scaler/internal/group"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -20,17 +19,6 @@ const (
 	// defaultGPULabel is set by NVIDIA's GPU feature discovery.
 	defaultGPULabel = "nvidia.com/gpu.product"
 )
-
-// templateOf describes the group's own spec: a fallback is used only while that is sold out.
-func templateOf(record *group.Record) providers.Template {
-	var spec group.Spec
-	if len(record.Settings.Specs) > 0 {
-		spec = record.Settings.Specs[0]
-	}
-	template := record.Template(spec.ID)
-	template.InstanceType = cmp.Or(template.InstanceType, spec.InstanceType)
-	return template
-}
 
 // templateNode is the Node that the autoscaler tries pending pods on.
 func templateNode(groupName string, template providers.Template) *corev1.Node {
@@ -71,7 +59,7 @@ func templateNode(groupName string, template providers.Template) *corev1.Node {
 func gpuTemplates(pictures []*picture) []providers.Template {
 	var templates []providers.Template
 	for _, p := range pictures {
-		if template := templateOf(p.record); template.GPU > 0 {
+		if template := p.record.Rules.Template; template.GPU > 0 {
 			templates = append(templates, template)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -23,7 +23,7 @@ type Page interface {
 	// ServeShell writes the page itself, which holds no data.
 	ServeShell(w http.ResponseWriter, r *http.Request, status int)
 	// ServeData answers the page's own calls.
-	ServeData(w http.ResponseWriter, r *http.Request, viewer directory.Viewer)
+	ServeData(w http.ResponseWriter, r *http.Request, viewer status.Viewer)
 }
 
 // Options configure a [Gateway].
@@ -46,7 +46,7 @@ type Gateway struct {
 	Options
 	client      *client.Client
 	store       *store.Store
-	directory   *directory.Directory
+	reader      *status.Reader
 	mux         *http.ServeMux
 	crossOrigin http.CrossOriginProtection
 	// stopping ends when a shutdown begins, and with it every wait.
@@ -62,7 +62,7 @@ func New(options Options) (*Gateway, error) {
 	}
 	streams := store.New(options.Conn, options.Namespace)
 	g := &Gateway{
-		Options: options, client: scaler, store: streams, directory: directory.New(streams), mux: http.NewServeMux(),
+		Options: options, client: scaler, store: streams, reader: status.NewReader(streams), mux: http.NewServeMux(),
 	}
 	g.stopping, g.stop = context.WithCancel(context.Background())
 	for _, route := range g.routes() {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -16,11 +16,11 @@ func (g *Gateway) getGroups(w http.ResponseWriter, r *http.Request, source strin
 		if err != nil {
 			return err
 		}
-		views := make([]directory.View, len(statuses))
-		for i, status := range statuses {
-			views[i] = g.viewer(source).See(status)
+		shown := make([]status.Shown, len(statuses))
+		for i, described := range statuses {
+			shown[i] = g.viewer(source).See(described)
 		}
-		reply(w, http.StatusOK, views)
+		reply(w, http.StatusOK, shown)
 		return nil
 	})
 }
@@ -31,19 +31,19 @@ func (g *Gateway) getGroup(w http.ResponseWriter, r *http.Request, source string
 		return err
 	}
 	return g.withNATS(r.Context(), func(ctx context.Context) error {
-		status, err := g.client.Status(ctx, group)
+		described, err := g.client.Status(ctx, group)
 		if errors.Is(err, client.ErrUnknownGroup) {
 			return unknownGroup(group)
 		}
 		if err == nil {
-			reply(w, http.StatusOK, g.viewer(source).See(status))
+			reply(w, http.StatusOK, g.viewer(source).See(described))
 		}
 		return err
 	})
 }
 
-func (g *Gateway) viewer(source string) directory.Viewer {
-	return directory.Viewer{Source: source, Confined: g.PrivateClaims}
+func (g *Gateway) viewer(source string) status.Viewer {
+	return status.Viewer{Source: source, Confined: g.PrivateClaims}
 }
 
 func groupOf(r *http.Request) (string, error) {
@@ -55,11 +55,20 @@ func groupOf(r *http.Request) (string, error) {
 }
 
 func (g *Gateway) requireGroup(ctx context.Context, group string) error {
-	known, err := g.directory.Known(ctx, group)
+	known, err := g.reader.Known(ctx, group)
 	if err == nil && !known {
 		return unknownGroup(group)
 	}
 	return err
+}
+
+// readGroup is empty for a group whose worker is about to write its first status.
+func (g *Gateway) readGroup(ctx context.Context, name string, tables ...status.TableName) (*status.Group, error) {
+	group, err := g.reader.Group(ctx, name, tables...)
+	if errors.Is(err, status.ErrUnknownGroup) {
+		return nil, unknownGroup(name)
+	}
+	return group, err
 }
 
 func unknownGroup(group string) error {

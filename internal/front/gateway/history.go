@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -26,40 +26,34 @@ import (
 type history struct {
 	gateway       *Gateway
 	group, source string
-	cursor        group.Cursor
+	cursor        status.Cursor
 	// last is the sequence of the subject's last message, and read that of the last one taken in.
 	last, read uint64
 	// releases holds those that have been met or looked up, and nil for an id that none has.
 	releases map[events.Key]*resolution
-	// unanswered holds the sequences of the requests that the record has, which keeps no reasons.
-	unanswered map[events.Key]uint64
+	// pending holds the requests that the record has, which keeps no reasons of those that are decided.
+	pending map[events.Key]*status.Request
 	// live holds the starts of each claim that stands once all that is stored is decided.
 	live map[string][]time.Time
 }
 
 func (g *Gateway) readHistory(ctx context.Context, name, source string) (*history, error) {
-	record, err := g.record(ctx, name)
+	group, err := g.readGroup(ctx, name, status.Claims, status.Requests)
 	if err != nil {
 		return nil, err
 	}
 	h := &history{
-		gateway: g, group: name, source: cmp.Or(source, events.DefaultSource), cursor: record.Cursor,
-		releases: map[events.Key]*resolution{}, unanswered: map[events.Key]uint64{}, live: map[string][]time.Time{},
+		gateway: g, group: name, source: cmp.Or(source, events.DefaultSource), cursor: group.Cursor,
+		releases: map[events.Key]*resolution{}, pending: group.Pending(), live: map[string][]time.Time{},
 	}
-	for _, open := range record.Open {
-		h.unanswered[open.Key] = open.Sequence
-	}
-	for _, outgoing := range record.Outbox {
-		h.unanswered[outgoing.Key] = outgoing.Result.Sequence
-	}
-	for _, claim := range record.Claims {
+	for _, claim := range group.Claims {
 		if claim.Source == h.source && !claim.Scheduled {
 			h.live[claim.Name] = startsIn(claim.Reason)
 		}
 	}
-	for _, parked := range record.Parked {
-		if parked.Key.Source == events.Token(h.source) {
-			h.note(parked.Key, parked.Request, parked.Stored)
+	for _, request := range group.Requests {
+		if request.Stage == status.Undecided && request.From(h.source) {
+			h.note(h.key(request.ID), request.Asked(), request.Stored)
 		}
 	}
 	return h, h.catchUp(ctx)
@@ -133,10 +127,10 @@ func (h *history) lookUp(ctx context.Context, key events.Key) (*resolution, erro
 		_ = json.Unmarshal(result.Request, &request)
 		return newResolution(request.Reason, answer.Time), nil
 	}
-	if err != nil || h.unanswered[key] == 0 {
+	if err != nil || h.pending[key] == nil {
 		return nil, err
 	}
-	asked, err := jsapi.Get(ctx, conn, namespace.RequestsStream(), jsapi.Query{Sequence: h.unanswered[key]})
+	asked, err := jsapi.Get(ctx, conn, namespace.RequestsStream(), jsapi.Query{Sequence: h.pending[key].Sequence})
 	if asked == nil {
 		return &resolution{stored: time.Now()}, err
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/test/rigs/proctest"
 )
@@ -155,7 +155,7 @@ func TestTheDescriptionListsExactlyTheKeys(t *testing.T) {
 	proctest.Must(t, err)
 	for name, goType := range map[string]reflect.Type{
 		"Problem": reflect.TypeFor[problem](), "Accepted": reflect.TypeFor[accepted](), "Alert": reflect.TypeFor[sentAlert](),
-		"AlertReports": reflect.TypeFor[[]alertReport](), "Status": reflect.TypeFor[directory.View](),
+		"AlertReports": reflect.TypeFor[[]alertReport](), "Status": reflect.TypeFor[status.Shown](),
 	} {
 		compareKeys(t, name, d.Components.Schemas[name], goType)
 	}

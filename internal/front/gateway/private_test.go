@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scaler/scaler/internal/directory"
 	"github.com/scaler/scaler/internal/front/statuspage"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -31,12 +31,12 @@ func TestPrivateClaimsShowOtherSourcesOnlyAsTotals(t *testing.T) {
 			}
 		}
 	}
-	web := decode[directory.View](t, r.get(http.StatusOK, "/v1/groups/demo", asWeb...))
-	if *web.Others != (directory.Others{Claims: 2, Count: 10, Granted: 2, Open: 1}) || web.Target != 3 || len(web.Nodes) != 3 || len(web.Pauses) != 1 {
+	web := decode[status.Shown](t, r.get(http.StatusOK, "/v1/groups/demo", asWeb...))
+	if *web.Others != (status.Others{Claims: 2, Count: 10, Granted: 2, Open: 1}) || web.Target != 3 || len(web.Nodes) != 3 || len(web.Pauses) != 1 {
 		t.Errorf("web sees %+v and %+v", web.Status, web.Others)
 	}
-	ci := decode[directory.View](t, r.get(http.StatusOK, "/v1/groups/demo", asCI...))
-	if *ci.Others != (directory.Others{Claims: 1, Count: 1, Granted: 1}) || len(ci.Claims) != 2 || len(ci.Open) != 1 || ci.Pauses[0].Reason == "" {
+	ci := decode[status.Shown](t, r.get(http.StatusOK, "/v1/groups/demo", asCI...))
+	if *ci.Others != (status.Others{Claims: 1, Count: 1, Granted: 1}) || len(ci.Claims) != 2 || len(ci.Open) != 1 || ci.Pauses[0].Reason == "" {
 		t.Errorf("ci sees %+v and %+v", ci.Status, ci.Others)
 	}
 }

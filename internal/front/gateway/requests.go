@@ -15,7 +15,7 @@ import (
 
 	"github.com/scaler/scaler/internal/base/span"
 	"github.com/scaler/scaler/internal/broker/jsapi"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -202,31 +202,22 @@ func (g *Gateway) result(ctx context.Context, key events.Key) (*events.Result, e
 
 // mayBePending reports whether a request is open, or could be among those that no worker has read.
 func (g *Gateway) mayBePending(ctx context.Context, key events.Key) (bool, error) {
-	record, err := g.record(ctx, key.Group)
+	group, err := g.readGroup(ctx, key.Group, status.Requests)
 	if err != nil {
 		return false, err
 	}
-	if _, open := record.Pending(0)[key]; open {
+	if group.Pending()[key] != nil {
 		return true, nil
 	}
 	subject := g.Namespace.RequestSubject(key.Group, "")
 	lasts, err := jsapi.GetAll(ctx, g.Conn, g.Namespace.RequestsStream(), []jsapi.Query{{LastFor: subject}, {LastFor: subject + ".*"}})
 	return slices.ContainsFunc(lasts, func(last *jsapi.Message) bool {
-		return last != nil && last.Sequence > readUpTo(record.Cursor, last)
+		return last != nil && last.Sequence > readUpTo(group.Cursor, last)
 	}), err
 }
 
-// record is empty for a group whose worker is about to write the first one.
-func (g *Gateway) record(ctx context.Context, name string) (*group.Record, error) {
-	record, err := g.directory.Record(ctx, name)
-	if record != nil || err != nil {
-		return record, err
-	}
-	return &group.Record{}, g.requireGroup(ctx, name)
-}
-
 // readUpTo is the cursor's sequence, unless a message shows that the stream has been made again since.
-func readUpTo(cursor group.Cursor, message *jsapi.Message) uint64 {
+func readUpTo(cursor status.Cursor, message *jsapi.Message) uint64 {
 	if message.Sequence <= cursor.Sequence && message.Time.After(cursor.Time) {
 		return 0
 	}

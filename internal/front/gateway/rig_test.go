@@ -16,7 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
-	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
 	"github.com/scaler/scaler/test/rigs/proctest"
@@ -42,7 +42,7 @@ func (echoPage) ServeShell(w http.ResponseWriter, _ *http.Request, status int) {
 	w.WriteHeader(status)
 }
 
-func (echoPage) ServeData(w http.ResponseWriter, _ *http.Request, viewer directory.Viewer) {
+func (echoPage) ServeData(w http.ResponseWriter, _ *http.Request, viewer status.Viewer) {
 	_, _ = io.WriteString(w, viewer.Source)
 }
 

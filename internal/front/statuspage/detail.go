@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -18,33 +18,35 @@ type groupDetail struct {
 	viewer
 	Summary row `json:"summary"`
 	// Status is missing while the group has no record that can be read.
-	Status  *directory.View `json:"status,omitempty"`
-	Claims  int             `json:"claims"`
-	Open    int             `json:"open"`
-	Results []result        `json:"results"`
-	Points  []point         `json:"points"`
+	Status  *status.Shown `json:"status,omitempty"`
+	Claims  int           `json:"claims"`
+	Open    int           `json:"open"`
+	Results []result      `json:"results"`
+	Points  []point       `json:"points"`
 }
 
-func (p *Page) detail(ctx context.Context, name string, who directory.Viewer) (groupDetail, error) {
+func (p *Page) detail(ctx context.Context, name string, who status.Viewer) (groupDetail, error) {
 	o, err := p.overview(ctx)
 	if err != nil {
 		return groupDetail{}, err
 	}
 	summary, known := o.byName[name]
 	if !known {
-		return groupDetail{}, directory.ErrUnknownGroup
+		return groupDetail{}, status.ErrUnknownGroup
 	}
 	detail := groupDetail{Summary: summary}
 	if detail.Results, err = p.results.of(ctx, name, who.Source); err != nil {
 		return groupDetail{}, err
 	}
 	if !summary.Unreadable {
-		record, err := p.directory.Record(ctx, name)
+		group, err := p.reader.Stored(ctx, name, status.Described...)
 		if err != nil {
 			return groupDetail{}, err
 		}
-		if record != nil {
-			detail.show(who.See(record.Status(summary.Served, time.Now())))
+		if group != nil {
+			// The group is newer than the overview, and the two must not disagree on one screen.
+			detail.Summary = newRow(status.Listed{Group: group, Served: summary.Served})
+			detail.show(who.See(group.Status(summary.Served, time.Now())))
 		}
 	}
 	detail.Points = p.history.of(name)
@@ -56,17 +58,12 @@ func (p *Page) detail(ctx context.Context, name string, who directory.Viewer) (g
 	return detail, nil
 }
 
-func (d *groupDetail) show(status directory.View) {
-	// The record is newer than the overview, and the two must not disagree on one screen.
-	summary := d.Summary.Summary
-	summary.State, summary.Target, summary.Ready, summary.Paused = status.State, status.Target, status.Ready, len(status.Pauses) > 0
-	summary.Held = status.Held
-	d.Summary, d.Claims, d.Open = newRow(summary), len(status.Claims), len(status.Open)
-
-	slices.SortStableFunc(status.Claims, func(a, b events.ClaimStatus) int { return cmp.Compare(b.Granted, a.Granted) })
-	status.Claims, status.Open = first(status.Claims, shownRows), first(status.Open, shownRows)
-	status.Nodes = firstOfEachEpoch(status.Nodes)
-	d.Status = &status
+func (d *groupDetail) show(shown status.Shown) {
+	d.Claims, d.Open = len(shown.Claims), len(shown.Open)
+	slices.SortStableFunc(shown.Claims, func(a, b events.ClaimStatus) int { return cmp.Compare(b.Granted, a.Granted) })
+	shown.Claims, shown.Open = first(shown.Claims, shownRows), first(shown.Open, shownRows)
+	shown.Nodes = firstOfEachEpoch(shown.Nodes)
+	d.Status = &shown
 }
 
 // firstOfEachEpoch puts the nodes that are surplus or not ready first, so that a cut list keeps them.

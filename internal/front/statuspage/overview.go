@@ -13,7 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -44,27 +44,53 @@ var (
 	worstFirst = slices.Concat(unhealthy, []string{paused}, changing, []string{string(events.StateStable)})
 )
 
+// row is what the list of groups shows of one.
 type row struct {
-	directory.Summary
-	Health string `json:"health"`
+	Group    string            `json:"group"`
+	Account  string            `json:"account"`
+	Provider string            `json:"provider"`
+	State    events.GroupState `json:"state"`
+	Served   bool              `json:"served"`
+	Held     bool              `json:"held"`
+	Paused   bool              `json:"paused"`
+	Max      int               `json:"max"`
+	Target   int               `json:"target"`
+	Ready    int               `json:"ready"`
+	Open     int               `json:"open"`
+	// Fault is why the group is failing, or why its record is unreadable.
+	Fault      string `json:"fault,omitempty"`
+	Unreadable bool   `json:"unreadable,omitempty"`
+	Health     string `json:"health"`
+	// Written is zero while the group has no record that can be read.
+	Written time.Time `json:"-"`
 }
 
-func newRow(s directory.Summary) row {
-	health := string(s.State)
+func newRow(g status.Listed) row {
+	s := row{
+		Group: g.Summary.Group, Account: g.Account, Provider: g.Provider, State: g.State, Served: g.Served, Held: g.Held, Paused: g.Paused,
+		Max: g.Max, Target: g.Target, Ready: g.Ready, Open: g.Open, Unreadable: g.Unreadable != nil, Written: g.Written,
+	}
+	if g.State == events.StateFailing && g.LastError != nil {
+		s.Fault = g.LastError.Message
+	}
+	if g.Unreadable != nil {
+		s.Fault = strings.TrimPrefix(s.Fault, "group "+s.Group+": ")
+	}
+	s.Health = string(s.State)
 	switch {
 	case s.Unreadable:
-		health = unreadable
+		s.Health = unreadable
 	case !s.Served:
-		health = unserved
+		s.Health = unserved
 	case s.Held:
-		health = held
+		s.Health = held
 	case s.State == events.StateFailing:
 	case s.Paused:
-		health = paused
+		s.Health = paused
 	case s.State == events.StateStable && s.Ready < s.Target:
-		health = short
+		s.Health = short
 	}
-	return row{Summary: s, Health: health}
+	return s
 }
 
 type totals struct {
@@ -83,11 +109,11 @@ type overview struct {
 	totals totals
 }
 
-func newOverview(summaries []directory.Summary) *overview {
-	o := &overview{at: time.Now(), byName: make(map[string]row, len(summaries)), totals: totals{Groups: len(summaries)}}
+func newOverview(groups []status.Listed) *overview {
+	o := &overview{at: time.Now(), byName: make(map[string]row, len(groups)), totals: totals{Groups: len(groups)}}
 	byHealth := map[string][]row{}
-	for _, summary := range summaries {
-		r := newRow(summary)
+	for _, group := range groups {
+		r := newRow(group)
 		o.byName[r.Group], byHealth[r.Health] = r, append(byHealth[r.Health], r)
 		o.totals.Ready += r.Ready
 		o.totals.Target += r.Target
@@ -125,14 +151,14 @@ func (p *Page) lastOverview() *overview {
 }
 
 func (p *Page) refresh() error {
-	summaries, err := p.index.Summaries(p.ctx)
+	groups, err := p.follower.List(p.ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return errNoStreams
 	}
 	if err != nil {
 		return fmt.Errorf("read the groups: %w", err)
 	}
-	o := newOverview(summaries)
+	o := newOverview(groups)
 	p.history.sample(o)
 	p.mu.Lock()
 	defer p.mu.Unlock()

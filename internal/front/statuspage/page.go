@@ -14,14 +14,14 @@ import (
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
 const (
 	// sampleEvery is how often sizes are noted while nobody looks. Not every change of size raises an event.
 	sampleEvery = 15 * time.Second
-	// answerWithin bounds a browser's wait. A read of the index carries on past it, for the next request.
+	// answerWithin bounds a browser's wait. The follower carries on past it, for the next request.
 	answerWithin = 8 * time.Second
 )
 
@@ -29,13 +29,13 @@ var errNATSAway = errors.New("the gateway is not connected to NATS")
 
 // Page serves one namespace. It is safe for concurrent use.
 type Page struct {
-	store     *store.Store
-	directory *directory.Directory
-	history   history
-	results   recentResults
+	store   *store.Store
+	reader  *status.Reader
+	history history
+	results recentResults
 
-	// Browsers share one index, which refreshes lets only one goroutine use at a time.
-	index     *directory.Index
+	// Browsers share one follower, which refreshes lets only one goroutine use at a time.
+	follower  *status.Follower
 	refreshes singleflight.Group
 	mu        sync.Mutex
 	latest    *overview
@@ -48,8 +48,9 @@ type Page struct {
 // New starts following the groups' sizes, until [Page.Close]. NATS need not be up. The connection stays the caller's.
 func New(conn jsapi.Conn, ns events.Namespace) *Page {
 	streams := store.New(conn, ns)
+	reader := status.NewReader(streams)
 	p := &Page{
-		store: streams, directory: directory.New(streams), index: directory.NewIndex(streams),
+		store: streams, reader: reader, follower: reader.Follow(nil),
 		results: recentResults{store: streams}, stopped: make(chan struct{}),
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
@@ -78,7 +79,7 @@ func (p *Page) Close() {
 
 // ServeData answers GET /ui/ for a caller who is already authenticated. Unless the viewer has no source, the
 // answer holds nothing from another source's results.
-func (p *Page) ServeData(w http.ResponseWriter, r *http.Request, who directory.Viewer) {
+func (p *Page) ServeData(w http.ResponseWriter, r *http.Request, who status.Viewer) {
 	ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
 	defer cancel()
 	name, isGroup := strings.CutPrefix(r.URL.Path, "/ui/groups/")
@@ -98,7 +99,7 @@ func answer[T any](w http.ResponseWriter, body T, err error) {
 	switch {
 	case err == nil:
 		writeJSON(w, http.StatusOK, "application/json", body)
-	case errors.Is(err, directory.ErrUnknownGroup):
+	case errors.Is(err, status.ErrUnknownGroup):
 		writeProblem(w, http.StatusNotFound, err.Error())
 	case errors.Is(err, errBadPage):
 		writeProblem(w, http.StatusBadRequest, err.Error())

@@ -18,8 +18,9 @@ import (
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/directory"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/statustest"
 	"github.com/scaler/scaler/test/rigs/storetest"
 	"github.com/scaler/scaler/test/secured/securednats"
 )
@@ -32,7 +33,7 @@ func newPage(t *testing.T, conn *nats.Conn) *Page {
 
 func get(page *Page, path, source string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	page.ServeData(w, httptest.NewRequest(http.MethodGet, path, nil), directory.Viewer{Source: source})
+	page.ServeData(w, httptest.NewRequest(http.MethodGet, path, nil), status.Viewer{Source: source})
 	return w
 }
 
@@ -43,12 +44,6 @@ func fetch[T any](t *testing.T, page *Page, path, source string) (body T) {
 		return w.Code == http.StatusOK && json.Unmarshal(w.Body.Bytes(), &body) == nil
 	})
 	return body
-}
-
-func putGroup(t *testing.T, s *store.Store, name string) {
-	record := fmt.Sprintf(`{"format":1,"group":%q,"settings":{"max":9},"seen":true,"epochs":[{"number":1}]}`, name)
-	_, err := s.Put(t.Context(), store.Groups, name, []byte(record), 0)
-	storetest.Must(t, err)
 }
 
 func putResult(t *testing.T, s *store.Store, group, source, id string) {
@@ -85,7 +80,7 @@ func TestListAndRefusals(t *testing.T) {
 	t.Parallel()
 	server, s := storetest.Start(t)
 	for i := range pageSize + 5 {
-		putGroup(t, s, fmt.Sprintf("Pool-%02d", i))
+		statustest.Put(t, s, statustest.Idle(fmt.Sprintf("Pool-%02d", i), 0))
 	}
 	page := newPage(t, s.Conn.Conn)
 	for query, want := range map[string]int{"": pageSize, "page=2": 5, "page=99": 5, "q=UNSERVED+pool-1": 10, "q=stable": 0} {
@@ -115,7 +110,7 @@ func TestOperatorSeesAllAndASourceOnlyItsOwn(t *testing.T) {
 	storetest.Must(t, err)
 	putResult(t, worker, "demo", "/ci/main", "private")
 	putResult(t, worker, "demo", "web", "own")
-	putGroup(t, worker, "demo")
+	statustest.Put(t, worker, statustest.Idle("demo", 0))
 	page := newPage(t, cluster.Connect(t, securednats.Operator))
 
 	event, err := events.Event{Kind: events.Accepted, Group: "demo", Source: "/ci/main", ID: "private", Target: 4, Ready: 1, Time: time.Now().Add(time.Second)}.Encode()
@@ -197,7 +192,7 @@ func TestAHoldAndSurplusNodesStandOut(t *testing.T) {
 		Store: s, Clock: &clock.Clock{}, ID: "worker", Lease: time.Hour, Catalog: func() membership.Catalog { return membership.Catalog{"moved": "digest"} },
 	})
 	storetest.Must(t, err)
-	record := `{"format":1,"group":"moved","settings":{"max":9},"seen":true,"epochs":[{"number":1}],"held":true,"lastError":{"message":"its place"}}`
+	record := `{"format":1,"group":"moved","settings":{"account":"dev","max":9},"seen":true,"epochs":[{"number":1}],"held":true,"lastError":{"message":"its place"}}`
 	_, err = s.Put(t.Context(), store.Groups, "moved", []byte(record), 0)
 	storetest.Must(t, err)
 	page := newPage(t, s.Conn.Conn)

@@ -4,51 +4,23 @@ package statuspage
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/go-rod/rod/lib/input"
-	"github.com/nats-io/nats.go"
 
 	"github.com/scaler/scaler/internal/broker/clock"
-	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
-	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/statustest"
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
-func record(name string, size int) *group.Record {
-	r := &group.Record{
-		Format: group.Format, Group: name, Seen: true, Base: size, Epochs: []*group.Epoch{{Number: 1}},
-		Settings: &group.Settings{Account: "dev", Provider: "local", Max: group.MaxNodes},
-	}
-	for i := range size {
-		r.Nodes = append(r.Nodes, &group.Node{Node: events.Node{ID: fmt.Sprint("n-", i)}, State: providers.Ready, Epoch: 1, Use: group.Held})
-	}
-	return r
-}
-
-func write(t *testing.T, s *store.Store, records ...*group.Record) {
-	for batch := range slices.Chunk(records, 200) {
-		var messages []*nats.Msg
-		for _, r := range batch {
-			data, err := r.Encode()
-			proctest.Must(t, err)
-			messages = append(messages, &nats.Msg{Subject: s.Subject(store.Groups, r.Group), Data: data})
-		}
-		for _, ack := range jsapi.PublishAll(t.Context(), s.Conn, messages) {
-			proctest.Must(t, ack.Err)
-		}
-	}
-}
-
 // announce is a heartbeat with no worker behind it, so that the records stay as they are written.
-func announce(t *testing.T, s *store.Store, records ...*group.Record) {
+func announce(t *testing.T, s *store.Store, records ...*status.Group) {
 	catalog := membership.Catalog{}
 	for _, r := range records {
 		catalog[r.Group] = "digest"
@@ -61,16 +33,18 @@ func announce(t *testing.T, s *store.Store, records ...*group.Record) {
 
 func TestTenThousandGroups(t *testing.T) {
 	server, s := storetest.Start(t)
-	records := make([]*group.Record, 10_000)
+	records := make([]*status.Group, 10_000)
 	for i := range records {
-		records[i] = record(fmt.Sprintf("pool-%04d", i), 1)
+		records[i] = statustest.Idle(fmt.Sprintf("pool-%04d", i), 1)
 	}
-	records[9000].NextList, records[9000].LastError = time.Now(), &events.ErrorStatus{Reason: events.Auth, Message: "the key has expired"}
-	records[9500].Format++
-	records[42] = record("pool-0042", group.MaxNodes)
-	records[42].Epochs = append(records[42].Epochs, &group.Epoch{Number: 2})
-	records[42].Nodes[4998].Epoch, records[42].Nodes[4999].State = 2, providers.Failed
-	write(t, s, records...)
+	records[9000].State, records[9000].LastError = events.StateFailing, &events.ErrorStatus{Reason: events.Auth, Message: "the key has expired"}
+	records[42] = statustest.Idle("pool-0042", 5000)
+	records[42].Epochs = []events.EpochStatus{{Epoch: 1, State: events.StateStable, Count: 4999, Ready: 4998}, {Epoch: 2, State: events.StateStable, Count: 1, Ready: 1}}
+	records[42].State, records[42].Epoch, records[42].Ready = events.StateUpdating, 2, 4999
+	records[42].Nodes[4998].Epoch, records[42].Nodes[4999].State = 2, "failed"
+	statustest.Put(t, s, records...)
+	_, err := s.Put(t.Context(), store.Groups, "pool-9500", fmt.Appendf(nil, `{"format":9,"version":%d}`, status.Version+1), 0)
+	proctest.Must(t, err)
 	announce(t, s, records...)
 
 	_, url := serve(t, server.URL())
@@ -91,7 +65,7 @@ func TestTenThousandGroups(t *testing.T) {
 	b.press(input.Slash)
 	b.MustInsertText("POOL-777")
 	b.sees("#matches", "10 groups")
-	write(t, s, record("pool-7777", 6))
+	statustest.Put(t, s, statustest.Idle("pool-7777", 6))
 	b.sees("#groups", "pool-7777 stable 6 / 6")
 	after, err := server.NATS().Varz(nil)
 	proctest.Must(t, err)
@@ -111,11 +85,11 @@ func TestTenThousandGroups(t *testing.T) {
 
 func TestAHoldAndASurplusNode(t *testing.T) {
 	server, s := storetest.Start(t)
-	moved := record("moved", 2)
+	moved := statustest.Idle("moved", 2)
 	moved.Held, moved.LastError = true, &events.ErrorStatus{Reason: events.Blocked, Message: "its place has changed"}
-	moved.Base, moved.Nodes[1].Use = 1, group.Warm
-	moved.Nodes[1].Removal.NextTry = time.Now().Add(time.Hour)
-	write(t, s, moved)
+	moved.State, moved.Base, moved.Target = events.StateFailing, 1, 1
+	moved.Nodes[1].Use, moved.Nodes[1].Surplus = "warm", true
+	statustest.Put(t, s, moved)
 	announce(t, s, moved)
 
 	_, url := serve(t, server.URL())
@@ -132,7 +106,7 @@ func TestOutages(t *testing.T) {
 	gateway, url := serve(t, server.URL())
 	b := open(t, url)
 	b.sees("#groups", "No groups yet")
-	write(t, s, record("demo", 2))
+	statustest.Put(t, s, statustest.Idle("demo", 2))
 	b.sees("#groups", "demo", "unserved 2 / 2")
 
 	server.Stop()

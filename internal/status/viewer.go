@@ -1,4 +1,4 @@
-package directory
+package status
 
 import (
 	"slices"
@@ -14,14 +14,14 @@ type Viewer struct {
 	Confined bool
 }
 
-// View is a status as a [Viewer] may see it.
-type View struct {
+// Shown is a status as a [Viewer] may see it.
+type Shown struct {
 	events.Status
 	// Others is set for a confined viewer.
 	Others *Others `json:"others,omitempty"`
 }
 
-// Others totals the claims, and counts the open requests, that a [View] leaves out.
+// Others totals the claims, and counts the open requests, that a [Shown] leaves out.
 type Others struct {
 	Claims  int `json:"claims"`
 	Count   int `json:"count"`
@@ -30,9 +30,9 @@ type Others struct {
 }
 
 // See takes over the status's lists.
-func (v Viewer) See(status events.Status) View {
+func (v Viewer) See(status events.Status) Shown {
 	if !v.Confined {
-		return View{Status: status}
+		return Shown{Status: status}
 	}
 	own := events.Token(v.Source)
 	foreign := func(source string) bool { return events.Token(source) != own }
@@ -61,5 +61,5 @@ func (v Viewer) See(status events.Status) View {
 			pause.Source, pause.Reason = "", ""
 		}
 	}
-	return View{Status: status, Others: others}
+	return Shown{Status: status, Others: others}
 }

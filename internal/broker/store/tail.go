@@ -1,4 +1,4 @@
-package autoscaler
+package store
 
 import (
 	"context"
@@ -7,26 +7,40 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
-	"github.com/scaler/scaler/internal/broker/store"
 )
 
-// tail reads what is new on some subjects of a stream, from its leader. Unlike a consumer's silence, its finding
+// Tail reads what is new on some subjects of a stream, from its leader. Unlike a consumer's silence, its finding
 // nothing proves that there was nothing. It keeps its place when it is interrupted.
-type tail struct {
-	store          *store.Store
+type Tail struct {
+	store          *Store
 	stream, filter string
 	created        time.Time
 	// next is the first sequence not looked at. It is zero until the tail has a place.
 	next uint64
 }
 
-// lost reports whether the stream was made again, or restored from a backup, since the tail got its place.
-func (t *tail) lost(info *jetstream.StreamInfo) bool {
+// Tail contacts nothing.
+func (s *Store) Tail(stream, filter string) Tail {
+	return Tail{store: s, stream: stream, filter: filter}
+}
+
+// Info describes the tail's stream.
+func (t *Tail) Info(ctx context.Context) (*jetstream.StreamInfo, error) {
+	return t.store.Info(ctx, t.stream)
+}
+
+// SkipAll puts the tail after all that a stream held.
+func (t *Tail) SkipAll(info *jetstream.StreamInfo) {
+	t.created, t.next = info.Created, info.State.LastSeq+1
+}
+
+// Lost reports whether the stream was made again, or restored from a backup, since the tail got its place.
+func (t *Tail) Lost(info *jetstream.StreamInfo) bool {
 	return t.next != 0 && (!info.Created.Equal(t.created) || info.State.LastSeq+1 < t.next)
 }
 
-// seek gives a tail that has no place one at the first message stored since a time.
-func (t *tail) seek(ctx context.Context, info *jetstream.StreamInfo, since time.Time) error {
+// Seek gives a tail that has no place one at the first message stored since a time.
+func (t *Tail) Seek(ctx context.Context, info *jetstream.StreamInfo, since time.Time) error {
 	if t.next != 0 {
 		return nil
 	}
@@ -47,8 +61,8 @@ func (t *tail) seek(ctx context.Context, info *jetstream.StreamInfo, since time.
 	return nil
 }
 
-// readTo visits every message up to a sequence that the stream has reached.
-func (t *tail) readTo(ctx context.Context, last uint64, visit func(*jsapi.Message)) error {
+// ReadTo visits every message up to a sequence that the stream has reached.
+func (t *Tail) ReadTo(ctx context.Context, last uint64, visit func(*jsapi.Message)) error {
 	for t.next <= last {
 		found, err := t.step(ctx, visit)
 		if err != nil {
@@ -62,8 +76,8 @@ func (t *tail) readTo(ctx context.Context, last uint64, visit func(*jsapi.Messag
 	return nil
 }
 
-// readAll visits every message that is stored when it is called.
-func (t *tail) readAll(ctx context.Context, visit func(*jsapi.Message)) error {
+// ReadAll visits every message that is stored when it is called.
+func (t *Tail) ReadAll(ctx context.Context, visit func(*jsapi.Message)) error {
 	for {
 		if found, err := t.step(ctx, visit); err != nil || !found {
 			return err
@@ -71,7 +85,7 @@ func (t *tail) readAll(ctx context.Context, visit func(*jsapi.Message)) error {
 	}
 }
 
-func (t *tail) step(ctx context.Context, visit func(*jsapi.Message)) (found bool, err error) {
+func (t *Tail) step(ctx context.Context, visit func(*jsapi.Message)) (found bool, err error) {
 	message, err := jsapi.Get(ctx, t.store.Conn, t.stream, jsapi.Query{Sequence: t.next, NextFor: t.filter})
 	if err != nil || message == nil {
 		return false, err
