@@ -24,6 +24,10 @@ linters:
           files: ["**/cmd/**", "**/internal/**", "**/pkg/**", "!$test"]
           deny:
             - {pkg: github.com/scaler/scaler/test, desc: rigs are for tests}
+        providers:
+          files: ["**/pkg/providers/*/*.go", "!**/pkg/providers/kit/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/scaler/scaler/internal, desc: "our providers are made from the kit, as anybody else's is"}
         base:
           files: ["**/internal/base/**", "!$test"]
           deny:

@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/scaler/scaler/internal/cloudkit"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 const (
@@ -42,7 +42,7 @@ type Cluster struct {
 	slots      chan struct{}
 	directory  *directory
 
-	attachments       cloudkit.Coalescer[struct{}, map[string][]string]
+	attachments       kit.Coalescer[struct{}, map[string][]string]
 	lacksVolumeAccess sync.Once
 
 	mu     sync.Mutex

@@ -15,8 +15,8 @@ import (
 	"github.com/aliyun/alibaba-cloud-sdk-go/sdk/responses"
 	"github.com/aliyun/alibaba-cloud-sdk-go/services/ess"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // The API's limits.
@@ -42,14 +42,14 @@ func (p *provider) call(ctx context.Context, request requests.AcsRequest, respon
 			kind = providers.Transient
 		}
 		failure := providers.Errorf(kind, "%s: %w", action, refusalOf(refused))
-		failure.RetryAfter = cloudkit.RetryAfter(refused.RespHeaders)
+		failure.RetryAfter = kit.RetryAfter(refused.RespHeaders)
 		return failure
 	}
 	_, garbled := errors.AsType[*sdkerrors.ClientError](err)
 	if garbled || errors.Is(err, errSDKPanic) || err == nil && !complete(action, response.GetHttpContentString()) {
 		return providers.Errorf(providers.Unknown, "%s: the reply cannot be read", action)
 	}
-	return cloudkit.TransportError(err)
+	return kit.TransportError(err)
 }
 
 // client makes a client for one request: the SDK takes no context, and writes to its client during a call.
@@ -63,7 +63,7 @@ func (p *provider) client(ctx context.Context) (*ess.Client, error) {
 	}
 	fillEndpoints()
 	config := sdk.NewConfig().WithAutoRetry(false).WithMaxRetryTime(0).WithScheme(p.scheme)
-	config.Transport = cloudkit.Client(ctx, p.transport).Transport
+	config.Transport = kit.Client(ctx, p.transport).Transport
 	// The SDK's timeout would include the wait for budget. The transport has its own, which does not.
 	config.Timeout = time.Hour
 	client, err := ess.NewClientWithOptions(p.region, config, key)

@@ -13,9 +13,8 @@ import (
 	sdkerrors "github.com/aliyun/alibaba-cloud-sdk-go/sdk/errors"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/scaler/scaler/internal/base/userfile"
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // The ways to sign in.
@@ -76,7 +75,7 @@ func (i *identity) assumesRole() bool {
 // usualKey returns the first complete set of keyVars, so that an id never meets another key's secret.
 func usualKey() (index int, found bool) {
 	for index, vars := range keyVars {
-		if firstSet(vars.id) != "" && firstSet(vars.secret) != "" {
+		if kit.Env(vars.id) != "" && kit.Env(vars.secret) != "" {
 			return index, true
 		}
 	}
@@ -91,17 +90,17 @@ func (i *identity) accessKey() (sdkcredentials.CredentialsProvider, error) {
 			keyVars[0].id, keyVars[0].secret, keyVars[1].id, keyVars[1].secret)
 	}
 	vars := keyVars[index]
-	id, err := cloudkit.Secret{Env: i.AccessKeyIDEnv, File: i.AccessKeyIDFile}.Read(vars.id)
+	id, err := kit.Secret{Env: i.AccessKeyIDEnv, File: i.AccessKeyIDFile}.Read(vars.id)
 	if err != nil {
 		return nil, err
 	}
-	secret, err := cloudkit.Secret{Env: i.AccessKeySecretEnv, File: i.AccessKeySecretFile}.Read(vars.secret)
+	secret, err := kit.Secret{Env: i.AccessKeySecretEnv, File: i.AccessKeySecretFile}.Read(vars.secret)
 	if err != nil {
 		return nil, err
 	}
 	// The usual token belongs to the usual key alone.
-	place := cloudkit.Secret{Env: i.SecurityTokenEnv, File: i.SecurityTokenFile}
-	if place == (cloudkit.Secret{}) && (i.namesKey() || firstSet(vars.token) == "") {
+	place := kit.Secret{Env: i.SecurityTokenEnv, File: i.SecurityTokenFile}
+	if place == (kit.Secret{}) && (i.namesKey() || kit.Env(vars.token) == "") {
 		return sdkcredentials.NewStaticAKCredentialsProvider(id, secret), nil
 	}
 	token, err := place.Read(vars.token)
@@ -112,7 +111,7 @@ func (i *identity) accessKey() (sdkcredentials.CredentialsProvider, error) {
 }
 
 func (i *identity) roleARN() string {
-	return cmp.Or(i.RoleARN, firstSet("ALIBABA_CLOUD_ROLE_ARN", "ALICLOUD_ROLE_ARN"))
+	return cmp.Or(i.RoleARN, kit.Env("ALIBABA_CLOUD_ROLE_ARN", "ALICLOUD_ROLE_ARN"))
 }
 
 func (i *identity) sdkRole() (sdkcredentials.CredentialsProvider, error) {
@@ -125,9 +124,9 @@ func (i *identity) sdkRole() (sdkcredentials.CredentialsProvider, error) {
 	}
 	role, err := sdkcredentials.NewOIDCCredentialsProviderBuilder().
 		WithRoleArn(i.roleARN()).
-		WithOIDCProviderARN(cmp.Or(i.OIDCProviderARN, firstSet("ALIBABA_CLOUD_OIDC_PROVIDER_ARN", "ALICLOUD_OIDC_PROVIDER_ARN"))).
-		WithOIDCTokenFilePath(cmp.Or(i.OIDCTokenFile, firstSet("ALIBABA_CLOUD_OIDC_TOKEN_FILE", "ALICLOUD_OIDC_TOKEN_FILE_PATH"))).
-		WithRoleSessionName(cmp.Or(i.RoleSessionName, firstSet("ALIBABA_CLOUD_SESSION_NAME", "ALIBABA_CLOUD_ROLE_SESSION_NAME", "ALICLOUD_SESSION_NAME"), "scaler")).
+		WithOIDCProviderARN(cmp.Or(i.OIDCProviderARN, kit.Env("ALIBABA_CLOUD_OIDC_PROVIDER_ARN", "ALICLOUD_OIDC_PROVIDER_ARN"))).
+		WithOIDCTokenFilePath(cmp.Or(i.OIDCTokenFile, kit.Env("ALIBABA_CLOUD_OIDC_TOKEN_FILE", "ALICLOUD_OIDC_TOKEN_FILE_PATH"))).
+		WithRoleSessionName(cmp.Or(i.RoleSessionName, kit.Env("ALIBABA_CLOUD_SESSION_NAME", "ALIBABA_CLOUD_ROLE_SESSION_NAME", "ALICLOUD_SESSION_NAME"), "scaler")).
 		WithSTSEndpoint(i.STSHost).
 		Build()
 	if err != nil {
@@ -152,14 +151,14 @@ func (i *identity) roleKey(ctx context.Context) (sdkcredentials.CredentialsProvi
 		return session, nil
 	}
 	if err := i.account.Admit(ctx); err != nil {
-		return nil, cloudkit.TransportError(err)
+		return nil, kit.TransportError(err)
 	}
 	select {
 	case renewed := <-i.renewal.DoChan("", func() (any, error) { return i.renew() }):
 		session, _ := renewed.Val.(sdkcredentials.CredentialsProvider)
 		return session, renewed.Err
 	case <-ctx.Done():
-		return nil, cloudkit.TransportError(ctx.Err())
+		return nil, kit.TransportError(ctx.Err())
 	}
 }
 
@@ -210,7 +209,9 @@ func roleError(err error) error {
 		return providers.Errorf(kind, "assume the role: %w", refusalOf(refused))
 	}
 	if unread, ok := errors.AsType[*fs.PathError](err); ok {
-		return providers.Errorf(providers.Auth, "no credential: %w", userfile.Discreet(unread))
+		// The SDK's error quotes the path, which may be the token itself. The kit's does not.
+		_, err := kit.Secret{File: unread.Path}.Read()
+		return cmp.Or(err, error(providers.Errorf(providers.Auth, "no credential: the token's file could not be read")))
 	}
 	// The SDK tells the metadata service's status in text alone.
 	if text := err.Error(); strings.Contains(text, " 404") || strings.Contains(text, " 403") {

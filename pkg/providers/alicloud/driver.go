@@ -5,13 +5,12 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // Driver returns the provider named alicloud.
@@ -24,9 +23,9 @@ func Driver() providers.Driver {
 				{Name: "region", Type: providers.String, Locates: true, Help: "the region, such as cn-hangzhou; default $ALIBABA_CLOUD_REGION_ID or $REGION_ID"},
 				{Name: "auth", Type: providers.String, OneOf: []string{byAccessKey, byRRSA, byRAMRole}, Help: "how to sign in; default an access key if there is one, else RRSA"},
 			},
-			cloudkit.Fields("accessKeyID", "the access key's id"),
-			cloudkit.Fields("accessKeySecret", "the access key's secret"),
-			cloudkit.Fields("securityToken", "the STS token of a temporary access key"),
+			kit.SecretFields("accessKeyID", "the access key's id"),
+			kit.SecretFields("accessKeySecret", "the access key's secret"),
+			kit.SecretFields("securityToken", "the STS token of a temporary access key"),
 			[]providers.Field{
 				{Name: "roleARN", Type: providers.String, Help: "RRSA: the role to assume"},
 				{Name: "oidcProviderARN", Type: providers.String, Help: "RRSA: the cluster's OIDC provider"},
@@ -122,7 +121,7 @@ type provider struct {
 	transport      http.RoundTripper
 	identity       *identity
 
-	groups   cloudkit.Coalescer[string, *scalingGroup]
+	groups   kit.Coalescer[string, *scalingGroup]
 	memories memories
 }
 
@@ -132,9 +131,9 @@ func open(account providers.Account) (providers.Provider, error) {
 		return nil, err
 	}
 	p := &provider{
-		region:    cmp.Or(s.Region, firstSet("ALIBABA_CLOUD_REGION_ID", "REGION_ID")),
+		region:    cmp.Or(s.Region, kit.Env("ALIBABA_CLOUD_REGION_ID", "REGION_ID")),
 		scheme:    "https",
-		transport: cloudkit.Transport(account),
+		transport: kit.Transport(account),
 		identity:  newIdentity(s, account),
 	}
 	if account.Endpoint != "" {
@@ -145,14 +144,4 @@ func open(account providers.Account) (providers.Provider, error) {
 		p.scheme, p.domain = endpoint.Scheme, endpoint.Host+strings.TrimRight(endpoint.Path, "/")
 	}
 	return p, nil
-}
-
-// firstSet returns the value of the first of the environment variables that has one.
-func firstSet(names ...string) string {
-	for _, name := range names {
-		if value := strings.TrimSpace(os.Getenv(name)); value != "" {
-			return value
-		}
-	}
-	return ""
 }

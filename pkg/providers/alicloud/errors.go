@@ -1,14 +1,15 @@
 package alicloud
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	sdkerrors "github.com/aliyun/alibaba-cloud-sdk-go/sdk/errors"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // The codes that call for more than their kind.
@@ -50,18 +51,11 @@ func kindOfCode(code string) providers.Kind {
 }
 
 func kindOfReply(code string, status int) providers.Kind {
-	kind := kindOfCode(code)
-	switch {
-	case kind == providers.Throttled || status == http.StatusTooManyRequests:
-		return providers.Throttled
-	case status/100 != 4 || status == http.StatusRequestTimeout:
-		return providers.Unknown
-	case kind != "":
-		return kind
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return providers.Auth
+	kind, byStatus := kindOfCode(code), kit.StatusKind(status)
+	if kind != providers.Throttled && (byStatus == providers.Throttled || byStatus == providers.Unknown) {
+		return byStatus
 	}
-	return providers.Permanent
+	return cmp.Or(kind, byStatus)
 }
 
 // refusal is an error reply without its message, which may echo the signed request.
@@ -109,6 +103,3 @@ func codeOf(err error) string {
 	}
 	return ""
 }
-
-// rekind returns err as another kind.
-func rekind(kind providers.Kind, err error) error { return &providers.Error{Kind: kind, Err: err} }

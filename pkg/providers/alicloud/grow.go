@@ -9,6 +9,7 @@ import (
 	"github.com/aliyun/alibaba-cloud-sdk-go/services/ess"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // maxAdjustment is the lower of the two documented limits on the instances of one call, whether it names a total or not.
@@ -39,7 +40,7 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 	}
 	if step.Resend && providers.KindOf(err) == providers.Transient && !isDeadEnd(err) {
 		// Not getting through says nothing of an earlier send.
-		err = rekind(providers.Unknown, err)
+		err = kit.WithKind(providers.Unknown, err)
 	}
 	return providers.GrowReceipt{Ref: ref}, err
 }
@@ -129,7 +130,7 @@ func undecided(err error) error {
 	if kind := providers.KindOf(err); kind == providers.Throttled || kind == providers.Busy {
 		return err
 	}
-	return rekind(providers.Unknown, err)
+	return kit.WithKind(providers.Unknown, err)
 }
 
 // refFor follows a step that has no activity to its name.
@@ -175,7 +176,7 @@ type deadEndError struct{ error }
 
 func (e deadEndError) Unwrap() error { return e.error }
 
-func deadEnd(err error) error { return rekind(providers.Transient, deadEndError{err}) }
+func deadEnd(err error) error { return kit.WithKind(providers.Transient, deadEndError{err}) }
 
 func isDeadEnd(err error) bool {
 	_, ok := errors.AsType[deadEndError](err)

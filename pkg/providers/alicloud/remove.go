@@ -8,6 +8,7 @@ import (
 	"github.com/aliyun/alibaba-cloud-sdk-go/services/ess"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // Remove implements [providers.Provider].
@@ -101,7 +102,7 @@ func (p *provider) removeBatch(ctx context.Context, g *scalingGroup, key string,
 	request.ClientToken = clientToken(append([]string{key, g.ScalingGroupId, "remove", string(request.IgnoreInvalidInstance)}, batch...)...)
 	err := p.call(ctx, request, ess.CreateRemoveInstancesResponse())
 	if code := codeOf(err); code == codeMismatch || joining && providers.KindOf(err) == providers.Permanent && code != codeMinSize {
-		return rekind(providers.Busy, err)
+		return kit.WithKind(providers.Busy, err)
 	}
 	return err
 }

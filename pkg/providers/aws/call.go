@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 const maxReplyBytes = 256 << 20
@@ -36,7 +36,7 @@ func call[In, Out any](ctx context.Context, p *provider, send operation[In, Out]
 	}
 	err = classify(err, key.AccessKeyID, key.SecretAccessKey, key.SessionToken)
 	if refusalOf(err).code == codeExpired && p.identity.expire() {
-		err = rekind(providers.Transient, err)
+		err = kit.WithKind(providers.Transient, err)
 	}
 	return nil, err
 }
@@ -62,7 +62,7 @@ func (w wholeReplies) Do(request *http.Request) (*http.Response, error) {
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	_ = response.Body.Close()
 	if err != nil {
-		return nil, cloudkit.TransportError(err)
+		return nil, kit.TransportError(err)
 	}
 	if response.StatusCode/100 == 2 && !bytes.HasSuffix(bytes.TrimSpace(body), []byte("Response>")) {
 		return nil, providers.Errorf(providers.Unknown, "the API's reply cannot be read")

@@ -18,8 +18,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // The values of auth.
@@ -68,12 +68,12 @@ func (id *identity) key(ctx context.Context) (aws.Credentials, error) {
 	switch {
 	case providers.KindOf(err) == providers.Unknown:
 		// Whatever became of this request, Auto Scaling has been sent nothing.
-		return key, rekind(providers.Transient, cloudkit.TransportError(err))
+		return key, kit.WithKind(providers.Transient, kit.TransportError(err))
 	case err == nil && !key.HasKeys():
 		id.role.Invalidate()
 		return key, providers.Errorf(providers.Auth, "no credential: auth: %s gave an empty key", id.Auth)
 	}
-	return key, cloudkit.TransportError(err)
+	return key, kit.TransportError(err)
 }
 
 // expire drops a role's key, and tells whether another can be had.
@@ -85,18 +85,18 @@ func (id *identity) expire() bool {
 }
 
 func (id *identity) accessKey() (key aws.Credentials, err error) {
-	if key.AccessKeyID, err = (cloudkit.Secret{Env: id.AccessKeyIDEnv, File: id.AccessKeyIDFile}).Read("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY"); err != nil {
+	if key.AccessKeyID, err = (kit.Secret{Env: id.AccessKeyIDEnv, File: id.AccessKeyIDFile}).Read("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY"); err != nil {
 		if !id.namesKey() {
 			err = providers.Errorf(providers.Auth, "%w, or set the account's auth to %s, %s or %s", err, byWebIdentity, byContainer, byInstanceRole)
 		}
 		return key, err
 	}
-	if key.SecretAccessKey, err = (cloudkit.Secret{Env: id.SecretAccessKeyEnv, File: id.SecretAccessKeyFile}).Read("AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY"); err != nil {
+	if key.SecretAccessKey, err = (kit.Secret{Env: id.SecretAccessKeyEnv, File: id.SecretAccessKeyFile}).Read("AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY"); err != nil {
 		return key, err
 	}
 	// The usual token belongs to the usual key alone.
-	if id.namesToken() || !id.namesKey() && variable("AWS_SESSION_TOKEN") != "" {
-		key.SessionToken, err = cloudkit.Secret{Env: id.SessionTokenEnv, File: id.SessionTokenFile}.Read("AWS_SESSION_TOKEN")
+	if id.namesToken() || !id.namesKey() && kit.Env("AWS_SESSION_TOKEN") != "" {
+		key.SessionToken, err = kit.Secret{Env: id.SessionTokenEnv, File: id.SessionTokenFile}.Read("AWS_SESSION_TOKEN")
 	}
 	return key, err
 }
@@ -106,17 +106,17 @@ type identityToken string
 func (t identityToken) GetIdentityToken() ([]byte, error) { return []byte(t), nil }
 
 func (id *identity) webIdentity(ctx context.Context) (aws.Credentials, error) {
-	role, file := cmp.Or(id.RoleARN, variable("AWS_ROLE_ARN")), cmp.Or(id.WebIdentityTokenFile, variable("AWS_WEB_IDENTITY_TOKEN_FILE"))
+	role, file := cmp.Or(id.RoleARN, kit.Env("AWS_ROLE_ARN")), cmp.Or(id.WebIdentityTokenFile, kit.Env("AWS_WEB_IDENTITY_TOKEN_FILE"))
 	if role == "" || file == "" {
 		return aws.Credentials{}, providers.Errorf(providers.Auth, "no credential: set roleARN and webIdentityTokenFile, or AWS_ROLE_ARN and AWS_WEB_IDENTITY_TOKEN_FILE")
 	}
-	token, err := cloudkit.Secret{File: file}.Read()
+	token, err := kit.Secret{File: file}.Read()
 	if err != nil {
 		return aws.Credentials{}, err
 	}
 	client := sts.New(sts.Options{Region: id.Region, BaseEndpoint: optional(id.STSEndpoint), HTTPClient: id.sender, Retryer: aws.NopRetryer{}})
 	key, err := stscreds.NewWebIdentityRoleProvider(client, role, identityToken(token), func(o *stscreds.WebIdentityRoleOptions) {
-		o.RoleSessionName = cmp.Or(variable("AWS_ROLE_SESSION_NAME"), "scaler")
+		o.RoleSessionName = cmp.Or(kit.Env("AWS_ROLE_SESSION_NAME"), "scaler")
 	}).Retrieve(ctx)
 	if err != nil {
 		return key, classify(err, token)
@@ -125,13 +125,13 @@ func (id *identity) webIdentity(ctx context.Context) (aws.Credentials, error) {
 }
 
 func container(ctx context.Context) (aws.Credentials, error) {
-	address, err := containerURL(variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"), variable("AWS_CONTAINER_CREDENTIALS_FULL_URI"))
+	address, err := containerURL(kit.Env("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"), kit.Env("AWS_CONTAINER_CREDENTIALS_FULL_URI"))
 	if err != nil {
 		return aws.Credentials{}, err
 	}
 	var token string
-	if file := variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"); file != "" || variable("AWS_CONTAINER_AUTHORIZATION_TOKEN") != "" {
-		if token, err = (cloudkit.Secret{File: file}).Read("AWS_CONTAINER_AUTHORIZATION_TOKEN"); err != nil {
+	if file := kit.Env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"); file != "" || kit.Env("AWS_CONTAINER_AUTHORIZATION_TOKEN") != "" {
+		if token, err = (kit.Secret{File: file}).Read("AWS_CONTAINER_AUTHORIZATION_TOKEN"); err != nil {
 			return aws.Credentials{}, err
 		}
 	}
@@ -159,11 +159,11 @@ func containerURL(relative, full string) (string, error) {
 }
 
 func instanceRole(ctx context.Context) (aws.Credentials, error) {
-	if strings.EqualFold(variable("AWS_EC2_METADATA_DISABLED"), "true") {
+	if strings.EqualFold(kit.Env("AWS_EC2_METADATA_DISABLED"), "true") {
 		return aws.Credentials{}, providers.Errorf(providers.Auth, "no credential: AWS_EC2_METADATA_DISABLED forbids auth: %s", byInstanceRole)
 	}
 	client := imds.New(imds.Options{
-		Endpoint: variable("AWS_EC2_METADATA_SERVICE_ENDPOINT"), HTTPClient: onThisHost, Retryer: aws.NopRetryer{}, EnableFallback: aws.FalseTernary,
+		Endpoint: kit.Env("AWS_EC2_METADATA_SERVICE_ENDPOINT"), HTTPClient: onThisHost, Retryer: aws.NopRetryer{}, EnableFallback: aws.FalseTernary,
 	})
 	key, err := ec2rolecreds.New(func(o *ec2rolecreds.Options) { o.Client = client }).Retrieve(ctx)
 	return key, agentError("the instance metadata service", err)

@@ -5,18 +5,16 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // Driver returns the provider named aws.
@@ -29,9 +27,9 @@ func Driver() providers.Driver {
 				{Name: "region", Type: providers.String, Locates: true, Help: "the region, such as eu-west-1; default $AWS_REGION or $AWS_DEFAULT_REGION"},
 				{Name: "auth", Type: providers.String, OneOf: []string{byAccessKey, byWebIdentity, byContainer, byInstanceRole}, Help: "how to sign in; default an access key"},
 			},
-			cloudkit.Fields("accessKeyID", "the access key's id"),
-			cloudkit.Fields("secretAccessKey", "the access key's secret"),
-			cloudkit.Fields("sessionToken", "the session token of a temporary access key"),
+			kit.SecretFields("accessKeyID", "the access key's id"),
+			kit.SecretFields("secretAccessKey", "the access key's secret"),
+			kit.SecretFields("sessionToken", "the session token of a temporary access key"),
 			[]providers.Field{
 				{Name: "roleARN", Type: providers.String, Help: "with auth: webIdentity, the role to assume; default $AWS_ROLE_ARN"},
 				{Name: "webIdentityTokenFile", Type: providers.Path, Help: "with auth: webIdentity, the file that holds the token; default $AWS_WEB_IDENTITY_TOKEN_FILE"},
@@ -143,7 +141,7 @@ type provider struct {
 	endpoints map[string]string
 	answers   sync.Map
 
-	groups cloudkit.Coalescer[string, *description]
+	groups kit.Coalescer[string, *description]
 	doubts doubts
 }
 
@@ -156,8 +154,8 @@ func open(account providers.Account) (providers.Provider, error) {
 	if account.Endpoint != "" && !isBaseURL(account.Endpoint) {
 		return nil, providers.Errorf(providers.Permanent, "the endpoint must be a URL such as https://autoscaling.eu-west-1.amazonaws.com")
 	}
-	s.Region = cmp.Or(s.Region, variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"))
-	sender := wholeReplies{cloudkit.Transport(account)}
+	s.Region = cmp.Or(s.Region, kit.Env("AWS_REGION", "AWS_DEFAULT_REGION"))
+	sender := wholeReplies{kit.Transport(account)}
 	return &provider{
 		region:     s.Region,
 		settleTime: account.SettleTime,
@@ -169,8 +167,6 @@ func open(account providers.Account) (providers.Provider, error) {
 		}),
 	}, nil
 }
-
-func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 func optional(text string) *string {
 	if text == "" {

@@ -3,14 +3,13 @@ package aws
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 const (
@@ -82,7 +81,7 @@ func mentions(text string, phrases ...string) bool {
 func classify(err error, secrets ...string) error {
 	replied, ok := errors.AsType[*smithyhttp.ResponseError](err)
 	if _, ours := errors.AsType[*providers.Error](err); ours || !ok || replied.HTTPStatusCode() == 0 {
-		return cloudkit.TransportError(err)
+		return kit.TransportError(err)
 	}
 	status := replied.HTTPStatusCode()
 	refused := refusal{action: "the API", code: fmt.Sprint("HTTP ", status), message: "the reply cannot be read"}
@@ -96,34 +95,23 @@ func classify(err error, secrets ...string) error {
 	switch {
 	case refused.code == "SignatureDoesNotMatch" && mentions(refused.message, "signature expired"):
 		kind = providers.Transient
-	case known:
-	case status == http.StatusTooManyRequests:
-		kind = providers.Throttled
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		kind = providers.Auth
-	case status/100 == 4 && status != http.StatusRequestTimeout:
-		kind = providers.Permanent
-	default:
-		kind = providers.Unknown
+	case !known:
+		kind = kit.StatusKind(status)
 	}
 	if kind == providers.Auth && refused.code != codeDenied {
 		// These messages can echo the signed request. That of a denial names the missing permission.
 		refused.message = ""
 	}
-	return &providers.Error{Kind: kind, Err: refused, RetryAfter: cloudkit.RetryAfter(replied.Response.Header)}
+	return &providers.Error{Kind: kind, Err: refused, RetryAfter: kit.RetryAfter(replied.Response.Header)}
 }
 
 // tidy makes the cloud's text fit to show: one short line, with no secret or URL.
 func tidy(text string, secrets ...string) string {
-	text = strings.Join(strings.Fields(cloudkit.Scrub(text, secrets...)), " ")
+	text = strings.Join(strings.Fields(kit.Scrub(text, secrets...)), " ")
 	if len(text) > maxMessage {
 		return strings.ToValidUTF8(text[:maxMessage], "") + "…"
 	}
 	return text
-}
-
-func rekind(kind providers.Kind, err error) error {
-	return &providers.Error{Kind: kind, Err: err, RetryAfter: providers.RetryAfter(err)}
 }
 
 // launchFailures are tried in order. An activity has no error code, only EC2's prose.

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 var errOverMax = errors.New("that is above its maximum")
@@ -22,7 +23,7 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 	since, err := p.grow(ctx, group, step)
 	if step.Resend && providers.KindOf(err) == providers.Transient && !errors.Is(err, errOverMax) {
 		// Not getting through says nothing of an earlier send.
-		err = rekind(providers.Unknown, err)
+		err = kit.WithKind(providers.Unknown, err)
 	}
 	if err != nil {
 		return providers.GrowReceipt{}, err
@@ -79,7 +80,7 @@ func (p *provider) setDesired(ctx context.Context, g *scalingGroup, capacity int
 	_, err := call(ctx, p, p.client.SetDesiredCapacity, input)
 	if refusalOf(err).invalid("above max", "below min") {
 		// The bounds have moved since the group was read.
-		return rekind(providers.Transient, err)
+		return kit.WithKind(providers.Transient, err)
 	}
 	return err
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // query is a read of EC2 or EKS. These few are made by hand, which spares compiling the SDK's largest package.
@@ -70,7 +70,7 @@ func (p *provider) send(ctx context.Context, q query) ([]byte, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("%s:%s: %w", q.service, q.action, cloudkit.TransportError(err))
+		return nil, fmt.Errorf("%s:%s: %w", q.service, q.action, kit.TransportError(err))
 	case response.StatusCode != http.StatusOK:
 		return nil, classify(refusalIn(response, body, q), key.AccessKeyID, key.SecretAccessKey, key.SessionToken)
 	}

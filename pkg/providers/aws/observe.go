@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // Observe implements [providers.Provider]. It changes nothing.
@@ -72,7 +73,7 @@ func (p *provider) stalled(ctx context.Context, g *scalingGroup, following []pro
 			ending.Err = launchFailure(last.message)
 		case g.suspended(launchProcess) && g.held():
 			// The next step lifts the hold.
-			ending.Err = rekind(providers.Transient, g.suspension(launchProcess))
+			ending.Err = kit.WithKind(providers.Transient, g.suspension(launchProcess))
 		case g.suspended(launchProcess):
 			ending.Err = g.suspension(launchProcess)
 		default:

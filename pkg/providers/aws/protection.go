@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // Auto Scaling answers a desired capacity below its count by terminating instances of its own choice, and has no
@@ -110,7 +111,7 @@ func (p *provider) guard(ctx context.Context, g *scalingGroup) error {
 		_, err := call(ctx, p, p.client.SetInstanceProtection, input)
 		if refusalOf(err).code == codeValidation {
 			// One of them has left service since the group was read.
-			return rekind(providers.Busy, err)
+			return kit.WithKind(providers.Busy, err)
 		}
 		if err != nil {
 			return err

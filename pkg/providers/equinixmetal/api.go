@@ -2,12 +2,13 @@ package equinixmetal
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	"github.com/packethost/packngo"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // request is one call of the API.
@@ -25,41 +26,36 @@ type request struct {
 // It goes through packngo's NewRequest and Do rather than its device service, which hides a list's page count and,
 // when PACKNGO_DEBUG is set, logs user data and root passwords.
 func (p *provider) send(ctx context.Context, r request, reply any) error {
-	token, err := cloudkit.Secret{Env: p.TokenEnv, File: p.TokenFile}.Read("METAL_AUTH_TOKEN", "PACKET_AUTH_TOKEN")
+	token, err := kit.Secret{Env: p.TokenEnv, File: p.TokenFile}.Read("METAL_AUTH_TOKEN", "PACKET_AUTH_TOKEN")
 	if err != nil {
 		return err
 	}
 	sender, prepared, err := p.prepare(ctx, token, r)
 	if err != nil {
-		return providers.Errorf(providers.Permanent, "%s: %s", r.purpose, cloudkit.Scrub(err.Error(), token))
+		return providers.Errorf(providers.Permanent, "%s: %s", r.purpose, kit.Scrub(err.Error(), token))
 	}
 	response, err := sender.Do(prepared, reply)
-	if err == nil {
-		return nil
-	}
-	var failure *providers.Error
 	switch {
+	case err == nil:
+		return nil
 	case response == nil:
-		err = cloudkit.TransportError(err)
-		failure = &providers.Error{Kind: providers.KindOf(err), Err: err, RetryAfter: providers.RetryAfter(err)}
+		err = kit.TransportError(err)
 	case response.StatusCode/100 == 2:
 		// The decoder's own message may quote the reply.
-		failure = providers.Errorf(providers.Unknown, "the API's reply (HTTP %d) is cut short or not the JSON expected", response.StatusCode)
+		err = providers.Errorf(providers.Unknown, "the API's reply (HTTP %d) is cut short or not the JSON expected", response.StatusCode)
 	default:
-		failure = classify(response, err, append([]string{token}, r.secrets...))
+		err = classify(response, err, append([]string{token}, r.secrets...))
 	}
-	wrapped := providers.Errorf(failure.Kind, "%s: %w", r.purpose, failure.Err)
-	wrapped.RetryAfter = failure.RetryAfter
-	if wrapped.Kind == providers.Unknown && r.method == http.MethodGet {
-		wrapped.Kind = providers.Transient
+	if kit.IsKind(err, providers.Unknown) && r.method == http.MethodGet {
+		err = kit.WithKind(providers.Transient, err)
 	}
-	return wrapped
+	return fmt.Errorf("%s: %w", r.purpose, err)
 }
 
 // prepare makes clients for one request, as packngo's takes no context and is not safe for concurrent use.
 // The sender starts as a zero Client because only NewClient reads PACKNGO_DEBUG.
 func (p *provider) prepare(ctx context.Context, token string, r request) (*packngo.Client, *http.Request, error) {
-	httpClient, sender := cloudkit.Client(ctx, p.transport), new(packngo.Client)
+	httpClient, sender := kit.Client(ctx, p.transport), new(packngo.Client)
 	if err := packngo.WithHTTPClient(httpClient)(sender); err != nil {
 		return nil, nil, err
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // catalog is the reply to a request for metros, plans or operating systems. None comes in pages.
@@ -43,7 +43,7 @@ func (p *provider) Check(ctx context.Context, group providers.Group) (warnings [
 		err := p.send(ctx, request{purpose: "look up the " + wanted.kind, method: http.MethodGet, path: wanted.path}, &reply)
 		entries := slices.Concat(reply.Metros, reply.Plans, reply.OperatingSystems)
 		switch {
-		case err != nil && !cloudkit.IsKind(err, providers.Permanent, providers.Auth):
+		case err != nil && !kit.IsKind(err, providers.Permanent, providers.Auth):
 			return warnings, err
 		case len(entries) == 0:
 			warnings = append(warnings, fmt.Sprintf("%s %q is not checked, as the endpoint shows no list of them", wanted.kind, wanted.name))

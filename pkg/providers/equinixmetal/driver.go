@@ -13,8 +13,8 @@ import (
 
 	"github.com/packethost/packngo"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 const (
@@ -40,9 +40,9 @@ func Driver() providers.Driver {
 				{Name: "providerIDScheme", Type: providers.String, OneOf: []string{name, oldName},
 					Help: "What stands before :// in the provider ids that are reported. The default is equinixmetal."},
 			},
-			cloudkit.Fields("token", "the API token (default: METAL_AUTH_TOKEN, else PACKET_AUTH_TOKEN)"),
-			cloudkit.Fields("bootstrapTokenID", "the bootstrap token's id (default: BOOTSTRAP_TOKEN_ID)"),
-			cloudkit.Fields("bootstrapTokenSecret", "the bootstrap token's secret (default: BOOTSTRAP_TOKEN_SECRET)"),
+			kit.SecretFields("token", "the API token (default: METAL_AUTH_TOKEN, else PACKET_AUTH_TOKEN)"),
+			kit.SecretFields("bootstrapTokenID", "the bootstrap token's id (default: BOOTSTRAP_TOKEN_ID)"),
+			kit.SecretFields("bootstrapTokenSecret", "the bootstrap token's secret (default: BOOTSTRAP_TOKEN_SECRET)"),
 		),
 		SpecFields: []providers.Field{
 			{Name: "metro", Type: providers.String, Required: true, Machine: true, Help: "The metro's code, such as sv."},
@@ -104,7 +104,7 @@ type provider struct {
 	settleTime time.Duration
 	transport  http.RoundTripper
 
-	lists  cloudkit.Coalescer[struct{}, []device]
+	lists  kit.Coalescer[struct{}, []device]
 	ledger ledger
 }
 
@@ -113,7 +113,7 @@ func open(account providers.Account) (providers.Provider, error) {
 		// Without the final slash, packngo would drop the path's last segment.
 		baseURL:    strings.TrimRight(cmp.Or(account.Endpoint, defaultEndpoint), "/") + "/",
 		settleTime: account.SettleTime,
-		transport:  withoutNotices{cloudkit.Transport(account)},
+		transport:  withoutNotices{kit.Transport(account)},
 	}
 	if err := account.Values.Decode(&p.settings); err != nil {
 		return nil, err

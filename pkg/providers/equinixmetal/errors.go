@@ -11,8 +11,8 @@ import (
 
 	"github.com/packethost/packngo"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // The API has no error codes, and the statuses of these refusals are not documented, so their prose decides.
@@ -58,8 +58,8 @@ func classify(response *packngo.Response, err error, secrets []string) *provider
 	if reply, ok := errors.AsType[*packngo.ErrorResponse](err); ok {
 		prose = strings.Trim(strings.Join(append(reply.Errors, reply.SingleError), "; "), "; ")
 	}
-	prose = cloudkit.Scrub(cloudkit.WithoutUserData(prose), secrets...)
-	failure := &providers.Error{Kind: kindOf(response.StatusCode, prose), RetryAfter: cloudkit.RetryAfter(response.Header)}
+	prose = kit.Scrub(kit.WithoutUserData(prose), secrets...)
+	failure := &providers.Error{Kind: kindOf(response.StatusCode, prose), RetryAfter: kit.RetryAfter(response.Header)}
 	if failure.Kind == providers.Throttled && failure.RetryAfter == 0 {
 		failure.RetryAfter = untilReset(response)
 	}
@@ -78,27 +78,28 @@ func kindOf(status int, prose string) providers.Kind {
 		return providers.Throttled
 	case deliberate && (soldOutText.MatchString(prose) || noReservationText.MatchString(prose)):
 		return providers.OutOfStock
-	case status/100 != 4, status == http.StatusRequestTimeout:
-		return providers.Unknown
+	case kit.StatusKind(status) == providers.Unknown:
 	case status == http.StatusPaymentRequired, quotaText.MatchString(prose):
 		return providers.Quota
-	case status == http.StatusForbidden:
-		return providers.Auth
 	case status == http.StatusConflict:
 		return providers.Transient
 	}
-	return providers.Permanent
+	return kit.StatusKind(status)
 }
 
 // ofSpec marks the refusals of a create that another spec may escape.
 func ofSpec(err error) error {
+	kinds := []providers.Kind{providers.Permanent, providers.Quota}
 	switch status := statusOf(err); {
 	case status == http.StatusForbidden && says(err, specText):
-		return cloudkit.OfSpecIf(err, providers.Auth, providers.Quota)
+		kinds = []providers.Kind{providers.Auth, providers.Quota}
 	case status == http.StatusPaymentRequired, says(err, accountText) && !says(err, specText):
-		return cloudkit.OfSpecIf(err, providers.Permanent)
+		kinds = []providers.Kind{providers.Permanent}
 	}
-	return cloudkit.OfSpecIf(err, providers.Permanent, providers.Quota)
+	if kit.IsKind(err, kinds...) {
+		return providers.OfSpec(err)
+	}
+	return err
 }
 
 // untilReset reads X-RateLimit-Reset, which is on the server's clock.

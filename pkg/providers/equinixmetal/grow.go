@@ -12,8 +12,8 @@ import (
 
 	"github.com/packethost/packngo"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // Grow implements [providers.Provider]. Whatever the error, the receipt has every device known to be the step's.
@@ -24,13 +24,13 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 		err = p.look(ctx, group.Name, step, entry)
 	}
 	if err == nil {
-		if err = p.fill(ctx, group, step, entry); cloudkit.IsKind(err, providers.Throttled, providers.Busy) {
+		if err = p.fill(ctx, group, step, entry); kit.IsKind(err, providers.Throttled, providers.Busy) {
 			lastHalt.Store(new(time.Now()))
 		}
 	}
 	if step.Resend && providers.KindOf(err) == providers.Transient {
 		// That this send failed says nothing of the earlier ones, and Transient would start a new step beside them.
-		err = &providers.Error{Kind: providers.Unknown, Err: err, RetryAfter: providers.RetryAfter(err)}
+		err = kit.WithKind(providers.Unknown, err)
 	}
 	var receipt providers.GrowReceipt
 	for _, d := range entry.made() {
@@ -64,15 +64,13 @@ func (p *provider) fill(ctx context.Context, group providers.Group, step provide
 		// Even a missing bootstrap token is only of the specs whose template uses it.
 		return providers.OfSpec(err)
 	}
-	errs := make([]error, len(slots))
-	cloudkit.InParallel(len(slots), func(i int) bool {
-		var made device
-		if made, errs[i] = p.create(ctx, order, slots[i]); errs[i] == nil {
+	return ofSpec(kit.CreateEach(len(slots), func(i int) error {
+		made, err := p.create(ctx, order, slots[i])
+		if err == nil {
 			entry.note(made)
 		}
-		return errs[i] == nil
-	})
-	return ofSpec(cloudkit.Weightiest(errs))
+		return err
+	}))
 }
 
 // freeSlots returns as many unused slots as the step lacks devices. A twin counts, as it does for the worker.
@@ -110,7 +108,7 @@ func (p *provider) newOrder(group providers.Group, key string) (*order, error) {
 	if o.userData, err = o.spec.userData(variables); err != nil {
 		return nil, err
 	}
-	o.secrets = append(variables.secrets, cloudkit.UserDataSecrets(o.userData)...)
+	o.secrets = append(variables.secrets, o.userData)
 	o.onDemand.Store(o.Reservation != requireReservation && o.Reservation != preferReservation)
 	return o, nil
 }

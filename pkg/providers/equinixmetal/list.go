@@ -7,8 +7,8 @@ import (
 
 	"github.com/packethost/packngo"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 const pageSize = 100
@@ -46,14 +46,14 @@ func (p *provider) members(ctx context.Context, group string) ([]device, error) 
 
 // listCluster returns every device that has the cluster's tag.
 func (p *provider) listCluster(ctx context.Context) ([]device, error) {
-	read := func(number int) (cloudkit.Page[device], error) {
+	read := func(number int) (kit.Page[device], error) {
 		page, err := p.readPage(ctx, number)
 		if err != nil {
-			return cloudkit.Page[device]{}, err
+			return kit.Page[device]{}, err
 		}
-		return cloudkit.Page[device]{Items: page.Devices, Total: page.Meta.Total, Last: page.Meta.Next == nil && number >= page.Meta.LastPage}, nil
+		return kit.Page[device]{Items: page.Devices, Total: page.Meta.Total, Last: page.Meta.Next == nil && number >= page.Meta.LastPage}, nil
 	}
-	return cloudkit.Pages[device, string]{Of: "devices", ID: func(d device) string { return d.ID }, Read: read}.All()
+	return kit.Pages[device, string]{Of: "devices", ID: func(d device) string { return d.ID }, Read: read}.All()
 }
 
 type devicePage struct {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/packethost/packngo"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // listFrom is the size of step from which one list is the cheaper way to learn which devices are provisioning.
@@ -38,7 +38,7 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 		return byID, err
 	})}
 	ids := slices.DeleteFunc(slices.Clone(step.IDs), func(id string) bool { return !isUUID(id) })
-	return cloudkit.RemoveEach(ids, func(id string) error { return r.remove(ctx, id, len(ids) >= listFrom) })
+	return kit.RemoveEach(ids, func(id string) error { return r.remove(ctx, id, len(ids) >= listFrom) })
 }
 
 // remove returns nil if the device is gone, going or no member.
@@ -46,7 +46,7 @@ func (r *removal) remove(ctx context.Context, id string, listFirst bool) error {
 	if listFirst {
 		// The list only saves requests, so its failure stops nothing unless the API has asked for a pause.
 		listed, err := r.listed()
-		if cloudkit.IsKind(err, providers.Throttled) {
+		if kit.IsKind(err, providers.Throttled) {
 			return err
 		}
 		if listed[id].State == stateProvisioning {
@@ -60,7 +60,7 @@ func (r *removal) remove(ctx context.Context, id string, listFirst bool) error {
 	switch status := statusOf(refused); {
 	case status == http.StatusNotFound:
 		return nil
-	case status/100 != 4 || status == http.StatusUnauthorized || cloudkit.IsKind(refused, providers.Throttled, providers.Unknown):
+	case status/100 != 4 || status == http.StatusUnauthorized || kit.IsKind(refused, providers.Throttled, providers.Unknown):
 		return refused
 	case says(refused, provisioningText):
 		return stillProvisioning(id)
@@ -71,7 +71,7 @@ func (r *removal) remove(ctx context.Context, id string, listFirst bool) error {
 	switch {
 	case !deletable:
 		return err
-	case d.state() == providers.Pending && !cloudkit.IsKind(refused, providers.Auth):
+	case d.state() == providers.Pending && !kit.IsKind(refused, providers.Auth):
 		return &providers.Error{Kind: providers.Busy, Err: refused}
 	}
 	return refused
@@ -84,7 +84,7 @@ func (r *removal) inspect(ctx context.Context, id string) (d device, deletable b
 	switch {
 	case statusOf(err) == http.StatusNotFound:
 		return d, false, nil
-	case statusOf(err) == http.StatusForbidden && cloudkit.IsKind(err, providers.Auth):
+	case statusOf(err) == http.StatusForbidden && kit.IsKind(err, providers.Auth):
 		return d, false, r.confirmGone(id, err)
 	case err != nil:
 		return d, false, err

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 const (
@@ -106,7 +106,7 @@ func (s spec) cloudInitSource() (string, error) {
 	if s.CloudInit != "" && s.CloudInitFile != "" {
 		return "", providers.Errorf(providers.Permanent, "give cloudInit or cloudInitFile, not both")
 	}
-	text, fits, err := cloudkit.ReadUserData(s.CloudInit, s.CloudInitFile, maxCloudInitBytes)
+	text, fits, err := kit.ReadUserData(s.CloudInit, s.CloudInitFile, maxCloudInitBytes)
 	if err == nil && !fits {
 		err = providers.Errorf(providers.Permanent, "the cloud-init template is larger than %d MiB", maxCloudInitBytes>>20)
 	}
@@ -139,7 +139,7 @@ func (v *bootVariables) BootstrapTokenID() (string, error) {
 	if v.account == nil {
 		return placeholder, nil
 	}
-	return v.read(cloudkit.Secret{Env: v.account.BootstrapTokenIDEnv, File: v.account.BootstrapTokenIDFile}, "BOOTSTRAP_TOKEN_ID")
+	return v.read(kit.Secret{Env: v.account.BootstrapTokenIDEnv, File: v.account.BootstrapTokenIDFile}, "BOOTSTRAP_TOKEN_ID")
 }
 
 // BootstrapTokenSecret is its other half.
@@ -147,10 +147,10 @@ func (v *bootVariables) BootstrapTokenSecret() (string, error) {
 	if v.account == nil {
 		return placeholder, nil
 	}
-	return v.read(cloudkit.Secret{Env: v.account.BootstrapTokenSecretEnv, File: v.account.BootstrapTokenSecretFile}, "BOOTSTRAP_TOKEN_SECRET")
+	return v.read(kit.Secret{Env: v.account.BootstrapTokenSecretEnv, File: v.account.BootstrapTokenSecretFile}, "BOOTSTRAP_TOKEN_SECRET")
 }
 
-func (v *bootVariables) read(secret cloudkit.Secret, defaultVar string) (string, error) {
+func (v *bootVariables) read(secret kit.Secret, defaultVar string) (string, error) {
 	value, err := secret.Read(defaultVar)
 	v.secrets = append(v.secrets, value)
 	return value, err

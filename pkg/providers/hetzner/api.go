@@ -11,8 +11,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 const (
@@ -29,39 +29,39 @@ type request func(*hcloud.Client) (*hcloud.Response, error)
 
 // read is write for a request that changes nothing, and whose outcome is therefore never in doubt.
 func (p *provider) read(ctx context.Context, purpose string, do request) error {
-	err := p.write(ctx, purpose, nil, do)
-	if cloudkit.IsKind(err, providers.Unknown) {
-		return &providers.Error{Kind: providers.Transient, Err: err, RetryAfter: providers.RetryAfter(err)}
+	err := p.write(ctx, purpose, "", do)
+	if kit.IsKind(err, providers.Unknown) {
+		return kit.WithKind(providers.Transient, err)
 	}
 	return err
 }
 
-// write makes a request. Its errors are classified, begin with purpose, and hold neither the token nor the secrets.
-func (p *provider) write(ctx context.Context, purpose string, secrets []string, do request) error {
+// write makes a request. Its errors are classified, begin with purpose, and hold neither the token nor the user data.
+func (p *provider) write(ctx context.Context, purpose, userData string, do request) error {
 	token, err := p.token()
 	if err != nil {
 		return err
 	}
 	response, err := do(hcloud.NewClient(
 		hcloud.WithEndpoint(p.endpoint), hcloud.WithToken(token), hcloud.WithApplication("scaler", ""),
-		hcloud.WithHTTPClient(cloudkit.Client(ctx, p.transport)), hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
+		hcloud.WithHTTPClient(kit.Client(ctx, p.transport)), hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	))
 	switch {
 	case err == nil:
 		return nil
 	case response == nil || response.Response == nil:
-		err = cloudkit.TransportError(err)
+		err = kit.TransportError(err)
 	case response.StatusCode < http.StatusBadRequest:
 		// The decoder's own message may quote the reply, which may hold a root password.
 		err = providers.Errorf(providers.Unknown, "the API's reply (HTTP %d) is cut short or not the JSON expected", response.StatusCode)
 	default:
-		err = classify(response, err, token, secrets)
+		err = classify(response, err, token, userData)
 	}
-	return &providers.Error{Kind: providers.KindOf(err), Err: fmt.Errorf("%s: %w", purpose, err), RetryAfter: providers.RetryAfter(err)}
+	return fmt.Errorf("%s: %w", purpose, err)
 }
 
 func (p *provider) token() (string, error) {
-	return cloudkit.Secret{Env: p.TokenEnv, File: p.TokenFile}.Read("HCLOUD_TOKEN")
+	return kit.Secret{Env: p.TokenEnv, File: p.TokenFile}.Read("HCLOUD_TOKEN")
 }
 
 // refusal is an error reply, without the SDK's own error, which keeps the request and so the token.
@@ -77,7 +77,7 @@ func hasCode(err error, code hcloud.ErrorCode) bool {
 	return ok && refused.code == code
 }
 
-func classify(response *hcloud.Response, err error, token string, secrets []string) error {
+func classify(response *hcloud.Response, err error, token, userData string) error {
 	reply, _ := errors.AsType[hcloud.Error](err)
 	kind, message := kindOf(reply.Code, response.StatusCode), reply.Message
 	if details, ok := reply.Details.(hcloud.ErrorDetailsInvalidInput); ok {
@@ -93,15 +93,15 @@ func classify(response *hcloud.Response, err error, token string, secrets []stri
 		// The API's own words can quote part of the token.
 		message = "the project's request limit is reached"
 	}
-	text := fmt.Sprintf("%s (%s)", safe(cmp.Or(message, http.StatusText(response.StatusCode)), token, secrets),
-		strings.TrimPrefix(fmt.Sprintf("%s, HTTP %d", safe(string(reply.Code), token, nil), response.StatusCode), ", "))
+	text := fmt.Sprintf("%s (%s)", safe(cmp.Or(message, http.StatusText(response.StatusCode)), token, userData),
+		strings.TrimPrefix(fmt.Sprintf("%s, HTTP %d", safe(string(reply.Code), token, ""), response.StatusCode), ", "))
 	// RateLimit-Reset is no hint: it is when the whole hour's allowance is back, while one call is back each second.
-	return &providers.Error{Kind: kind, Err: &refusal{reply.Code, text}, RetryAfter: cloudkit.RetryAfter(response.Header)}
+	return &providers.Error{Kind: kind, Err: &refusal{reply.Code, text}, RetryAfter: kit.RetryAfter(response.Header)}
 }
 
 // safe makes the API's words fit to show.
-func safe(message, token string, secrets []string) string {
-	message = cloudkit.Scrub(cloudkit.WithoutUserData(message), append([]string{token}, secrets...)...)
+func safe(message, token, userData string) string {
+	message = kit.Scrub(kit.WithoutUserData(message), token, userData)
 	message = tokenPiece.ReplaceAllStringFunc(message, func(word string) string {
 		if strings.Contains(token, word) {
 			return "[redacted]"
@@ -135,14 +135,10 @@ func kindOf(code hcloud.ErrorCode, status int) providers.Kind {
 	switch kind, known := kinds[code]; {
 	case known:
 		return kind
-	case status == http.StatusTooManyRequests:
-		return providers.Throttled
-	case status == http.StatusUnauthorized, status == http.StatusForbidden && code == "":
-		return providers.Auth
-	case status/100 != 4, status == http.StatusRequestTimeout:
-		return providers.Unknown
+	case status == http.StatusForbidden && code != "":
+		return providers.Permanent
 	}
-	return providers.Permanent
+	return kit.StatusKind(status)
 }
 
 // ofSpec marks the refusals of a create that another spec may escape: all but those of the token and the project's
@@ -151,8 +147,8 @@ func ofSpec(err error) error {
 	switch {
 	case hasCode(err, hcloud.ErrorCodeResourceLimitExceeded) && strings.Contains(err.Error(), "server limit"):
 		return err
-	case hasCode(err, hcloud.ErrorCodeMaintenance):
+	case hasCode(err, hcloud.ErrorCodeMaintenance), kit.IsKind(err, providers.Permanent, providers.Quota):
 		return providers.OfSpec(err)
 	}
-	return cloudkit.OfSpecIf(err, providers.Permanent, providers.Quota)
+	return err
 }

@@ -185,7 +185,7 @@ func (p *provider) failedActions(ctx context.Context, since time.Time) (failed [
 		}
 		for _, action := range page {
 			if action.Status == hcloud.ActionStatusError {
-				action.ErrorMessage = safe(action.ErrorMessage, token, nil)
+				action.ErrorMessage = safe(action.ErrorMessage, token, "")
 				failed = append(failed, action)
 			}
 		}

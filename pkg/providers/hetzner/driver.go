@@ -13,8 +13,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // Driver returns the driver named "hetzner".
@@ -22,7 +22,7 @@ func Driver() providers.Driver {
 	return providers.Driver{
 		Name: "hetzner",
 		Open: open,
-		AccountFields: append(cloudkit.Fields("token", "the project's API token (default: HCLOUD_TOKEN)"),
+		AccountFields: append(kit.SecretFields("token", "the project's API token (default: HCLOUD_TOKEN)"),
 			providers.Field{Name: "clusterName", Type: providers.String, Locates: true,
 				Help: "Keeps installations in one project apart: members carry the label " + clusterLabel + " with this value. Without it, they lack that label."},
 		),
@@ -70,7 +70,7 @@ type provider struct {
 	settleTime time.Duration
 	transport  http.RoundTripper
 
-	lists  cloudkit.Coalescer[struct{}, []member]
+	lists  kit.Coalescer[struct{}, []member]
 	births births
 	steps  memory[stepID, *stepEntry]
 	types  lookups[*hcloud.ServerType]
@@ -80,7 +80,7 @@ type provider struct {
 }
 
 func open(account providers.Account) (providers.Provider, error) {
-	p := &provider{endpoint: cmp.Or(account.Endpoint, hcloud.Endpoint), settleTime: account.SettleTime, transport: cloudkit.Transport(account)}
+	p := &provider{endpoint: cmp.Or(account.Endpoint, hcloud.Endpoint), settleTime: account.SettleTime, transport: kit.Transport(account)}
 	if err := account.Values.Decode(&p.settings); err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // stepLife is how long a step is remembered after a send.
@@ -73,9 +73,9 @@ func (g *growth) send(ctx context.Context) error {
 	g.entry.locked(func() { doubt = g.entry.doubt })
 	began := time.Now()
 	if !doubt.IsZero() {
-		if err := g.look(ctx); cloudkit.IsKind(err, providers.Transient, providers.Permanent) {
+		if err := g.look(ctx); kit.IsKind(err, providers.Transient, providers.Permanent) {
 			// That this send failed says nothing of the earlier ones, and a definite error would start a new step beside them.
-			return &providers.Error{Kind: providers.Unknown, Err: err, RetryAfter: providers.RetryAfter(err)}
+			return kit.WithKind(providers.Unknown, err)
 		} else if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (g *growth) send(ctx context.Context) error {
 	err := g.fill(ctx)
 	g.entry.locked(func() { doubt = g.entry.doubt })
 	settled := doubt.Add(g.settleTime)
-	if began.Before(settled) && cloudkit.IsKind(err, providers.OutOfStock, providers.Quota, providers.Transient, providers.Permanent) {
+	if began.Before(settled) && kit.IsKind(err, providers.OutOfStock, providers.Quota, providers.Transient, providers.Permanent) {
 		// The API may refuse for stock or quota before it looks at the name, so a slot may hold a server that is not listed yet.
 		return &providers.Error{
 			Kind: providers.Busy, RetryAfter: max(time.Until(settled), 0),
@@ -133,12 +133,7 @@ func (g *growth) fill(ctx context.Context) error {
 	if err != nil {
 		return ofSpec(err)
 	}
-	secrets, errs := cloudkit.UserDataSecrets(opts.UserData), make([]error, len(slots))
-	cloudkit.InParallel(len(slots), func(i int) bool {
-		errs[i] = g.create(ctx, opts, slots[i], secrets)
-		return errs[i] == nil
-	})
-	return ofSpec(cloudkit.Weightiest(errs))
+	return ofSpec(kit.CreateEach(len(slots), func(i int) error { return g.create(ctx, opts, slots[i]) }))
 }
 
 // order is what the step's creates have in common.
@@ -163,21 +158,21 @@ func (g *growth) order(ctx context.Context) (opts hcloud.ServerCreateOpts, err e
 	return opts, err
 }
 
-func (g *growth) create(ctx context.Context, opts hcloud.ServerCreateOpts, slot int, secrets []string) error {
+func (g *growth) create(ctx context.Context, opts hcloud.ServerCreateOpts, slot int) error {
 	opts.Name, opts.Labels = g.serverName(g.group.Name, g.step.Key, slot), maps.Clone(opts.Labels)
 	opts.Labels[slotLabel] = strconv.Itoa(slot)
 	var clashed time.Time
 	if g.entry.locked(func() { clashed = g.entry.clashed[slot] }); !clashed.IsZero() {
 		// Once lists have had their time, a name that they lack is free again.
 		overdue := time.Since(clashed) > g.settleTime
-		if found, err := g.claim(ctx, opts.Name, slot); found || !overdue || !cloudkit.IsKind(err, providers.Busy) {
+		if found, err := g.claim(ctx, opts.Name, slot); found || !overdue || !kit.IsKind(err, providers.Busy) {
 			return err
 		}
 	}
 
 	var made *hcloud.Server
 	purpose := "create a " + opts.ServerType.Name + " in " + opts.Location.Name
-	err := g.write(ctx, purpose, secrets, func(client *hcloud.Client) (*hcloud.Response, error) {
+	err := g.write(ctx, purpose, opts.UserData, func(client *hcloud.Client) (*hcloud.Response, error) {
 		result, response, err := client.Server.Create(ctx, opts)
 		made = result.Server // and not the root password
 		return response, err
@@ -192,7 +187,7 @@ func (g *growth) create(ctx context.Context, opts hcloud.ServerCreateOpts, slot 
 	case hasCode(err, hcloud.ErrorCodeUniquenessError):
 		g.entry.locked(func() { g.entry.clashed[slot] = time.Now() })
 		_, err = g.claim(ctx, opts.Name, slot)
-	case cloudkit.IsKind(err, providers.Unknown):
+	case kit.IsKind(err, providers.Unknown):
 		g.entry.locked(func() { g.entry.doubt = time.Now() })
 	}
 	return err
@@ -215,8 +210,8 @@ func (g *growth) claim(ctx context.Context, name string, slot int) (found bool, 
 		switch {
 		case err == nil:
 			err = providers.Errorf(providers.Busy, "the name %s is taken, but lists do not show its server yet", name)
-		case cloudkit.IsKind(err, providers.Transient, providers.Permanent):
-			err = &providers.Error{Kind: providers.Unknown, Err: err}
+		case kit.IsKind(err, providers.Transient, providers.Permanent):
+			err = kit.WithKind(providers.Unknown, err)
 		}
 		return false, err
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // pageSize is the most that the API allows.
@@ -61,7 +61,7 @@ func (p *provider) listAccount(ctx context.Context) ([]member, error) {
 }
 
 func (p *provider) listServers(ctx context.Context, selector string) ([]*hcloud.Server, error) {
-	readPage := func(number int) (page cloudkit.Page[*hcloud.Server], err error) {
+	readPage := func(number int) (page kit.Page[*hcloud.Server], err error) {
 		var response *hcloud.Response
 		err = p.read(ctx, "list servers", func(client *hcloud.Client) (_ *hcloud.Response, err error) {
 			page.Items, response, err = client.Server.List(ctx, hcloud.ServerListOpts{
@@ -80,7 +80,7 @@ func (p *provider) listServers(ctx context.Context, selector string) ([]*hcloud.
 		page.Total, page.Last = paging.TotalEntries, paging.NextPage == 0
 		return page, nil
 	}
-	return cloudkit.Pages[*hcloud.Server, int64]{Of: "servers", ID: func(s *hcloud.Server) int64 { return s.ID }, Read: readPage}.All()
+	return kit.Pages[*hcloud.Server, int64]{Of: "servers", ID: func(s *hcloud.Server) int64 { return s.ID }, Read: readPage}.All()
 }
 
 func (m member) node() providers.Node {

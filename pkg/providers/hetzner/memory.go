@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scaler/scaler/internal/cloudkit"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // lookupLife is how long a name stands for the same id, and so how late a new snapshot is noticed.
@@ -44,7 +44,7 @@ func (m *memory[K, V]) put(key K, value V, life time.Duration) {
 // lookups spares the budget repeated questions about what seldom changes. Failures are not kept.
 type lookups[V any] struct {
 	known  memory[string, V]
-	shared cloudkit.Coalescer[string, V]
+	shared kit.Coalescer[string, V]
 }
 
 func (l *lookups[V]) get(ctx context.Context, key string, fetch func(context.Context) (V, error)) (V, error) {

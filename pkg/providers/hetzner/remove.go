@@ -6,13 +6,13 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 // Remove implements [providers.Provider].
 func (p *provider) Remove(ctx context.Context, group providers.Group, step providers.RemoveStep) (providers.RemoveReceipt, error) {
-	return cloudkit.RemoveEach(step.IDs, func(text string) error {
+	return kit.RemoveEach(step.IDs, func(text string) error {
 		id, isID := parseID(text)
 		if !isID {
 			return nil
@@ -41,7 +41,7 @@ func (p *provider) remove(ctx context.Context, group string, id int64) error {
 	case server.Locked:
 		return providers.Errorf(providers.Busy, "server %d cannot be deleted until its running action ends", id)
 	default:
-		err = p.write(ctx, fmt.Sprint("delete server ", id), nil, func(client *hcloud.Client) (*hcloud.Response, error) {
+		err = p.write(ctx, fmt.Sprint("delete server ", id), "", func(client *hcloud.Client) (*hcloud.Response, error) {
 			_, response, err := client.Server.DeleteWithResult(ctx, server)
 			return response, err
 		})

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/scaler/scaler/internal/cloudkit"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 const maxUserDataBytes = 32 << 10
@@ -68,7 +68,7 @@ func (s spec) userData() (string, error) {
 	if s.UserData != "" && s.UserDataFile != "" {
 		return "", providers.Errorf(providers.Permanent, "give userData or userDataFile, not both")
 	}
-	text, fits, err := cloudkit.ReadUserData(s.UserData, s.UserDataFile, maxUserDataBytes)
+	text, fits, err := kit.ReadUserData(s.UserData, s.UserDataFile, maxUserDataBytes)
 	switch {
 	case err != nil:
 		return "", err

@@ -1,4 +1,4 @@
-package cloudkit
+package kit
 
 import (
 	"cmp"
@@ -16,8 +16,35 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-// maxRetryAfter keeps one mistaken header from stopping an account for long.
-const maxRetryAfter = 5 * time.Minute
+const (
+	// maxRetryAfter keeps one mistaken header from stopping an account for long.
+	maxRetryAfter = 5 * time.Minute
+	// minSecretLine keeps short lines of user data, such as "fi", from being blanked out of error messages.
+	minSecretLine = 8
+)
+
+// IsKind tells whether err is of one of the kinds.
+func IsKind(err error, kinds ...providers.Kind) bool {
+	return slices.Contains(kinds, providers.KindOf(err))
+}
+
+// WithKind returns err as another kind, with the same hint on how long to wait.
+func WithKind(kind providers.Kind, err error) error {
+	return &providers.Error{Kind: kind, Err: err, RetryAfter: providers.RetryAfter(err)}
+}
+
+// StatusKind is the kind of an HTTP status that is no success, where the reply says nothing more exact.
+func StatusKind(status int) providers.Kind {
+	switch {
+	case status == http.StatusTooManyRequests:
+		return providers.Throttled
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return providers.Auth
+	case status/100 != 4, status == http.StatusRequestTimeout:
+		return providers.Unknown
+	}
+	return providers.Permanent
+}
 
 // TransportError classifies the error of a request that got no complete reply, and takes every URL out of it.
 // One that has a kind keeps it. A failure to connect is Transient, and anything else Unknown.
@@ -68,9 +95,15 @@ func scrubbed(err error) error {
 var urlPattern = regexp.MustCompile(`(?i)[a-z][a-z0-9+.-]*://[^\s"<>]+|\?[^\s"<>=]+=[^\s"<>]*`)
 
 // Scrub takes every URL out of text, and the secrets, whether as they are, quoted, or URL-encoded once or twice.
+// Of a secret with several lines, such as user data, it also takes out each of the longer lines.
 func Scrub(text string, secrets ...string) string {
-	var forms []string
-	for _, secret := range secrets {
+	var lines, forms []string
+	for line := range strings.Lines(strings.Join(secrets, "\n")) {
+		if line = strings.TrimSpace(line); len(line) >= minSecretLine {
+			lines = append(lines, line)
+		}
+	}
+	for _, secret := range append(lines, secrets...) {
 		if secret == "" {
 			continue
 		}

@@ -1,4 +1,4 @@
-package cloudkit
+package kit
 
 import (
 	"slices"
@@ -12,9 +12,9 @@ import (
 // atOnce is how many machines a step makes or deletes at a time, where each takes a request of its own.
 const atOnce = 8
 
-// InParallel calls do with 0 to count-1, and starts no more calls once one has returned false.
+// inParallel calls do with 0 to count-1, and starts no more calls once one has returned false.
 // Those under way are left to end, since cutting one short would make its outcome unknown.
-func InParallel(count int, do func(i int) (carryOn bool)) {
+func inParallel(count int, do func(i int) (carryOn bool)) {
 	var next atomic.Int64
 	var running sync.WaitGroup
 	for range min(count, atOnce) {
@@ -29,17 +29,15 @@ func InParallel(count int, do func(i int) (carryOn bool)) {
 	running.Wait()
 }
 
-// IsKind tells whether err is of one of the kinds.
-func IsKind(err error, kinds ...providers.Kind) bool {
-	return slices.Contains(kinds, providers.KindOf(err))
-}
-
-// OfSpecIf marks err as concerning only the spec that was tried, if it is of one of the kinds.
-func OfSpecIf(err error, kinds ...providers.Kind) error {
-	if IsKind(err, kinds...) {
-		return providers.OfSpec(err)
-	}
-	return err
+// CreateEach calls create with 0 to count-1, several at a time, and starts no more once one has failed. Its error
+// speaks for all: Unknown if any is, else the one that waiting is least likely to cure.
+func CreateEach(count int, create func(i int) error) error {
+	errs := make([]error, count)
+	inParallel(count, func(i int) bool {
+		errs[i] = create(i)
+		return errs[i] == nil
+	})
+	return weightiest(errs)
 }
 
 // byWeight orders the kinds by which speaks for a step whose requests ended differently. Unknown is first, because
@@ -49,8 +47,8 @@ var byWeight = []providers.Kind{
 	providers.Throttled, providers.Busy, providers.Transient,
 }
 
-// Weightiest returns the error that speaks for all, with the longest wait that any asks for; nil if all are nil.
-func Weightiest(errs []error) error {
+// weightiest returns the error that speaks for all, with the longest wait that any asks for; nil if all are nil.
+func weightiest(errs []error) error {
 	var chosen *providers.Error
 	var wait time.Duration
 	for _, err := range errs {
@@ -73,17 +71,17 @@ func Weightiest(errs []error) error {
 // gone, going or no member. Definite failures are reported by node, as the others may be going.
 func RemoveEach(ids []string, remove func(id string) error) (providers.RemoveReceipt, error) {
 	errs, tried := make([]error, len(ids)), make([]bool, len(ids))
-	InParallel(len(ids), func(i int) bool {
+	inParallel(len(ids), func(i int) bool {
 		errs[i], tried[i] = remove(ids[i]), true
 		return !IsKind(errs[i], providers.Throttled, providers.Auth)
 	})
 
 	unsettled := slices.DeleteFunc(slices.Clone(errs), func(err error) bool { return !IsKind(err, providers.Unknown, providers.Throttled) })
 	if len(unsettled) > 0 {
-		return providers.RemoveReceipt{}, Weightiest(unsettled)
+		return providers.RemoveReceipt{}, weightiest(unsettled)
 	}
 	// Only a rejected credential leaves machines untried here, and it would be rejected for them too.
-	rejected := Weightiest(errs)
+	rejected := weightiest(errs)
 	refused := map[string]error{}
 	for i, id := range ids {
 		if !tried[i] {

@@ -1,6 +1,7 @@
-// Package cloudkit holds what all cloud providers share: an HTTP transport that keeps to the account's budget,
-// errors that are safe to show, credentials, and lists shared between groups.
-package cloudkit
+// Package kit holds the parts that providers are made from: an HTTP transport that keeps to the account's budget,
+// errors that have a kind and are safe to show, credentials, user data, whole lists, and steps that take a request
+// for each machine. It links no cloud's SDK.
+package kit
 
 import (
 	"context"

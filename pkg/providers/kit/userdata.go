@@ -1,4 +1,4 @@
-package cloudkit
+package kit
 
 import (
 	"errors"
@@ -13,9 +13,6 @@ import (
 
 	"github.com/scaler/scaler/pkg/providers"
 )
-
-// minSecretLine keeps short lines of user data, such as "fi", from being blanked out of error messages.
-const minSecretLine = 8
 
 var userDataText = regexp.MustCompile(`(?i)user[ _]?data`)
 
@@ -44,17 +41,6 @@ func ReadUserData(inline, file string, limit int) (text string, fits bool, err e
 	read, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())), int64(2*limit+1)))
 	text = strings.ReplaceAll(string(read), "\r\n", "\n")
 	return text, len(text) <= limit, err
-}
-
-// UserDataSecrets returns what [Scrub] should look for: the user data, and each of its longer lines.
-func UserDataSecrets(userData string) []string {
-	secrets := []string{userData}
-	for line := range strings.Lines(userData) {
-		if line = strings.TrimSpace(line); len(line) >= minSecretLine {
-			secrets = append(secrets, line)
-		}
-	}
-	return secrets
 }
 
 // WithoutUserData withholds an API's message if it is about user data, which it may quote cut or escaped past recognition.

@@ -1,4 +1,4 @@
-package cloudkit
+package kit
 
 import (
 	"math"

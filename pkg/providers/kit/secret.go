@@ -1,4 +1,4 @@
-package cloudkit
+package kit
 
 import (
 	"cmp"
@@ -22,8 +22,8 @@ type Secret struct {
 	Env, File string
 }
 
-// Fields are the keys <name>Env and <name>File. Help names the credential: "the API token", for example.
-func Fields(name, help string) []providers.Field {
+// SecretFields are the keys <name>Env and <name>File. Help names the credential: "the API token", for example.
+func SecretFields(name, help string) []providers.Field {
 	return []providers.Field{
 		{Name: name + "Env", Type: providers.String, Help: "the environment variable that holds " + help},
 		{Name: name + "File", Type: providers.Path, Help: "the file that holds " + help},
@@ -42,7 +42,7 @@ func (s Secret) Read(defaultVars ...string) (string, error) {
 		names = []string{s.Env}
 	}
 	for _, name := range names {
-		if value := trim(os.Getenv(name)); value != "" {
+		if value := Env(name); value != "" {
 			return oneLine(value, name)
 		}
 	}
@@ -51,6 +51,16 @@ func (s Secret) Read(defaultVars ...string) (string, error) {
 			"its name is withheld, as it looks like the credential itself")
 	}
 	return "", providers.Errorf(providers.Auth, "no credential: set %s", cmp.Or(strings.Join(names, " or "), "its variable or file in the account"))
+}
+
+// Env returns the value of the first of the environment variables that has one, without white space around it.
+func Env(names ...string) string {
+	for _, name := range names {
+		if value := trim(os.Getenv(name)); value != "" {
+			return value
+		}
+	}
+	return ""
 }
 
 func readSecretFile(path string) (string, error) {
