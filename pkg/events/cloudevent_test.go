@@ -159,11 +159,21 @@ func TestUnreadableResultsAndEvents(t *testing.T) {
 }
 
 func BenchmarkResultEncode(b *testing.B) {
-	r := Result{ID: "job-812", Source: "web", Group: "gpu", Action: Add, Outcome: Completed, Request: json.RawMessage(addTwo), Time: nine}
-	b.ReportAllocs()
-	for b.Loop() {
-		if _, err := r.Encode(); err != nil {
-			b.Fatal(err)
-		}
+	r := Result{
+		ID: "job-812", Source: "web", Group: "gpu", Action: Add, Fingerprint: "0123456789abcdef", Outcome: Completed, Message: "added 1 node",
+		Added: []Node{{ID: "i-9", Name: "gpu-9", ProviderID: "p.i-9", CreatedAt: nine}}, Removed: []Node{}, Request: json.RawMessage(addTwo),
+	}
+	for name, write := range map[string]func() ([]byte, error){
+		"by hand":       func() ([]byte, error) { return r.AppendJSON(make([]byte, 0, 512)) },
+		"encoding-json": func() ([]byte, error) { return json.Marshal(&r) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := write(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

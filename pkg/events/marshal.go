@@ -10,7 +10,8 @@ import (
 // MarshalJSON writes the canonical form of r: keys in a fixed order, zero values left out except the size or count
 // that the action needs, durations like "1h30m" and times in UTC. It does not validate.
 //
-// Stored fingerprints are hashes of these bytes, so the form never changes.
+// Stored fingerprints are hashes of these bytes, so the form never changes. That, and not speed, is why encoding/json
+// does not write it: it escapes other characters.
 func (r Request) MarshalJSON() ([]byte, error) {
 	return r.canonical(), nil
 }

@@ -1,5 +1,5 @@
-// Package jsonout appends JSON piece by piece, for the few types that are written for every request. Reflection
-// takes a quarter of a worker's time in a burst.
+// Package jsonout appends JSON piece by piece, for the two types that encoding/json cannot serve: a result, where it
+// is too slow, and a request, whose bytes must never change.
 //
 // A method's prefix is written as it is, before the value: a key with its colon, and any comma or brace.
 // The methods named Optional write nothing at all for a zero value.
@@ -107,36 +107,15 @@ func (b Buffer) OptionalBool(prefix string, on bool) Buffer {
 
 // Time appends RFC 3339 text.
 func (b Buffer) Time(prefix string, t time.Time) Buffer {
-	b = append(b.Raw(prefix), '"')
-	year, month, day := t.Date()
-	if t.Location() != time.UTC || year < 0 || year > 9999 {
-		return append(t.AppendFormat(b, time.RFC3339Nano), '"')
-	}
-	// This is three times as fast as AppendFormat, and a record holds several times for each node.
-	hour, minute, second := t.Clock()
-	b = b.pair(year / 100).pair(year % 100).Raw("-").pair(int(month)).Raw("-").pair(day).
-		Raw("T").pair(hour).Raw(":").pair(minute).Raw(":").pair(second)
-	if n := t.Nanosecond(); n != 0 {
-		b = append(b.Raw(".").pair(n/1e7).pair(n/1e5%100).pair(n/1e3%100).pair(n/10%100), byte('0'+n%10))
-		for b[len(b)-1] == '0' {
-			b = b[:len(b)-1]
-		}
-	}
-	return b.Raw(`Z"`)
+	return append(t.AppendFormat(append(b.Raw(prefix), '"'), time.RFC3339Nano), '"')
 }
-
-func (b Buffer) pair(n int) Buffer { return append(b, byte('0'+n/10), byte('0'+n%10)) }
 
 // OptionalTime also leaves out a year that RFC 3339 cannot hold, which would make the whole text unreadable.
 func (b Buffer) OptionalTime(prefix string, t time.Time) Buffer {
-	if t.IsZero() {
+	if t.IsZero() || t.Year() < 0 || t.Year() > 9999 {
 		return b
 	}
-	out := b.Time(prefix, t)
-	if year := out[len(b)+len(prefix)+1:]; year[0] == '-' || year[4] != '-' {
-		return b
-	}
-	return out
+	return b.Time(prefix, t)
 }
 
 // List appends an array, with each item as write appends it.
