@@ -41,7 +41,7 @@ func (p *parser) readGroup(e entry) *Group {
 	g.settleDrain(account.Driver)
 
 	settings := g.draft.Settings
-	settings.Account, settings.Provider, settings.Keyless = account.Name, account.Driver.Name, account.Driver.Keyless
+	settings.Account, settings.Provider, settings.Keyless = account.Name, account.Driver.Name, !account.Driver.Capabilities(nil).TakesKey
 	settings.SettleTime, settings.Limits = account.SettleTime, account.Limits
 	settings.Home, settings.Specs = specs.home, specs.stored
 	if settings.Readiness == providerReadiness {

@@ -28,13 +28,41 @@ type Driver struct {
 
 	// Cloud is set if the provider costs money: a worker then needs to be told which NATS to use.
 	Cloud bool
-	// Keyless is set if the cloud cannot recognise a repeated create. A step whose outcome is unknown is then
-	// sent again only after the account's SettleTime, and Grow must look for its nodes before it creates any.
+	// Can declares what the provider can do. See [Driver.Capabilities] for a driver that leaves it nil.
+	Can *Capabilities
+	// Keyless is the opposite of [Capabilities.TakesKey], and outranks it.
 	Keyless bool
 	// NoFallbacks is set if a group's machines cannot be made from more than one spec.
 	NoFallbacks bool
 	// RateLimit is the budget of an account that names none. Zero means unlimited.
 	RateLimit RateLimit
+}
+
+// Capabilities are what a provider can do, and so how a worker drives it. Package providertest holds it to them.
+type Capabilities struct {
+	// NamesMachines is set if Grow's receipt lists the step's machines at once, and each has its Step in every list.
+	NamesMachines bool
+	// TakesKey is set if the cloud itself makes a repeated Grow harmless: by a token, unique names or a total.
+	// Otherwise a step whose outcome is unknown is sent again only after the account's SettleTime, and Grow must look
+	// for its nodes before it creates any.
+	TakesKey bool
+	// KeepsCount is set if the cloud keeps a count of machines and picks their names itself. It needs a [Withdrawer].
+	KeepsCount bool
+	// OwnUserData is set if each machine is made by itself and not from a template that all share, so that it can be
+	// given user data of its own. It needs NamesMachines.
+	OwnUserData bool
+}
+
+// Capabilities returns what a worker takes the driver's provider to be able to do. One that declares nothing takes
+// a key, and keeps a count if it is a [Withdrawer]. Only KeepsCount depends on opened, which may be nil.
+func (d Driver) Capabilities(opened Provider) Capabilities {
+	can := Capabilities{TakesKey: true, KeepsCount: true}
+	if d.Can != nil {
+		can = *d.Can
+	}
+	_, withdraws := opened.(Withdrawer)
+	can.TakesKey, can.KeepsCount = can.TakesKey && !d.Keyless, can.KeepsCount && withdraws
+	return can
 }
 
 // RateLimit is an account's API budget.

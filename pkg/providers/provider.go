@@ -27,7 +27,7 @@ type Provider interface {
 	Remove(ctx context.Context, group Group, step RemoveStep) (RemoveReceipt, error)
 }
 
-// Withdrawer is offered by every provider whose cloud keeps a count of machines and picks their names itself.
+// Withdrawer is offered by every provider whose cloud keeps a count of machines: see [Capabilities.KeepsCount].
 // The worker has one unanswered step at a time on such a group, and credits new nodes that
 // name no step to its oldest open one.
 type Withdrawer interface {

@@ -84,3 +84,28 @@ func TestAdmit(t *testing.T) {
 		t.Errorf("an ended context must use no budget: got %v after %d calls of the gate", err, asked)
 	}
 }
+
+func TestCapabilities(t *testing.T) {
+	type can = providers.Capabilities
+	var counter struct {
+		providers.Provider
+		providers.Withdrawer
+	}
+	for _, c := range []struct {
+		driver providers.Driver
+		opened providers.Provider
+		want   can
+	}{
+		{providers.Driver{}, nil, can{TakesKey: true}},
+		{providers.Driver{Keyless: true}, nil, can{}},
+		{providers.Driver{}, counter, can{TakesKey: true, KeepsCount: true}},
+		{providers.Driver{Can: &can{NamesMachines: true}}, counter, can{NamesMachines: true}},
+		{providers.Driver{Can: &can{KeepsCount: true}}, counter, can{KeepsCount: true}},
+		// One of our drivers, as a program may have changed it.
+		{providers.Driver{Can: &can{TakesKey: true, KeepsCount: true}, Keyless: true}, nil, can{}},
+	} {
+		if got := c.driver.Capabilities(c.opened); got != c.want {
+			t.Errorf("%+v with %T: got %+v, want %+v", c.driver, c.opened, got, c.want)
+		}
+	}
+}

@@ -181,13 +181,12 @@ func (l *loop) setUp(t *tenure, input *group.Input) fleet.Link {
 		settings = current.local.Settings
 	}
 	link, served := f.Link(l.token, settings)
-	_, counted := link.Provider.(providers.Withdrawer)
 	_, templated := link.Provider.(providers.Templater)
 	if settings != t.record.Settings {
 		t.nextTemplate = time.Time{}
 	}
 	input.Setup = group.Setup{
-		Settings: settings, Agreed: current.agreed, Served: served, Counted: counted, Templated: templated, Started: l.s.started,
+		Settings: settings, Agreed: current.agreed, Served: served, Counted: link.Can.KeepsCount, Templated: templated, Started: l.s.started,
 	}
 	return link
 }

@@ -61,6 +61,7 @@ func (f *Fleet) GroupsOf(account string) []string { return f.groupsOf[account] }
 type Link struct {
 	Account  *config.Account
 	Provider providers.Provider
+	Can      providers.Capabilities
 	local    *config.Group
 }
 
@@ -71,8 +72,8 @@ func (f *Fleet) Link(name string, settings *group.Settings) (Link, bool) {
 	if local == nil || settings == nil || local.Settings.Home != settings.Home || local.Settings.Account != settings.Account {
 		return Link{}, false
 	}
-	account := local.Settings.Account
-	return Link{Account: f.Config.Accounts[account], Provider: f.providers[account], local: local}, true
+	account, provider := f.Config.Accounts[local.Settings.Account], f.providers[local.Settings.Account]
+	return Link{Account: account, Provider: provider, Can: account.Driver.Capabilities(provider), local: local}, true
 }
 
 // Group is the group as its provider takes it, with one of its specs. A spec that this worker's configuration no

@@ -18,6 +18,7 @@ func Driver() providers.Driver {
 	return providers.Driver{
 		Name: "alicloud",
 		Open: open,
+		Can:  &providers.Capabilities{TakesKey: true, KeepsCount: true},
 		AccountFields: slices.Concat(
 			[]providers.Field{
 				{Name: "region", Type: providers.String, Locates: true, Help: "the region, such as cn-hangzhou; default $ALIBABA_CLOUD_REGION_ID or $REGION_ID"},

@@ -22,6 +22,7 @@ func Driver() providers.Driver {
 	return providers.Driver{
 		Name: "aws",
 		Open: open,
+		Can:  &providers.Capabilities{TakesKey: true, KeepsCount: true},
 		AccountFields: slices.Concat(
 			[]providers.Field{
 				{Name: "region", Type: providers.String, Locates: true, Help: "the region, such as eu-west-1; default $AWS_REGION or $AWS_DEFAULT_REGION"},

@@ -29,6 +29,7 @@ func Driver() providers.Driver {
 		Name:    name,
 		Aliases: []string{oldName},
 		Open:    open,
+		Can:     &providers.Capabilities{NamesMachines: true, OwnUserData: true},
 		AccountFields: slices.Concat(
 			[]providers.Field{
 				{Name: "projectID", Type: providers.String, Required: true, Locates: true,

@@ -22,6 +22,7 @@ func Driver() providers.Driver {
 	return providers.Driver{
 		Name: "hetzner",
 		Open: open,
+		Can:  &providers.Capabilities{NamesMachines: true, TakesKey: true, OwnUserData: true},
 		AccountFields: append(kit.SecretFields("token", "the project's API token (default: HCLOUD_TOKEN)"),
 			providers.Field{Name: "clusterName", Type: providers.String, Locates: true,
 				Help: "Keeps installations in one project apart: members carry the label " + clusterLabel + " with this value. Without it, they lack that label."},

@@ -23,6 +23,7 @@ func Driver() providers.Driver {
 	return providers.Driver{
 		Name: "local",
 		Open: open,
+		Can:  &providers.Capabilities{NamesMachines: true, TakesKey: true, OwnUserData: true},
 		AccountFields: []providers.Field{
 			{Name: "dir", Type: providers.Path, Required: true, Locates: true,
 				Help: "The folder that holds one file a node, <dir>/<group>/<node id>.json. Workers on one host may share it."},

@@ -20,8 +20,8 @@ func (s *session) tryEach(ctx context.Context, have []string) map[string]error {
 	if errs["Remove"] = err; err == nil {
 		errs["Remove"] = receipt.Refused[have[0]]
 	}
-	if withdrawer, ok := s.provider.(providers.Withdrawer); ok {
-		errs["Withdraw"] = withdrawer.Withdraw(ctx, s.a, providers.WithdrawStep{Key: newKey(), Total: len(have)})
+	if s.counts() {
+		errs["Withdraw"] = s.provider.(providers.Withdrawer).Withdraw(ctx, s.a, providers.WithdrawStep{Key: newKey(), Total: len(have)})
 	}
 	return errs
 }

@@ -1,7 +1,7 @@
 // Package providertest is the suite that every provider passes.
 //
-// It calls a provider as a worker would, and judges by the back end's own inventory. It suits clouds that name
-// their nodes at once, keyless ones and counting ones, and allows for slow boots and lagging lists.
+// It calls a provider as a worker would, and judges by the back end's own inventory. It holds the provider to
+// the [providers.Capabilities] that it declares, and allows for slow boots and lagging lists.
 //
 //	func TestProvider(t *testing.T) {
 //		providertest.Run(t, func(t *testing.T) providertest.Harness {
@@ -82,11 +82,12 @@ func (c testCase) check(t reporter, h Harness) {
 }
 
 var cases = []testCase{
+	{name: "declaration", run: declaration, applies: func(s *session) bool { return s.Driver.Can != nil }},
 	{name: "empty group", run: emptyGroup},
 	{name: "grow", run: growTwice},
 	{name: "unique stable ids", run: uniqueStableIDs},
 	{name: "repeated grow", run: repeatedGrow},
-	{name: "racing sends of one step", run: racingSends, applies: func(s *session) bool { return !s.Driver.Keyless }},
+	{name: "racing sends of one step", run: racingSends, applies: func(s *session) bool { return s.can().TakesKey }},
 	{name: "concurrent calls", run: concurrentCalls},
 	{name: "groups are isolated", run: isolatedGroups},
 	{name: "more than a page", run: moreThanAPage, applies: func(s *session) bool { return s.PageSize > 0 }},
@@ -103,4 +104,18 @@ var cases = []testCase{
 	{name: "lost reply", run: lostReply, applies: func(s *session) bool { return s.LoseReply != nil }},
 	{name: "broken credential", run: brokenCredential, applies: func(s *session) bool { return s.BreakCredential != nil }},
 	{name: "broken page", run: brokenPage, applies: func(s *session) bool { return s.BreakPage != nil }},
+}
+
+// declaration checks what needs no call. The other cases show whether the provider lives up to the rest.
+func declaration(s *session) {
+	switch can := *s.Driver.Can; {
+	case can.KeepsCount && !s.counts():
+		s.t.Fatalf("the driver declares KeepsCount, but its provider is no Withdrawer")
+	case can.TakesKey && s.Driver.Keyless:
+		s.t.Fatalf("the driver declares TakesKey, but is Keyless")
+	case can.KeepsCount && can.NamesMachines:
+		s.t.Fatalf("the driver declares NamesMachines, but a cloud that keeps a count names them itself")
+	case can.OwnUserData && !can.NamesMachines:
+		s.t.Fatalf("the driver declares OwnUserData, which needs NamesMachines")
+	}
 }

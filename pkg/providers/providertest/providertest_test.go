@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 // verdict collects what a case would have told testing.T.
@@ -43,14 +45,17 @@ func judge(t *testing.T, c testCase, h Harness) (failures string) {
 func TestSoundProvidersPass(t *testing.T) {
 	ran := map[string]bool{}
 	for _, style := range []style{named, keyless, counting} {
-		probe := newSession(t, newCloud(style, ""))
-		for _, c := range cases {
-			if c.applies != nil && !c.applies(probe) {
-				continue
-			}
-			ran[c.name] = true
-			if failures := judge(t, c, newCloud(style, "")); failures != "" {
-				t.Errorf("a sound %s provider fails %q: %s", style, c.name, failures)
+		truth := &providers.Capabilities{NamesMachines: style != counting, TakesKey: style != keyless, KeepsCount: style == counting}
+		for _, can := range []*providers.Capabilities{nil, truth} {
+			probe := newSession(t, declaring(style, can))
+			for _, c := range cases {
+				if c.applies != nil && !c.applies(probe) {
+					continue
+				}
+				ran[c.name] = true
+				if failures := judge(t, c, declaring(style, can)); failures != "" {
+					t.Errorf("a sound %s provider that declares %+v fails %q: %s", style, can, c.name, failures)
+				}
 			}
 		}
 	}
@@ -92,5 +97,31 @@ func TestBrokenProvidersFail(t *testing.T) {
 				t.Errorf("%q reported %q, want %q", c.name, failures, broken.with)
 			}
 		})
+	}
+}
+
+// declaring is a sound provider that says nothing of itself but can, unless that is nil.
+func declaring(style style, can *providers.Capabilities) Harness {
+	h := newCloud(style, "")
+	h.Driver.Can, h.Driver.Keyless = can, h.Driver.Keyless && can == nil
+	return h
+}
+
+func TestFalseDeclarationsFail(t *testing.T) {
+	for _, lie := range []struct {
+		style       style
+		can         providers.Capabilities
+		fails, with string
+	}{
+		{keyless, providers.Capabilities{TakesKey: true}, "repeated grow", "has 9 machines, want 3"},
+		{named, providers.Capabilities{TakesKey: true, KeepsCount: true}, "declaration", "no Withdrawer"},
+		{counting, providers.Capabilities{TakesKey: true}, "grow", "needs KeepsCount"},
+		{counting, providers.Capabilities{TakesKey: true, KeepsCount: true, NamesMachines: true}, "grow", "the receipt names []"},
+		{counting, providers.Capabilities{TakesKey: true, KeepsCount: true, OwnUserData: true}, "declaration", "needs NamesMachines"},
+	} {
+		c := cases[slices.IndexFunc(cases, func(c testCase) bool { return c.name == lie.fails })]
+		if failures := judge(t, c, declaring(lie.style, &lie.can)); !strings.Contains(failures, lie.with) {
+			t.Errorf("a %s provider that declares %+v: %q reported %q, want %q", lie.style, lie.can, c.name, failures, lie.with)
+		}
 	}
 }

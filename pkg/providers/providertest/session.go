@@ -87,11 +87,9 @@ func (s *session) requests() int {
 	return s.Requests()
 }
 
-// counts tells whether the cloud keeps a count and picks its machines' names itself.
-func (s *session) counts() bool {
-	_, ok := s.provider.(providers.Withdrawer)
-	return ok
-}
+func (s *session) can() providers.Capabilities { return s.Driver.Capabilities(s.provider) }
+
+func (s *session) counts() bool { return s.can().KeepsCount }
 
 func (s *session) inventory(group providers.Group) []string {
 	return slices.Sorted(slices.Values(s.Inventory(group)))
@@ -159,7 +157,7 @@ func (s *session) sendGrow(p providers.Provider, group providers.Group, step pro
 	var receipt providers.GrowReceipt
 	first := step
 	err := s.eventually(func(ctx context.Context) (err error) {
-		if step.Resend && s.Driver.Keyless {
+		if step.Resend && !s.Driver.Capabilities(p).TakesKey {
 			time.Sleep(s.Account.SettleTime)
 		}
 		receipt, err = p.Grow(ctx, group, step)
@@ -234,7 +232,7 @@ func (s *session) observe(ctx context.Context, p providers.Provider, group provi
 		}
 	}
 	if seen.Undelivered < 0 || seen.Undelivered > 0 && !s.counts() {
-		return seen, backoff.Permanent(fmt.Errorf("%d undelivered: it cannot be negative, and needs a Withdrawer", seen.Undelivered))
+		return seen, backoff.Permanent(fmt.Errorf("%d undelivered: it cannot be negative, and needs KeepsCount and a Withdrawer", seen.Undelivered))
 	}
 	return seen, nil
 }
@@ -297,8 +295,8 @@ func (s *session) grow(group providers.Group, count int) []string {
 	}
 	s.checkReceipt(receipt, added)
 	for _, node := range slices.Concat(nodes, receipt.Nodes) {
-		if node.Step != "" && (node.Step == step.Key) != slices.Contains(added, node.ID) {
-			s.t.Fatalf("node %s names step %s, but step %s made %v", node.ID, node.Step, step.Key, added)
+		if (node.Step != "" || s.can().NamesMachines) && (node.Step == step.Key) != slices.Contains(added, node.ID) {
+			s.t.Fatalf("node %s names step %q, but step %s made %v", node.ID, node.Step, step.Key, added)
 		}
 	}
 	return ids(nodes)
@@ -307,7 +305,7 @@ func (s *session) grow(group providers.Group, count int) []string {
 func (s *session) checkReceipt(receipt providers.GrowReceipt, made []string) {
 	s.t.Helper()
 	named := ids(receipt.Nodes)
-	comeLater := s.counts() || receipt.Ref != ""
+	comeLater := !s.can().NamesMachines && (s.counts() || receipt.Ref != "")
 	if len(without(named, made)) > 0 || !comeLater && !slices.Equal(named, made) {
 		s.t.Fatalf("the receipt names %v, but the step made %v", named, made)
 	}
