@@ -38,6 +38,10 @@ func (a api) nodePage(ctx context.Context, limit int, next string) (*corev1.Node
 	if page.ResourceVersion == "" {
 		return nil, fmt.Errorf("list Nodes: the answer from %s is not a list of Nodes", request.URL().Host)
 	}
+	for i := range page.Items {
+		// These are most of a Node, and all pages are held until the last has come.
+		page.Items[i].ManagedFields, page.Items[i].Status.Images = nil, nil
+	}
 	return &page, nil
 }
 

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
 )
 
 const (
@@ -36,7 +40,7 @@ type view struct {
 	began time.Time
 	// watching ends with the watch.
 	watching context.Context
-	stop     context.CancelFunc
+	stop     context.CancelCauseFunc
 }
 
 func newDirectory() *directory {
@@ -82,49 +86,51 @@ func (d *directory) read(ctx context.Context, server api, after time.Time) (*ind
 
 func (d *directory) dropView() {
 	if d.view != nil {
-		d.view.stop()
+		d.view.stop(nil)
 		d.view = nil
 	}
 }
 
+// list returns once the Nodes are listed and their watch is open. The first failure ends the view.
 func (d *directory) list(ctx context.Context, server api) (*view, error) {
-	v := &view{index: newIndex(), began: time.Now()}
-	var version string
-	for next, more := "", true; more; more = next != "" {
-		page, err := server.nodePage(ctx, pageSize, next)
-		if err != nil {
-			return nil, err
-		}
-		for i := range page.Items {
-			v.put(entryOf(&page.Items[i]))
-		}
-		version, next = page.ResourceVersion, page.Continue
-	}
-
 	// The watch outlives its caller, who bounds only its opening.
-	v.watching, v.stop = context.WithTimeout(d.ctx, watchLife)
-	defer context.AfterFunc(ctx, v.stop)()
-	changes, err := server.watchNodes(v.watching, version)
-	if err != nil {
-		v.stop()
-		return nil, err
+	watching, stop := context.WithCancelCause(d.ctx)
+	v, opened := &view{index: newIndex(), began: time.Now(), watching: watching, stop: stop}, make(chan struct{})
+	open := sync.OnceFunc(func() { close(opened) })
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			page, err := server.nodePage(ctx, int(options.Limit), options.Continue)
+			if err != nil {
+				stop(err)
+			}
+			return page, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			changes, err := server.watchNodes(ctx, options.ResourceVersion)
+			if err != nil {
+				stop(err)
+			} else {
+				open()
+			}
+			return changes, err
+		},
 	}
-	go v.follow(changes)
-	return v, nil
+	go func() {
+		life, cancel := context.WithTimeout(watching, watchLife)
+		defer cancel()
+		stop(cache.NewReflector(listFirst{source}, &corev1.Node{}, v.nodes, 0).ListAndWatchWithContext(life))
+	}()
+	select {
+	case <-opened:
+		return v, nil
+	case <-ctx.Done():
+		stop(fmt.Errorf("list Nodes: %w", ctx.Err()))
+	case <-watching.Done():
+	}
+	return nil, context.Cause(watching)
 }
 
-func (v *view) follow(changes watch.Interface) {
-	defer v.stop()
-	defer changes.Stop()
-	for change := range changes.ResultChan() {
-		switch node, isNode := change.Object.(*corev1.Node); {
-		case !isNode:
-			// An error, after which changes may be missing.
-			return
-		case change.Type == watch.Deleted:
-			v.drop(node.Name)
-		case change.Type == watch.Added, change.Type == watch.Modified:
-			v.put(entryOf(node))
-		}
-	}
-}
+// listFirst keeps client-go from asking a watch for the list.
+type listFirst struct{ *cache.ListWatch }
+
+func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }

@@ -3,10 +3,10 @@ package kube
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -60,57 +60,35 @@ func isReady(node *corev1.Node) bool {
 }
 
 // index holds a cluster's Nodes. A machine that has registered under two names has two.
-type index struct {
-	mu     sync.RWMutex
-	byName map[string]entry
-	names  map[machineID][]string
-}
+type index struct{ nodes cache.Indexer }
 
-func newIndex() *index { return &index{byName: map[string]entry{}, names: map[machineID][]string{}} }
+const byMachine = "machine"
 
-func (x *index) put(e entry) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.dropLocked(e.name)
-	x.byName[e.name] = e
-	if e.machine.id != "" {
-		x.names[e.machine] = append(x.names[e.machine], e.name)
-	}
-}
+func (m machineID) key() string { return m.scheme + "://" + m.id }
 
-func (x *index) drop(name string) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.dropLocked(name)
-}
-
-func (x *index) dropLocked(name string) {
-	machine := x.byName[name].machine
-	delete(x.byName, name)
-	x.names[machine] = slices.DeleteFunc(x.names[machine], func(other string) bool { return other == name })
-	if len(x.names[machine]) == 0 {
-		delete(x.names, machine)
-	}
+func newIndex() *index {
+	machineOf := func(stored any) ([]string, error) { return []string{stored.(entry).machine.key()}, nil }
+	reduce := func(node any) (any, error) { return entryOf(node.(*corev1.Node)), nil }
+	return &index{cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{byMachine: machineOf}, cache.WithTransformer(reduce))}
 }
 
 // of returns a machine's Nodes.
-func (x *index) of(providerID string) []entry {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	var entries []entry
-	for _, name := range x.names[parseProviderID(providerID)] {
-		entries = append(entries, x.byName[name])
+func (x *index) of(providerID string) (entries []entry) {
+	if machine := parseProviderID(providerID); machine.id != "" {
+		found, _ := x.nodes.ByIndex(byMachine, machine.key()) // Only an unknown index fails.
+		for _, stored := range found {
+			entries = append(entries, stored.(entry))
+		}
 	}
 	return entries
 }
 
 // lookalikes returns the Nodes that have a machine's name or address, and no provider id to show that they are another's.
 func (x *index) lookalikes(machine events.Node) []entry {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
 	scheme := parseProviderID(machine.ProviderID).scheme
 	var entries []entry
-	for _, e := range x.byName {
+	for _, stored := range x.nodes.List() {
+		e := stored.(entry)
 		if e.machine.id != "" && e.machine.scheme == scheme {
 			continue
 		}

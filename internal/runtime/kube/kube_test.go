@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
@@ -37,7 +39,7 @@ func TestProviderIDs(t *testing.T) {
 		{"", "", false},
 	} {
 		x := newIndex()
-		x.put(entry{name: "n", machine: parseProviderID(c.theirs)})
+		must(t, x.nodes.Add(&corev1.Node{Spec: corev1.NodeSpec{ProviderID: c.theirs}}))
 		if found := len(x.of(c.ours)) == 1; found != c.same {
 			t.Errorf("%q finds %q: %t", c.ours, c.theirs, found)
 		}

@@ -34,6 +34,8 @@ type fake struct {
 	nodes   map[string]*corev1.Node
 	pods    map[string]*corev1.Pod
 	watches []chan change
+	// history is what a watch from an earlier version is sent first.
+	history []change
 	// deaf watches hear of no change.
 	deaf bool
 	// budgets names, by pod, the disruption budget that allows no eviction.
@@ -150,6 +152,7 @@ func (f *fake) changed(kind string, node *corev1.Node) {
 	f.version++
 	node.ResourceVersion = strconv.Itoa(f.version)
 	if !f.deaf {
+		f.history = append(f.history, change{kind, *node.DeepCopy()})
 		for _, watch := range f.watches {
 			watch <- change{kind, *node.DeepCopy()}
 		}
@@ -194,6 +197,12 @@ func (f *fake) watch(w http.ResponseWriter, r *http.Request) {
 	f.handle("watch", func(http.ResponseWriter, *http.Request) {
 		changes = make(chan change, 100)
 		f.watches = append(f.watches, changes)
+		from, _ := strconv.Atoi(r.URL.Query().Get("resourceVersion"))
+		for _, past := range f.history {
+			if version, _ := strconv.Atoi(past.Object.ResourceVersion); version > from {
+				changes <- past
+			}
+		}
 	})(w, r)
 	for changes != nil {
 		_ = http.NewResponseController(w).Flush()
