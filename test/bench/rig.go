@@ -20,6 +20,7 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/worker"
+	"github.com/scaler/scaler/test/rigs/natscluster"
 )
 
 const (
@@ -83,7 +84,7 @@ func (r *rig) start(ctx context.Context, s servers) (err error) {
 		r.url = server.URL()
 		r.onClose(server.Stop)
 	} else {
-		cluster, err := embedded.StartClusterWith(options)
+		cluster, err := natscluster.StartWith(options)
 		if err != nil {
 			return err
 		}

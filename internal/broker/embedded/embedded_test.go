@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/scaler/scaler/internal/broker/embedded"
+	"github.com/scaler/scaler/test/rigs/natscluster"
 )
 
 func start(t *testing.T, options embedded.Options) *embedded.Server {
@@ -109,7 +110,7 @@ func TestReportsAnUnusableStore(t *testing.T) {
 
 func TestClusterReplicatesAndTakesAMemberBack(t *testing.T) {
 	t.Parallel()
-	cluster, err := embedded.StartCluster(t.TempDir(), zerolog.Nop())
+	cluster, err := natscluster.Start(t.TempDir(), zerolog.Nop())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -41,13 +41,13 @@ type Options struct {
 	ShowStoreLimit bool
 	// Logger receives the server's log. The zero value discards it.
 	Logger zerolog.Logger
+	// Customize, if set, may change the settings before each start.
+	Customize func(*server.Options)
 }
 
 // Server is a nats-server that can be stopped and started again with the same address and data.
 type Server struct {
 	options Options
-	// customize adds a cluster member's settings.
-	customize func(*server.Options)
 
 	// wrecked gets an error when the running server stops taking writes.
 	wrecked chan error
@@ -145,8 +145,8 @@ func (s *Server) start() (err error) {
 		}
 		_ = listener.Close()
 	}
-	if s.customize != nil {
-		s.customize(settings)
+	if s.options.Customize != nil {
+		s.options.Customize(settings)
 	}
 	if s.running, err = server.NewServer(settings); err != nil {
 		return fmt.Errorf("embedded NATS: %w", err)

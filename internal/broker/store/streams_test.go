@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
-	"github.com/scaler/scaler/internal/broker/embedded"
 	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/test/rigs/natscluster"
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
@@ -61,7 +61,7 @@ func TestAStreamOfAnotherKindIsRefusedNotReplaced(t *testing.T) {
 
 func TestReplicasOnlyGrow(t *testing.T) {
 	t.Parallel()
-	cluster, err := embedded.StartCluster(t.TempDir(), zerolog.Nop())
+	cluster, err := natscluster.Start(t.TempDir(), zerolog.Nop())
 	must(t, err)
 	t.Cleanup(cluster.Stop)
 	s := storetest.Connect(t, cluster.URL())

@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -152,7 +151,7 @@ func readHetznerConfig(env hetznerVariables, out *document) (config *hetznerConf
 		return nil, fmt.Errorf("%s cannot be read: %w", name, cmp.Or(errors.Unwrap(err), err))
 	}
 	config = &hetznerConfig{}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data); err == nil {
+	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
 		err = json.Unmarshal(data, config)
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {

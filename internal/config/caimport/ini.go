@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"gopkg.in/gcfg.v1"
@@ -29,7 +28,7 @@ var longName = regexp.MustCompile(`"[^" ]{25,}"`)
 func readINI[T any](path string, into *T) error {
 	data, err := userfile.Read(path, maxINIMiB)
 	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
 	if err != nil {
 		return fmt.Errorf("--cloud-config: %w", err)

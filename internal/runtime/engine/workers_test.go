@@ -10,13 +10,13 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
-	"github.com/scaler/scaler/internal/broker/embedded"
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/runtime/telemetry"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/natscluster"
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
@@ -236,7 +236,7 @@ func TestASaveThatTimesOutAndLandsIsAppliedOnce(t *testing.T) {
 
 func TestAClusterCarriesOnWithoutItsStreamLeader(t *testing.T) {
 	t.Parallel()
-	cluster, err := embedded.StartCluster(t.TempDir(), zerolog.Nop())
+	cluster, err := natscluster.Start(t.TempDir(), zerolog.Nop())
 	must(t, err)
 	t.Cleanup(cluster.Stop)
 	r := rigOn(t, cluster.URL(), storetest.Connect(t, cluster.URL()))

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/encoding"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -69,7 +68,7 @@ func readSecretFile(path string) (string, error) {
 		return "", providers.Errorf(providers.Auth, "no credential: %w", userfile.Discreet(err))
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, textunicode.BOMOverride(encoding.Nop.NewDecoder())), maxSecretBytes+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, textunicode.BOMOverride(transform.Nop)), maxSecretBytes+1))
 	value := trim(string(text))
 	switch {
 	case err != nil:

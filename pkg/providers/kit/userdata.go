@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -38,7 +37,7 @@ func ReadUserData(inline, file string, limit int) (text string, fits bool, err e
 		source = opened
 	}
 	// Line ends can halve the length at most.
-	read, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())), int64(2*limit+1)))
+	read, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), int64(2*limit+1)))
 	text = strings.ReplaceAll(string(read), "\r\n", "\n")
 	return text, len(text) <= limit, err
 }

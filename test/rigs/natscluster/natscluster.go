@@ -1,4 +1,5 @@
-package embedded
+// Package natscluster runs a JetStream cluster inside a test.
+package natscluster
 
 import (
 	"errors"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/rs/zerolog"
+
+	"github.com/scaler/scaler/internal/broker/embedded"
 )
 
 const (
@@ -17,19 +20,19 @@ const (
 	electionTimeout = 2 * time.Minute
 )
 
-// Cluster is three servers in this process that form one JetStream cluster. It is meant for tests.
+// Cluster is three servers in this process that form one JetStream cluster.
 type Cluster struct {
 	// Servers are named n0, n1 and n2, after their index. Each can be stopped and restarted.
-	Servers []*Server
+	Servers []*embedded.Server
 }
 
-// StartCluster returns a cluster that can place a stream with three replicas. Its data goes under dir.
-func StartCluster(dir string, logger zerolog.Logger) (*Cluster, error) {
-	return StartClusterWith(Options{Dir: dir, Logger: logger})
+// Start returns a cluster that can place a stream with three replicas. Its data goes under dir.
+func Start(dir string, logger zerolog.Logger) (*Cluster, error) {
+	return StartWith(embedded.Options{Dir: dir, Logger: logger})
 }
 
-// StartClusterWith is StartCluster for members that have further options. Port is ignored.
-func StartClusterWith(options Options) (*Cluster, error) {
+// StartWith is Start for members that have further options. Port is ignored.
+func StartWith(options embedded.Options) (*Cluster, error) {
 	cluster := &Cluster{}
 	if err := cluster.start(options); err != nil {
 		cluster.Stop()
@@ -38,32 +41,30 @@ func StartClusterWith(options Options) (*Cluster, error) {
 	return cluster, nil
 }
 
-func (c *Cluster) start(shared Options) (err error) {
+func (c *Cluster) start(shared embedded.Options) (err error) {
 	var routePorts [clusterSize]int
 	for i := range routePorts {
-		if routePorts[i], err = FreePort(); err != nil {
+		if routePorts[i], err = embedded.FreePort(); err != nil {
 			return err
 		}
 	}
 	for i, routePort := range routePorts {
 		name := fmt.Sprintf("n%d", i)
-		port, err := FreePort()
+		port, err := embedded.FreePort()
 		if err != nil {
 			return err
 		}
 		options := shared
 		options.Dir, options.Port, options.Logger = filepath.Join(shared.Dir, name), port, shared.Logger.With().Str("server", name).Logger()
-		member := &Server{
-			options: options,
-			customize: func(settings *server.Options) {
-				settings.ServerName = name
-				settings.Cluster = server.ClusterOpts{Name: "scaler", Host: host, Port: routePort}
-				for _, peer := range routePorts {
-					settings.Routes = append(settings.Routes, &url.URL{Scheme: "nats-route", Host: address(peer)})
-				}
-			},
+		options.Customize = func(settings *server.Options) {
+			settings.ServerName = name
+			settings.Cluster = server.ClusterOpts{Name: "scaler", Host: settings.Host, Port: routePort}
+			for _, peer := range routePorts {
+				settings.Routes = append(settings.Routes, &url.URL{Scheme: "nats-route", Host: fmt.Sprint(settings.Host, ":", peer)})
+			}
 		}
-		if err := member.Restart(); err != nil {
+		member, err := embedded.Start(options)
+		if err != nil {
 			return err
 		}
 		c.Servers = append(c.Servers, member)
