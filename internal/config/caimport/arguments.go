@@ -1,6 +1,7 @@
 package caimport
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,19 +13,40 @@ const autoDiscovery = "node-group-auto-discovery"
 var (
 	flagShape = regexp.MustCompile(`(?s)^--?([A-Za-z][\w.-]*)(=.*)?$`)
 	reference = regexp.MustCompile(`\$\([A-Za-z_]\w*\)`)
+	// nextFlag is a flag within an argument, after what a shell's line or a YAML list puts between two.
+	nextFlag = regexp.MustCompile(`(?:\s+[-\\])*\s+(--[A-Za-z]|-[A-Za-z][\w.-]*=)`)
+	spaced   = regexp.MustCompile(`^(--[\w.-]+)\s+(\S)`)
 )
+
+// unpack parts an argument that holds several: the JSON list that kubectl prints, or a quoted command.
+func unpack(arg string) (args []string) {
+	if json.Unmarshal([]byte(arg), &args) == nil && args != nil {
+		return args
+	}
+	arg = strings.TrimPrefix(strings.TrimSpace(arg), "- ")
+	// No argument can hold a NUL.
+	args = strings.Split(nextFlag.ReplaceAllString(arg, "\x00$1"), "\x00")
+	for i := range args {
+		args[i] = spaced.ReplaceAllString(args[i], "$1=$2")
+	}
+	return args
+}
 
 // SplitArguments sorts a Deployment's command into the flags that are known, with their values, and the names of the
 // others. It needs no list of those, which each release changes: a word after a flag is that flag's value.
-func SplitArguments(args []string, known func(name string) bool) (own, others []string, err error) {
+func SplitArguments(command []string, known func(name string) bool) (own, others []string, err error) {
+	var args []string
+	for _, arg := range command {
+		args = append(args, unpack(arg)...)
+	}
 	// A lone dash is what a pasted YAML list leaves.
-	args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "-" || arg == "--" })
+	args = slices.DeleteFunc(args, func(arg string) bool { return arg == "-" || arg == "--" })
 	for len(args) > 0 {
 		arg := strings.TrimSpace(args[0])
 		args = args[1:]
 		parts := flagShape.FindStringSubmatch(arg)
 		if parts == nil {
-			if !strings.HasSuffix(arg, "cluster-autoscaler") {
+			if arg != "" && !strings.HasSuffix(arg, "cluster-autoscaler") {
 				return nil, nil, fmt.Errorf("%.80q follows no flag; write each as --name=value", arg)
 			}
 			continue

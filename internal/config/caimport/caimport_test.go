@@ -186,3 +186,19 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestACommandMayComeAsOneArgument(t *testing.T) {
+	want := []string{"--cloud-provider=aws", "--nodes=1:3:my workers", "--nodes=0:2:gpu"}
+	known := func(name string) bool { return name != "v" }
+	for _, args := range [][]string{
+		{`["./cluster-autoscaler"]`, `["--v=4","--cloud-provider=aws","--nodes","1:3:my workers","--nodes=0:2:gpu"]`, ""},
+		{"./cluster-autoscaler --v 4 --cloud-provider=aws \\\n  --nodes=1:3:my workers --nodes 0:2:gpu"},
+		{"  - ./cluster-autoscaler\n  - --v=4\n  - --cloud-provider=aws\n  - --nodes=1:3:my workers\n  - --nodes=0:2:gpu\n"},
+		{"--v", "--cloud-provider aws", "--nodes=1:3:my workers --nodes=0:2:gpu"},
+	} {
+		own, others, err := SplitArguments(args, known)
+		if err != nil || !slices.Equal(own, want) || !slices.Equal(others, []string{"v"}) {
+			t.Errorf("%q: %q, %q, %v", args, own, others, err)
+		}
+	}
+}
