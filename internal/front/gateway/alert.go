@@ -39,6 +39,8 @@ type alert struct {
 	startsAt, endsAt         time.Time
 	count                    int
 	ttl                      time.Duration
+	// annotated means that an annotation names the group, so earlier firings may have named another.
+	annotated bool
 }
 
 type sentAlert struct {
@@ -76,6 +78,7 @@ func parseAlert(text json.RawMessage, webhookStatus string) (alert, error) {
 		formErr = fmt.Errorf("%.80s cannot be a JSON %s", cmp.Or(mismatch.Field, "an alert"), mismatch.Value)
 	}
 	a := alert{group: sent.setting(groupKey), fingerprint: sent.fingerprint(), name: string(sent.Labels[model.AlertNameLabel])}
+	a.annotated = strings.TrimSpace(string(sent.Labels[groupKey])) == ""
 	var startErr, endErr, countErr, ttlErr error
 	a.startsAt, startErr = parseInstant("startsAt", sent.StartsAt)
 	a.endsAt, endErr = parseInstant("endsAt", sent.EndsAt)

@@ -59,6 +59,9 @@ func (g *Gateway) postAlerts(w http.ResponseWriter, r *http.Request, source stri
 		alert, err := parseAlert(text, string(sent.Status))
 		d := delivery{alert, &answer.Alerts[i]}
 		*d.report = alertReport{Fingerprint: fmt.Sprintf("%.128s", alert.fingerprint), Group: fmt.Sprintf("%.128s", alert.group), Outcome: unstored}
+		if alert.resolved && (err != nil || alert.annotated) {
+			strays[alert.fingerprint] = d
+		}
 		if err == nil {
 			byGroup[alert.group] = append(byGroup[alert.group], d)
 			continue
@@ -66,9 +69,6 @@ func (g *Gateway) postAlerts(w http.ResponseWriter, r *http.Request, source stri
 		d.report.Outcome, d.report.Detail = rejected, err.Error()
 		if _, foreign := errors.AsType[notForScaler](err); foreign {
 			d.report.Outcome = ignored
-		}
-		if alert.resolved {
-			strays[alert.fingerprint] = d
 		}
 	}
 	var groups errgroup.Group
@@ -79,7 +79,7 @@ func (g *Gateway) postAlerts(w http.ResponseWriter, r *http.Request, source stri
 	return g.answerWebhook(w, r, source, answer, cmp.Or(groups.Wait(), g.deliverStrays(r.Context(), source, strays)))
 }
 
-// deliverStrays takes resolutions that name no usable group, by fingerprint, to whichever groups have their claims.
+// deliverStrays takes resolutions whose group is in doubt, by fingerprint, to whichever groups have their claims.
 func (g *Gateway) deliverStrays(ctx context.Context, source string, strays map[string]delivery) error {
 	if len(strays) == 0 {
 		return nil
@@ -101,7 +101,8 @@ func (g *Gateway) deliverStrays(ctx context.Context, source string, strays map[s
 				return unlessUnknown(err)
 			}
 			for fingerprint := range past.live {
-				if stray, found := strays[fingerprint]; found && err == nil {
+				stray, found := strays[fingerprint]
+				if delivered := stray.group == name && stray.checkGroup() == nil; found && !delivered && err == nil {
 					report := alertReport{Fingerprint: fingerprint, Group: name, Outcome: unstored}
 					err = past.deliver(ctx, delivery{stray.alert, &report})
 					reporting.Lock()

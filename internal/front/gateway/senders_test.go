@@ -66,6 +66,25 @@ func TestAResolutionWithoutAGroupEndsOnlyItsOwnClaim(t *testing.T) {
 	r.expectTarget(1)
 }
 
+// An annotation, unlike a label, can change while its alert fires: a template loses a value, or the rule is edited.
+func TestAResolutionEndsItsClaimWhenItsAnnotationNamesAnotherGroup(t *testing.T) {
+	t.Parallel()
+	r := start(t, "")
+	annotated := func(alert, group string) string {
+		return strings.Replace(without(alert, "scale_group"), `"scale_count"`, `"scale_group":"`+group+`","scale_count"`, 1)
+	}
+	r.notify(annotated(firing(0, 2), "demo"))
+	r.expectTarget(2)
+	if got := r.notify(annotated(resolved(0, 1), "dem")); !slices.Equal(got, []alertOutcome{released}) {
+		t.Error(got)
+	}
+	r.expectTarget(0)
+	if got := r.notify(annotated(resolved(2, 3), "demo"), annotated(firing(4, 1), "demo")); !slices.Equal(got, []alertOutcome{released, claimed}) {
+		t.Error(got)
+	}
+	r.expectTarget(1)
+}
+
 func TestAnEpisodeEndedByTheLastReleaseIsStillOver(t *testing.T) {
 	t.Parallel()
 	r := start(t, "")
