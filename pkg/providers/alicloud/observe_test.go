@@ -175,6 +175,17 @@ func TestRevisionAndTemplateFollowTheSource(t *testing.T) {
 	}
 }
 
+func TestATemplateOutlivesALookUpThatIsDenied(t *testing.T) {
+	r := newRig(t, ess.Options{})
+	r.SetSource(web, ess.Source{InstanceType: "ecs.g8y.small", Tags: map[string]string{"team": "ml"}})
+	r.Refuse("DescribeInstanceTypes", http.StatusForbidden, "Forbidden.RAM")
+	got, err := r.p.Template(t.Context(), r.group)
+	r.expect("", err)
+	if got.Labels["team"] != "ml" || got.InstanceType != "ecs.g8y.small" || len(got.Faults) != 1 {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestAnInstanceNewerThanTheLastListCannotSlipBetweenPages(t *testing.T) {
 	r := newRig(t, ess.Options{})
 	r.SetPageSize(3)

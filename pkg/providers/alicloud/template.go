@@ -38,7 +38,12 @@ func (p *provider) Template(ctx context.Context, group providers.Group) (provide
 	if err == nil && template.InstanceType != "" {
 		err = p.fromInstanceType(ctx, &template)
 	}
-	if err != nil {
+	switch providers.KindOf(err) {
+	case "":
+	case providers.Auth, providers.Permanent:
+		// Asking again would not help, and the group's own template may give what is missing.
+		template.Faults = []string{"a look-up failed, and what it would tell is left out: " + err.Error()}
+	default:
 		return providers.Template{}, err
 	}
 	return template, nil
