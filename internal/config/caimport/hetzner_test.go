@@ -112,7 +112,7 @@ func TestHetznerPoolWithTheLongestLabel(t *testing.T) {
 
 func TestHetznerUsesOrNamesEveryKey(t *testing.T) {
 	flags := hetznerFlags(t, map[string]string{
-		"FIREWALL": "all", "IMAGE": "hunter2", "SERVER_CREATION_TIMEOUT": "9", "NETWROK": "hunter2", "TOKEN": "hunter2",
+		"FIREWALL": "all", "IMAGE": "hunter2", "SERVER_CREATION_TIMEOUT": "9", "NETWORKS": "hunter2", "TOKEN": "hunter2",
 		"CLUSTER_CONFIG": encoded(`{"imagesForArch": {"amd64": "debian-12", "riscv": "hunter2"}, "later": "hunter2", "nodeConfigs": {"spare": {},
 			"pool1": {"Firewalls": ["web", "all"], "volumes": ["hunter2"], "serverLabels": {"hcloud/node-group": "x"},
 				"taints": [{"key": "a", "effect": "NoExecute", "timeAdded": null}]}}}`),
@@ -120,6 +120,6 @@ func TestHetznerUsesOrNamesEveryKey(t *testing.T) {
 	flags.Nodes, flags.Region = flags.Nodes[:1], "fsn1"
 	result, cfg := imported(t, flags)
 	expectJSON(t, cfg.Groups["pool1"].Specs[0], `{"firewalls":["all","web"],"image":"debian-12","location":"fsn1","serverType":"cpx32"}`)
-	expectUnused(t, result, "--region", "$HCLOUD_IMAGE", "$HCLOUD_NETWROK", "$HCLOUD_SERVER_CREATION_TIMEOUT", "imagesForArch.riscv", "later",
+	expectUnused(t, result, "--region", "$HCLOUD_IMAGE", "$HCLOUD_NETWORKS", "$HCLOUD_SERVER_CREATION_TIMEOUT", "imagesForArch.riscv", "later",
 		"nodeConfigs.spare", "nodeConfigs.pool1.volumes", "nodeConfigs.pool1.taints.timeAdded", "nodeConfigs.pool1.serverLabels.hcloud/node-group")
 }
