@@ -58,6 +58,9 @@ func TestAFileThatIsTooLargeIsRefusedCheaply(t *testing.T) {
 		"defaults in many groups": {
 			oneAccount + "defaults: {max: 1, spec: {start: " + longText + "}}\ngroups:\n" + numbered("  g%d: {spec: {}}\n", 400), "written out in each",
 		},
+		"a long cron line": {
+			withGroup("max: 1, schedules: [{name: s, count: 1, duration: 1h, cron: " + strings.Repeat("0 ", 1<<19) + "}]"), "at most 4096 bytes",
+		},
 		"many fallbacks": {withGroup("max: 1, fallbacks: [" + numbered("{stock: %d}, ", maxFallbacks+1) + "]"), "at most 1000"},
 		"a long spec in many fallbacks": {
 			withGroup("max: 1, spec: {start: " + longText + "}, fallbacks: [" + numbered("{stock: %d}, ", 400) + "]"), "written out in each",

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"strings"
 	"time"
 	_ "time/tzdata" // so that a time zone is known on a machine without a zone database
@@ -37,9 +38,16 @@ func readSchedules(v value, into *groupDraft) {
 var shortName = parsed("a name of 1 to 128 bytes", schema{Type: types{"string", "number"}, MinLength: 1, MaxLength: events.MaxNameBytes},
 	func(s string) (string, bool) { return s, s != "" && len(s) <= events.MaxNameBytes })
 
+// maxCronBytes is several times a line that lists every value of every field.
+const maxCronBytes = 4096
+
 var cronLine = kind[string]{schema{Type: types{"string"}, MinLength: 1}, func(v value) string {
 	const what = `five cron fields such as "0 8 * * 1-5"`
 	s, ok := v.scalar(what)
+	if len(s) > maxCronBytes {
+		v.want(fmt.Sprintf("%s, of at most %d bytes", what, maxCronBytes))
+		return ""
+	}
 	line := withPlainWeekdays(strings.ToLower(strings.Join(strings.Fields(s), " ")))
 	switch {
 	case !ok:
