@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -25,6 +24,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
+	"github.com/scaler/scaler/internal/base/userfile"
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/front/autoscaler/pb"
@@ -149,11 +149,13 @@ func (o Options) listen() (net.Listener, []grpc.ServerOption, error) {
 }
 
 func (o Options) readTLS(*tls.ClientHelloInfo) (*tls.Config, error) {
-	certificate, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
-	if err != nil {
+	certPEM, certErr := userfile.Read(o.CertFile, userfile.MaxCredentialMiB)
+	keyPEM, keyErr := userfile.Read(o.KeyFile, userfile.MaxCredentialMiB)
+	certificate, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err := cmp.Or(certErr, keyErr, err); err != nil {
 		return nil, fmt.Errorf("--grpc-cert and --grpc-key: %w", err)
 	}
-	text, err := os.ReadFile(o.ClientCAFile)
+	text, err := userfile.Read(o.ClientCAFile, userfile.MaxCredentialMiB)
 	if err != nil {
 		return nil, fmt.Errorf("--grpc-client-ca: %w", err)
 	}

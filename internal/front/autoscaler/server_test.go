@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -54,14 +55,18 @@ func TestBadOptionsAreRefusedBeforeListening(t *testing.T) {
 	const loopback = "127.0.0.1:0"
 	authority := securednats.NewAuthority(t)
 	pair := authority.Issue(t, "gateway")
+	huge := filepath.Join(t.TempDir(), "huge.pem")
+	must(t, os.WriteFile(huge, make([]byte, 1<<20+1), 0o600))
 	for want, options := range map[string]Options{
-		"needs mutual TLS":   {Listen: ":0"},
-		"missing port":       {Listen: "9090"},
-		"go together":        {Listen: loopback, CertFile: pair.Cert, KeyFile: pair.Key},
-		"no PEM certificate": {Listen: loopback, CertFile: pair.Cert, KeyFile: pair.Key, ClientCAFile: pair.Key},
-		"--grpc-key":         {Listen: loopback, CertFile: pair.Cert, KeyFile: pair.Cert, ClientCAFile: authority.File},
-		"no pattern":         {Listen: loopback, Groups: []string{"k8s-["}},
-		"source":             {Listen: loopback, Source: strings.Repeat("x", events.MaxNameBytes+1)},
+		"needs mutual TLS":                         {Listen: ":0"},
+		"missing port":                             {Listen: "9090"},
+		"go together":                              {Listen: loopback, CertFile: pair.Cert, KeyFile: pair.Key},
+		"no PEM certificate":                       {Listen: loopback, CertFile: pair.Cert, KeyFile: pair.Key, ClientCAFile: pair.Key},
+		"--grpc-key":                               {Listen: loopback, CertFile: pair.Cert, KeyFile: pair.Cert, ClientCAFile: authority.File},
+		"--grpc-key: " + huge + " is larger":       {Listen: loopback, CertFile: pair.Cert, KeyFile: huge, ClientCAFile: authority.File},
+		"--grpc-client-ca: " + huge + " is larger": {Listen: loopback, CertFile: pair.Cert, KeyFile: pair.Key, ClientCAFile: huge},
+		"no pattern":                               {Listen: loopback, Groups: []string{"k8s-["}},
+		"source":                                   {Listen: loopback, Source: strings.Repeat("x", events.MaxNameBytes+1)},
 	} {
 		server, err := Start(t.Context(), jsapi.Conn{Conn: &nats.Conn{}}, events.DefaultNamespace, options, zerolog.Nop())
 		if err == nil {

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/scaler/scaler/internal/base/userfile"
 )
 
 // The exit codes that [Execute] chooses by itself.
@@ -50,7 +47,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 		return 0
 	}
 	if message := strings.TrimRight(err.Error(), "\n"); message != "" {
-		root.PrintErrf("%s: %s\n", root.Name(), printableLines(withoutPastedFiles(cmd, message)))
+		root.PrintErrf("%s: %s\n", root.Name(), printableLines(message))
 	}
 	if exit, ok := errors.AsType[ExitError](err); ok {
 		return exit.Code
@@ -63,19 +60,6 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) int {
 	}
 	root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 	return ExitUsage
-}
-
-// withoutPastedFiles guards against the libraries that quote a path, as a file's flag may be given its contents.
-func withoutPastedFiles(cmd *cobra.Command, message string) string {
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if placeholder, _ := pflag.UnquoteUsage(flag); placeholder != "file" {
-			return
-		}
-		if given := flag.Value.String(); userfile.Shown(given) != given {
-			message = strings.NewReplacer(" "+given+":", " "+userfile.Shown(given)+":", strconv.Quote(given), userfile.Shown(given)).Replace(message)
-		}
-	})
-	return message
 }
 
 // prepare ties the flags of a command and of those below it to their variables, and notes when one of them starts.

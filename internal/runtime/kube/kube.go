@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/scaler/scaler/internal/base/userfile"
 	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
@@ -89,6 +91,9 @@ func (c *Cluster) connect() (api, error) {
 
 // readConfig never falls back from a kubeconfig to another cluster, where every machine would seem drained.
 func readConfig(path string) (*rest.Config, error) {
+	if mayBePasted(path) {
+		return nil, fmt.Errorf("--kubeconfig %s is missing", userfile.Shown(path))
+	}
 	rules, source := &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, "--kubeconfig "+path
 	if path == "" {
 		paths := os.Getenv(clientcmd.RecommendedConfigPathEnvVar)
@@ -99,7 +104,12 @@ func readConfig(path string) (*rest.Config, error) {
 			}
 			return config, nil
 		}
-		rules.Precedence, source = filepath.SplitList(paths), "KUBECONFIG "+paths
+		if slices.ContainsFunc(filepath.SplitList(paths), mayBePasted) {
+			source = "KUBECONFIG " + userfile.Withheld
+		} else {
+			source = "KUBECONFIG " + paths
+		}
+		rules.Precedence = slices.DeleteFunc(filepath.SplitList(paths), mayBePasted)
 	}
 	merged, err := rules.Load()
 	if err != nil {
@@ -114,6 +124,9 @@ func readConfig(path string) (*rest.Config, error) {
 	}
 	return config, nil
 }
+
+// mayBePasted is true of a path that names no file and may be a kubeconfig's text. The library would quote it.
+func mayBePasted(path string) bool { return userfile.Shown(path) != path }
 
 // Ready holds the provider ids that have a Node that is Ready, and no others.
 func (c *Cluster) Ready(ctx context.Context, providerIDs []string) (map[string]bool, error) {

@@ -140,3 +140,16 @@ func TestWhereTheClusterIsLookedFor(t *testing.T) {
 		}
 	}
 }
+
+func TestAKubeconfigGivenInPlaceOfItsFileIsNotShown(t *testing.T) {
+	const token = "dUmmy0123Secret4567"
+	// The second is too long for a file's name, which is another error.
+	for _, pasted := range []string{"users:\n- user: {token: " + token + "}", strings.Repeat(token, 20)} {
+		t.Setenv("KUBECONFIG", pasted)
+		for flag, says := range map[string]string{"": "KUBECONFIG", pasted: "--kubeconfig"} {
+			if err := New(flag).Load(); err == nil || strings.Contains(err.Error(), token) || !strings.Contains(err.Error(), says) {
+				t.Errorf("%s: %v", says, err)
+			}
+		}
+	}
+}
