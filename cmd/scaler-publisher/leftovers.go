@@ -12,9 +12,8 @@ import (
 
 // A release completes when its claim ends, which is before the machines go. These tell its sender what is still paid for.
 
-// claimedNodes are the ids of the nodes that a release is about to free. It is empty if they cannot be read.
-func (s *session) claimedNodes(ctx context.Context, group string, release events.Request) map[string]bool {
-	status, _ := s.glance(ctx, group)
+// claimedNodes are the ids of the nodes that a release frees. It is empty if the status could not be read.
+func claimedNodes(status events.Status, release events.Request) map[string]bool {
 	ids := map[string]bool{}
 	for _, node := range status.Nodes {
 		if node.Claim == release.Name && events.Token(node.Source) == events.Token(release.Source) {
@@ -25,7 +24,13 @@ func (s *session) claimedNodes(ctx context.Context, group string, release events
 }
 
 // reportLeftovers counts the freed machines that still exist or, if it is not known which those are, all the group's.
-func (s *session) reportLeftovers(ctx context.Context, group string, freed map[string]bool) {
+func (s *session) reportLeftovers(ctx context.Context, group string, before events.Status, release events.Request) {
+	freed := claimedNodes(before, release)
+	if before.Held {
+		// A group that moves drops its machines from its status, though they go on running.
+		s.linef("  machines that may still exist: %d of its %[1]d. The group was held, and if it moves, scaler leaves them where they are", len(freed))
+		return
+	}
 	status, ok := s.glance(ctx, group)
 	if !ok {
 		s.linef("  its machines may still exist: a release waits only for the nodes that it names, and the group's status cannot be read")

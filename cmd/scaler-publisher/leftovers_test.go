@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/worker"
 )
 
 func TestAReleaseSaysHowManyMachinesStillExist(t *testing.T) {
@@ -21,4 +22,22 @@ func TestAReleaseSaysHowManyMachinesStillExist(t *testing.T) {
 
 	only := decode[events.Result](sh.run(0, "claim demo job 1 --wait --json"), 1)[0].Nodes[0]
 	sh.run(0, "release demo job --wait --node "+only.ID).says("still exist: 0 of its 1\n")
+}
+
+func TestAReleaseDoesNotCallTheMachinesOfAHeldGroupGone(t *testing.T) {
+	t.Parallel()
+	sh := start(t)
+	sh.run(0, "claim demo job 3 --wait")
+	sh.env.Workers[0].Stop()
+	elsewhere, err := worker.New(worker.Options{Conn: sh.env.Conn, Config: []byte(testConfig), ConfigDir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	stopped := make(chan error)
+	go func() { stopped <- elsewhere.Run(t.Context()) }()
+	t.Cleanup(func() { <-stopped })
+	sh.runUntil("status demo", "held")
+
+	sh.run(0, "release demo job --wait").says("may still exist: 3 of its 3", "held")
+	sh.wantNodes("demo", 3)
 }

@@ -18,9 +18,10 @@ func (s *session) submit(ctx context.Context, group string, request events.Reque
 		progress = s.listen(group, request)
 		defer progress.close()
 	}
-	var freed map[string]bool
-	if how.wait && request.Action == events.Release && !request.DryRun {
-		freed = s.claimedNodes(ctx, group, request)
+	var before events.Status
+	frees := how.wait && request.Action == events.Release && !request.DryRun
+	if frees {
+		before, _ = s.glance(ctx, group)
 	}
 	storing, cancel := s.bounded(ctx)
 	defer cancel()
@@ -62,8 +63,8 @@ func (s *session) submit(ctx context.Context, group string, request events.Reque
 		s.linef("%s %s is a repeat: this is the result of an earlier copy", group, name)
 	}
 	s.result(result)
-	if freed != nil && result.Changed {
-		s.reportLeftovers(ctx, group, freed)
+	if frees && result.Changed {
+		s.reportLeftovers(ctx, group, before, request)
 	}
 	return exitForOutcome(result)
 }
