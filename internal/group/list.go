@@ -57,7 +57,7 @@ func (d *decision) firstSight(observation *providers.Observation) {
 		}
 	}
 	// A counting cloud is about to take as many away as it has launched ahead.
-	for _, node := range d.victims()[:min(observation.Excess, len(d.victims()))] {
+	for _, node := range d.victims()[:min(observation.Ahead, len(d.victims()))] {
 		node.become(Stranger, d.now)
 		node.Successor, d.Base = true, d.Base-1
 	}
@@ -148,13 +148,13 @@ func (d *decision) trace(fresh []providers.Node, observation *providers.Observat
 		if d.Cloud.Counted && !node.going() && (step == nil || step.outstanding() == 0) {
 			// The cloud keeps one count, so any new node settles the oldest call on it.
 			switch oldest := d.oldestOutstanding(); {
-			case oldest != nil && (observation.Excess == 0 || vacancies <= 0):
+			case oldest != nil && (observation.Ahead == 0 || vacancies <= 0):
 				step, own = oldest, true
 			case vacancies > 0:
 				vacancies, node.Successor, own = vacancies-1, true, false
 			case d.Owed.Count > 0:
 				d.Owed.Count, own = d.Owed.Count-1, true
-			case (observation.Excess > 0 || !d.Cloud.Replacing.IsZero()) && d.calledAround(node):
+			case (observation.Ahead > 0 || !d.Cloud.Replacing.IsZero()) && d.calledAround(node):
 				own = true
 			}
 		}

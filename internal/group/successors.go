@@ -25,7 +25,7 @@ func (r *Record) successors() []*Node { return filter(r.Nodes, (*Node).succeeds)
 
 // vacancies is how many more successors a list leaves room for, besides what the cloud owes.
 func (r *Record) vacancies(observation *providers.Observation) int {
-	return count(r.Nodes, (*Node).lost) + observation.Excess - observation.Undelivered - len(r.successors())
+	return count(r.Nodes, (*Node).lost) + observation.Ahead - observation.Undelivered - len(r.successors())
 }
 
 // settleLosses finds what became of the place of each node that a counting cloud has lost.
@@ -34,7 +34,7 @@ func (d *decision) settleLosses(observation *providers.Observation) {
 		return
 	}
 	owed := d.outstanding() + d.Owed.Count
-	d.mem.excess, d.mem.promised = observation.Excess, max(observation.Undelivered-owed, 0)
+	d.mem.excess, d.mem.promised = observation.Ahead, max(observation.Undelivered-owed, 0)
 	vacancies := d.vacancies(observation) + min(owed, observation.Undelivered)
 	for _, node := range slices.Backward(d.successors()) {
 		if vacancies < 0 || reached(node.Since.Add(aheadLimit), d.now) {

@@ -89,9 +89,9 @@ type Observation struct {
 	Nodes []Node
 	// Undelivered is capacity that a counting cloud is still trying to deliver and that Nodes does not show.
 	Undelivered int
-	// Excess is by how many the nodes that are not Removing outnumber a counting cloud's count, as they do while it
+	// Ahead is by how many the nodes that are not Removing outnumber a counting cloud's count, as they do while it
 	// launches a machine ahead of the one that it replaces.
-	Excess int
+	Ahead int
 	// Ended reports the followed steps that the cloud has finished or failed.
 	Ended []Ending
 	// Bounds are the cloud's own limits on the group's size, if it has any.

@@ -166,7 +166,7 @@ func (c *Cloud) list(following []providers.Followed) providers.Observation {
 	}
 	if c.counts() {
 		short := c.shortfall(at)
-		observation.Undelivered, observation.Excess, observation.Ended = max(short, 0), max(-short, 0), c.ended(following)
+		observation.Undelivered, observation.Ahead, observation.Ended = max(short, 0), max(-short, 0), c.ended(following)
 	}
 	return observation
 }

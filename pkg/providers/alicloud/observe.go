@@ -89,10 +89,10 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	seen.Undelivered = max(expected-listed, 0)
 	if g.EnableDesiredCapacity {
 		// The counters are of the same moment as the desired capacity. The list may lag.
-		seen.Excess = max(min(listed, g.live())-g.DesiredCapacity, 0)
+		seen.Ahead = max(min(listed, g.live())-g.DesiredCapacity, 0)
 	} else {
 		// Only when somebody else's activity ends is it known whether its instances add to the group or replace others.
-		seen.Excess = max(min(ahead, listed-g.MinSize), 0)
+		seen.Ahead = max(min(ahead, listed-g.MinSize), 0)
 	}
 	for i, step := range leftToESS {
 		if leftToESS[i] = firstPart(step); leftToESS[i] != step && g.live() >= leftToESS[i].Total {

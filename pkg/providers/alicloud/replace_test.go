@@ -31,7 +31,7 @@ func TestALaunchAheadIsExcessAndFillsNoStep(t *testing.T) {
 			r := newRig(t, ess.Options{DesiredCapacity: desired})
 			expectExcess := func(want int) {
 				t.Helper()
-				if got := r.observe().Excess; got != want {
+				if got := r.observe().Ahead; got != want {
 					t.Errorf("the excess is %d, want %d", got, want)
 				}
 			}
@@ -58,8 +58,8 @@ func TestALaunchAheadIsExcessForAsLongAsAListShowsBothInstances(t *testing.T) {
 	finish := r.LaunchAhead(web, r.AddOutside(web, 2)[0])
 	r.before(named("DescribeScalingActivities"), finish)
 	for _, want := range []int{1, 0} {
-		if seen := r.observe(); len(seen.Nodes) != 2+want || seen.Excess != want {
-			t.Errorf("%d of %d nodes are excess, want %d beside 2", seen.Excess, len(seen.Nodes), want)
+		if seen := r.observe(); len(seen.Nodes) != 2+want || seen.Ahead != want {
+			t.Errorf("%d of %d nodes are ahead, want %d beside 2", seen.Ahead, len(seen.Nodes), want)
 		}
 	}
 }
@@ -69,8 +69,8 @@ func TestALaunchAheadIsExcessFromTheFirstListThatShowsIt(t *testing.T) {
 	r := newRig(t, ess.Options{DesiredCapacity: true})
 	old := r.AddOutside(web, 2)[0]
 	r.before(named("DescribeScalingInstances"), func() { r.LaunchAhead(web, old) })
-	if seen := r.observe(); len(seen.Nodes) != 3 || seen.Excess != 1 {
-		t.Errorf("%d of %d nodes are excess, want 1 of 3", seen.Excess, len(seen.Nodes))
+	if seen := r.observe(); len(seen.Nodes) != 3 || seen.Ahead != 1 {
+		t.Errorf("%d of %d nodes are ahead, want 1 of 3", seen.Ahead, len(seen.Nodes))
 	}
 }
 

@@ -23,7 +23,7 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, following
 	standby := g.count(instance.standby)
 	seen := providers.Observation{
 		Undelivered: max(g.desired()-g.count(instance.counted), 0),
-		Excess:      max(g.count(instance.counted)-g.desired(), 0),
+		Ahead:       max(g.count(instance.counted)-g.desired(), 0),
 		Warnings:    g.protectionWarnings(),
 		Bounds:      &providers.Bounds{Min: int(*g.MinSize), Max: int(*g.MaxSize) + standby},
 		Revision:    g.revision(),

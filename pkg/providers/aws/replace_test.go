@@ -37,9 +37,9 @@ func TestALaunchAheadIsExcessAndFillsNoStep(t *testing.T) {
 	r := newRig(t)
 	existing := r.AddOutside(web, 2)
 	finish := r.LaunchAhead(web, existing[0])
-	equal(t, "excess", r.observe().Excess, 1)
+	equal(t, "ahead", r.observe().Ahead, 1)
 	r.grow(1, 3)
 	finish()
 	r.expect(3, existing[0])
-	equal(t, "excess afterwards", r.observe().Excess, 0)
+	equal(t, "ahead afterwards", r.observe().Ahead, 0)
 }

@@ -57,7 +57,7 @@ func (c *Cloud) list(p *pool, following []providers.Followed) providers.Observat
 	}
 	if c.mode == Counting {
 		short := p.count - p.live + unlisted
-		seen.Undelivered, seen.Excess = max(short, 0), max(-short, 0)
+		seen.Undelivered, seen.Ahead = max(short, 0), max(-short, 0)
 	}
 	for _, followed := range following {
 		if ending, known := p.activities[followed.Ref]; known {
