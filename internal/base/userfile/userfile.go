@@ -53,7 +53,7 @@ func Shown(path string) string {
 		if _, err := os.Lstat(existing); err == nil {
 			break
 		}
-		existing, _ = filepath.Split(strings.TrimRight(existing, "/"+string(filepath.Separator)))
+		existing, _ = filepath.Split(strings.TrimRight(filepath.ToSlash(existing), "/"))
 	}
 	if missing := path[len(existing):]; missing == "" || Plain(missing) && strings.ContainsAny(filepath.ToSlash(path), "/.") {
 		return path
