@@ -11,7 +11,7 @@ import (
 // AppendJSON appends the JSON that encoding/json would give r, several times as fast, but with empty lists for null.
 // It fails only if r.Request is not JSON.
 //
-// It is written by hand because that saves well over 3% of all the CPU that a request takes in a burst.
+// It is written by hand because that saves over 3% of all the CPU that a request takes in a burst.
 // BenchmarkResultEncode compares the two.
 func (r *Result) AppendJSON(out []byte) ([]byte, error) {
 	b := jsonout.Buffer(out).Text(`{"id":`, r.ID).Text(`,"source":`, r.Source).Text(`,"group":`, r.Group).
