@@ -5,11 +5,10 @@ package idempotency
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/scaler/scaler/internal/base/stepkey"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -44,15 +43,10 @@ func SequenceID(streamCreated time.Time, sequence uint64) string {
 // StepKey is the key of a group's nth step. The record's random id keeps it apart from every other group's,
 // and the salt from the step that had this number before a backup was restored.
 func StepKey(recordID string, n uint64, salt uint16) string {
-	return fmt.Sprintf("%s-%s-%04x", recordID, strconv.FormatUint(n, 36), salt)
+	return stepkey.New(recordID, n, salt)
 }
 
 // ParseStepKey undoes StepKey.
 func ParseStepKey(key string) (recordID string, n uint64, ok bool) {
-	parts := strings.Split(key, "-")
-	if len(parts) != 3 {
-		return "", 0, false
-	}
-	n, err := strconv.ParseUint(parts[1], 36, 64)
-	return parts[0], n, err == nil
+	return stepkey.Parse(key)
 }

@@ -1,0 +1,147 @@
+// Package books puts a group's parts side by side, and has the sums and the few moves that need more than one of them.
+//
+// Requests size the holders: the base and the claims. A holder with fewer nodes than its size is short. Ready nodes
+// are given to those that are short, the group grows by what is still lacking, and what nobody holds is removed.
+package books
+
+import (
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/internal/core/answers"
+	"github.com/scaler/scaler/internal/core/bookings"
+	"github.com/scaler/scaler/internal/core/demand"
+	"github.com/scaler/scaler/internal/core/each"
+	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/lists"
+	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/internal/core/steps"
+	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+// Books is all that is known about a group: what is wanted, what exists and what is under way.
+type Books struct {
+	*turn.Turn
+	Standing
+	Setup Setup
+
+	Demand   *demand.Demand
+	Fleet    *fleet.Fleet
+	Steps    *steps.Steps
+	Answers  *answers.Answers
+	Lists    *lists.Lists
+	Bookings *bookings.Bookings
+
+	// Ahead and Promised are from a counting cloud's last list: the machines that it has over its count, and those that
+	// it has yet to deliver and that scaler did not ask for.
+	Ahead, Promised int
+	// Templated is set once the provider has been asked for templates.
+	Templated bool
+	// Schedules are those that the claims were last brought into line with, and NextSchedule is when to do so again.
+	Schedules    *[]settings.Schedule
+	NextSchedule time.Time
+	// Arrived and Departed are the nodes that events have yet to report, by the request that they were for.
+	Arrived, Departed map[uint64][]*fleet.Node
+}
+
+// Standing is what is stored of the group as a whole.
+type Standing struct {
+	Group string `json:"group"`
+	// Owner is the worker that may have calls under way. Nobody else acts while it lives.
+	Owner string `json:"owner,omitempty"`
+	// Held is set while the group makes no provider call until somebody acts. LastError says why.
+	Held bool `json:"held,omitempty"`
+	// Seen is set once a list has given the base its first value.
+	Seen bool `json:"seen,omitempty"`
+	// Left has the nodes that were not the base's when the group was moved away from them.
+	Left []Left `json:"left,omitempty"`
+}
+
+// Left is borrowed or surplus capacity in an earlier home. If a move is undone in time, it does not become the base.
+type Left struct {
+	Home  string    `json:"home"`
+	Until time.Time `json:"until"`
+	IDs   []string  `json:"ids"`
+}
+
+// Setup is how this worker can serve the group.
+type Setup struct {
+	// Settings are those to apply, or nil to keep the record's.
+	Settings *settings.Settings
+	// Agreed is set when all the live workers that serve the group have the same settings.
+	Agreed bool
+	// Served is set when this worker can reach the group's provider.
+	Served bool
+	// Counted is set when that provider keeps a count, and Templated when it describes its nodes.
+	Counted, Templated bool
+	// Started is when this worker began to take work.
+	Started time.Time
+}
+
+// New is the books of a group that has none.
+func New(group string) *Books {
+	t := &turn.Turn{}
+	return &Books{
+		Turn: t, Standing: Standing{Group: group}, Demand: demand.New(t), Fleet: fleet.New(t), Steps: steps.New(t),
+		Answers: &answers.Answers{}, Lists: lists.New(t), Bookings: bookings.New(t),
+		Arrived: map[uint64][]*fleet.Node{}, Departed: map[uint64][]*fleet.Node{},
+	}
+}
+
+// Clone copies all that deciding a request can change.
+func (b Books) Clone() *Books {
+	t := new(*b.Turn)
+	t.Events = nil
+	b.Turn, b.Demand, b.Fleet, b.Steps = t, b.Demand.Clone(t), b.Fleet.Clone(t), b.Steps.Clone(t)
+	b.Answers, b.Lists, b.Bookings = b.Answers.Clone(), b.Lists.Clone(t), bookings.New(t)
+	b.Arrived, b.Departed = map[uint64][]*fleet.Node{}, map[uint64][]*fleet.Node{}
+	return &b
+}
+
+// Leave drops all that is known of the group's machines, and returns those that are not on their way out.
+func (b *Books) Leave(cause *turn.Cause) (left []*fleet.Node) {
+	left = each.Filter(b.Fleet.All(), func(n *fleet.Node) bool { return !n.Going() })
+	for _, open := range slices.Clone(b.Answers.Open) {
+		b.Fail(open, cause)
+	}
+	b.Demand.Clear()
+	b.Fleet.Clear()
+	b.Steps.Clear()
+	b.Bookings.Clear()
+	b.Seen, b.Since, b.Cloud, b.LastError, b.Lists = false, b.Now, turn.Cloud{}, nil, lists.New(b.Turn)
+	b.Ahead, b.Promised, b.Templated, b.Schedules = 0, 0, false, nil
+	return left
+}
+
+// Engaged reports whether the group may have calls under way, and so needs an owner.
+func (b *Books) Engaged() bool {
+	return b.Steps.First(func(s *steps.Step) bool { return !s.Answered }) != nil ||
+		b.Fleet.Any(func(n *fleet.Node) bool { return n.AwaitsConsent() || !n.Undrain.IsZero() })
+}
+
+// State sums the group up.
+func (b *Books) State() events.GroupState {
+	switch {
+	case b.Held || !b.Lists.Retry.IsZero() || (b.Steps.Growth.Failures > 0 && len(b.Fleet.Epochs) < 2),
+		slices.ContainsFunc(b.Demand.Pinned(), func(c *demand.Claim) bool { return c.Pin.Tries.Failures > 0 }):
+		return events.StateFailing
+	case !b.Seen:
+		return events.StatePending
+	case len(b.Fleet.Epochs) > 1:
+		return events.StateUpdating
+	case b.Scaling(b.Fleet.Epoch()):
+		return events.StateScaling
+	}
+	return events.StateStable
+}
+
+// Scaling reports whether nodes of an epoch are coming or going.
+func (b *Books) Scaling(epoch *fleet.Epoch) bool {
+	if epoch == b.Fleet.Epoch() && (len(b.Steps.All) > 0 || b.Short() > 0) {
+		return true
+	}
+	return b.Fleet.Any(func(n *fleet.Node) bool {
+		return n.Epoch == epoch.Number && (n.Phase == fleet.Booting || n.Leaving() || n.Unsettled())
+	})
+}

@@ -1,0 +1,71 @@
+package fleet
+
+// Reason is why a spare, draining or removing node is to go. Any other has none.
+type Reason string
+
+// The reasons.
+const (
+	Surplus  Reason = "surplus"  // nobody needs it
+	Released Reason = "released" // its claim shrank or was released
+	Expired  Reason = "expired"  // its claim ran out
+	Lost     Reason = "lost"     // the cloud took it away
+	Shrunk   Reason = "shrunk"   // the base was lowered by a count
+	Removed  Reason = "removed"  // a request named it, and the base was lowered for it
+	Evicted  Reason = "evicted"  // a request named it, and the base was not
+	Rolled   Reason = "rolled"   // it is of an old epoch
+	Replaced Reason = "replaced" // a replace named it
+	Failed   Reason = "failed"   // it was given up before it was put to use
+)
+
+// trait is what follows from a reason.
+type trait uint8
+
+const (
+	// named: this very node must go. No other goes in its place, and it serves nobody again.
+	named trait = 1 << iota
+	// lowered: the base takes it back if it stays. No other node that stays joins the base, so no failure turns
+	// borrowed capacity into permanent capacity.
+	lowered
+	// rolled: it has a successor, or is owed one, and counts against maxSurge until it is gone.
+	rolled
+	// dud: it is made again only once it is gone, lest a broken clean-up pile them up.
+	dud
+)
+
+var reasons = map[Reason]trait{
+	Surplus: 0, Released: 0, Expired: 0, Lost: 0,
+	Shrunk: lowered, Removed: named | lowered, Evicted: named,
+	Rolled: rolled, Replaced: named | rolled,
+	Failed: named | dud,
+}
+
+// plainest is the reason that a node gets when a later request changes the traits of the one that it had.
+var plainest = map[trait]Reason{0: Surplus, lowered: Shrunk, named | lowered: Removed, named: Evicted, rolled: Rolled, named | rolled: Replaced}
+
+// Named reports whether no other node will do.
+func (r Reason) Named() bool { return r.has(named) }
+
+// Lowered reports whether the base was lowered, or kept from rising, for the node to go.
+func (r Reason) Lowered() bool { return r.has(lowered) }
+
+// Rolled reports whether a roll set the node going.
+func (r Reason) Rolled() bool { return r.has(rolled) }
+
+// Dud reports whether the node was given up before it was put to use.
+func (r Reason) Dud() bool { return r.has(dud) }
+
+func (r Reason) has(t trait) bool { return r != "" && reasons[r]&t != 0 }
+
+func (r Reason) with(t trait) Reason {
+	if r.has(t) {
+		return r
+	}
+	return plainest[reasons[r]|t]
+}
+
+func (r Reason) without(t trait) Reason {
+	if !r.has(t) {
+		return r
+	}
+	return plainest[reasons[r]&^t]
+}

@@ -1,0 +1,50 @@
+package hear
+
+import (
+	"time"
+
+	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/setback"
+	"github.com/scaler/scaler/internal/core/steps"
+	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// followSteps takes in what a counting cloud says of the steps that it is working on.
+func followSteps(b *books.Books, list *providers.Observation) {
+	for _, ending := range list.Ended {
+		step := b.Steps.Get(ending.Key)
+		if step == nil || step.Ref == "" {
+			continue
+		}
+		step.Ref, step.Quiet = "", b.Now
+		if lost := min(step.Outstanding(), step.Expect-ending.Made); ending.Err != nil && lost > 0 {
+			b.Steps.WriteOff(step, lost)
+			setback.GrowthFailed(b, setback.Try{Lane: step.Lane, Spec: step.Spec.ID, UpTo: step.UpTo}, turn.FailureOf(ending.Err))
+		}
+	}
+	for _, step := range b.Steps.All {
+		if list.Undelivered > 0 && step.Answered && !step.Failed {
+			b.Refresh(&step.Quiet)
+		}
+	}
+}
+
+// settleOwed closes the account once the cloud has shown for settleTime that nothing more is coming.
+// The list before this one began at a time.
+func settleOwed(b *books.Books, undelivered int, before time.Time) {
+	switch owed := &b.Steps.Owed; {
+	case owed.Count == 0:
+		b.Steps.CloseOwed()
+	case undelivered > b.Steps.Outstanding() || b.Steps.First(func(s *steps.Step) bool { return s.Kind == steps.Grow && !s.Answered }) != nil:
+		b.Refresh(&owed.Since)
+		if !owed.Withdrawn.IsZero() && b.Lists.Settled(owed.Withdrawn) {
+			owed.Withdrawn = time.Time{}
+		}
+	case owed.Withdrawn.IsZero() && b.Lists.Listed().Sub(before) > 2*b.Settings.PollInterval+b.Settings.SettleTime/2:
+		// It may have delivered while nobody was looking, and lists lag.
+		b.Refresh(&owed.Since)
+	case b.Lists.Settled(turn.Latest(owed.Since, owed.Withdrawn)):
+		b.Steps.CloseOwed()
+	}
+}

@@ -1,0 +1,161 @@
+// Package hear is the stage that takes in what the world has said: providers' answers and lists, and replies about drains.
+package hear
+
+import (
+	"cmp"
+
+	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/setback"
+	"github.com/scaler/scaler/internal/core/steps"
+	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Receipt is what a provider said to a step.
+type Receipt struct {
+	Key     string
+	Grown   providers.GrowReceipt
+	Removed providers.RemoveReceipt
+	Err     error
+}
+
+// Receipts takes in the ends of provider calls.
+func Receipts(b *books.Books, receipts []Receipt) {
+	for _, receipt := range receipts {
+		step, failure := b.Steps.Landed(receipt.Key), turn.FailureOf(receipt.Err)
+		if step == nil {
+			continue
+		}
+		if failure != nil && failure.Passing() {
+			for _, open := range b.ServedBy(step) {
+				if open.Serial <= step.UpTo {
+					open.Attempts = max(open.Attempts-1, 0)
+				}
+			}
+		}
+		switch step.Kind {
+		case steps.Grow:
+			grown(b, step, receipt.Grown, failure)
+		case steps.Remove:
+			removed(b, step, receipt.Removed, failure)
+		case steps.Withdraw:
+			withdrawn(b, step, failure)
+		}
+	}
+}
+
+// Replies takes in what was said about drains.
+func Replies(b *books.Books, replies []fleet.Reply) {
+	for _, reply := range replies {
+		if node := b.Fleet.Hear(reply); node != nil {
+			why := cmp.Or(turn.Clip(reply.Message), "no reason given")
+			setback.PassOver(b, node, turn.Because(events.Blocked, "node %s refused to drain: %s", node.ID, why))
+		}
+	}
+}
+
+func grown(b *books.Books, step *steps.Step, receipt providers.GrowReceipt, failure *turn.Failure) {
+	for _, made := range receipt.Nodes {
+		switch node := b.Fleet.Node(made.ID); {
+		case node == nil && b.Fleet.Buried(made.ID) == nil:
+			credit(b, b.Fleet.EnterUnlisted(made), step)
+		case node != nil && node.Foreign():
+			credit(b, node, step)
+		}
+	}
+	switch {
+	case failure == nil:
+		step.Answered, step.Quiet, step.Ref, step.Made = true, b.Now, receipt.Ref, nil
+		if step.Outstanding() > 0 {
+			b.Lists.Want(b.Now)
+		}
+	case !failure.Definite():
+		resendLater(b, step, failure)
+	default:
+		step.Answered, step.Failed = true, true
+		// A refusal at the door says nothing of an earlier send, whose nodes get settleTime to appear.
+		if !step.Doubt {
+			b.Steps.Retract(step)
+		} else if failure.Kind == providers.OutOfStock || failure.Kind == providers.Quota {
+			b.Steps.WriteOff(step, step.Outstanding())
+		}
+	}
+	if failure != nil && !failure.Passing() {
+		setback.GrowthFailed(b, setback.TryOf(step), failure)
+	}
+	discardDuds(b, receipt.Nodes)
+}
+
+// credit marks a node as scaler's own, made by a step that is open or, if nil, closed.
+func credit(b *books.Books, node *fleet.Node, step *steps.Step) {
+	if step == nil {
+		b.Fleet.Credit(node, b.Settings.Specs[0].ID, node.Epoch, books.SharedLane)
+	} else {
+		b.Steps.Delivered(step, node.ID)
+		b.Fleet.Credit(node, step.Spec.ID, step.Epoch, step.Lane)
+	}
+	if !node.NeverReady {
+		b.Steps.Booted(node.Spec, node.Since)
+	}
+}
+
+func removed(b *books.Books, step *steps.Step, receipt providers.RemoveReceipt, failure *turn.Failure) {
+	b.Lists.Want(b.Now)
+	nodes := b.Fleet.Nodes(step.IDs)
+	if failure != nil && !failure.Definite() {
+		resendLater(b, step, failure)
+	}
+	switch {
+	case failure == nil:
+		b.Steps.Drop(step)
+		accepted(b, nodes, receipt)
+	case failure.Passing():
+	case step.Doubt:
+		// The nodes may be gone, so nobody is told that they stay, or given them, until a list can tell.
+		if spent := setback.CountFailure(b, nodes, failure); failure.Definite() || len(spent) > 0 {
+			step.Failed, step.Verdict = true, failure.Cause
+		}
+	default:
+		b.Steps.Drop(step)
+		setback.RemovalFailed(b, nodes, failure)
+	}
+}
+
+func accepted(b *books.Books, nodes []*fleet.Node, receipt providers.RemoveReceipt) {
+	absent := make(map[string]bool, len(receipt.Absent))
+	for _, id := range receipt.Absent {
+		absent[id] = true
+	}
+	for _, node := range nodes {
+		switch refusal := receipt.Refused[node.ID]; {
+		case refusal != nil:
+			setback.RemovalFailed(b, []*fleet.Node{node}, turn.FailureOf(refusal))
+		case b.Cloud.Counted && absent[node.ID] && node.Phase != fleet.Removing:
+			replaceLost(b, node)
+		case node.Leaving():
+			b.Fleet.Accept(node)
+		}
+	}
+}
+
+// withdrawn never keeps its step: a withdrawal is harmless to repeat, and its total may be out of date.
+func withdrawn(b *books.Books, step *steps.Step, failure *turn.Failure) {
+	b.Steps.Drop(step)
+	owed := &b.Steps.Owed
+	switch owed.Begun = failure != nil; {
+	case failure != nil:
+		b.Note(failure.Cause)
+		b.BackOff(&owed.Tries, failure)
+	case step.Total <= b.CloudCount():
+		owed.Withdrawn, owed.Tries = b.Now, turn.Tries{}
+	}
+}
+
+func resendLater(b *books.Books, step *steps.Step, failure *turn.Failure) {
+	if b.Steps.Defer(step, failure); failure.Passing() {
+		b.Note(failure.Cause)
+		b.TellRetry(b.ServedBy(step), failure, step.Tries.NextTry)
+	}
+}

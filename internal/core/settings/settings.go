@@ -1,0 +1,111 @@
+// Package settings is a group's configuration as the core reads it, and what follows from that alone.
+package settings
+
+import (
+	"slices"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+// Limits of one group.
+const (
+	MaxNodes  = 5000
+	MaxClaims = 2000
+	// MaxOpen is how many requests may wait on the provider.
+	MaxOpen = 2000
+)
+
+// Settings is a group's configuration with every default filled in. The record keeps the last copy that all
+// workers agreed on, so it holds no secret and nothing that differs between machines.
+type Settings struct {
+	Account  string `json:"account"`
+	Provider string `json:"provider"`
+	// Home is a digest of the provider's name and the locating fields of the account and the spec.
+	Home       string        `json:"home"`
+	Keyless    bool          `json:"keyless,omitempty"`
+	SettleTime time.Duration `json:"settleTime"`
+	// Limits are the account's.
+	Limits Resources `json:"limits,omitzero"`
+
+	Min int `json:"min"`
+	Max int `json:"max"`
+	// Specs holds the spec, then its fallbacks in order.
+	Specs []Spec `json:"specs"`
+	// Template overrides what the provider tells, field by field and label by label.
+	Template providers.Template `json:"template,omitzero"`
+
+	PollInterval   time.Duration `json:"pollInterval"`
+	ResyncInterval time.Duration `json:"resyncInterval"`
+	CallTimeout    time.Duration `json:"callTimeout"`
+	Retry          Retry         `json:"retry"`
+	Heal           bool          `json:"heal,omitempty"`
+
+	ScaleDownDelay time.Duration `json:"scaleDownDelay,omitempty"`
+	SoldOutTime    time.Duration `json:"soldOutTime"`
+	Drain          Drain         `json:"drain,omitzero"`
+	// Readiness names who else must find a node ready, besides its provider.
+	Readiness string            `json:"readiness,omitempty"`
+	Rollout   Rollout           `json:"rollout"`
+	Sources   map[string]Source `json:"sources,omitempty"`
+	Schedules []Schedule        `json:"schedules,omitempty"`
+}
+
+// Spec is one way to make a group's machines.
+type Spec struct {
+	// ID is a digest of all its values; Machine of those whose change needs new machines.
+	ID      string `json:"id"`
+	Machine string `json:"machine"`
+	// Label names it for people: "spec", or a fallback's overrides such as "metro=da".
+	Label        string `json:"label"`
+	InstanceType string `json:"instanceType,omitempty"`
+	// Values leaves out the private fields.
+	Values providers.Values `json:"values,omitempty"`
+}
+
+// Retry is the backoff between tries, and how many a request gets.
+type Retry struct {
+	Initial  time.Duration `json:"initial"`
+	Max      time.Duration `json:"max"`
+	Attempts int           `json:"attempts"`
+}
+
+// Kubernetes is a value of Drain.Via and of Readiness.
+const Kubernetes = "kubernetes"
+
+// Drain says who is asked before a node is deleted. An empty Via asks nobody.
+type Drain struct {
+	Via     string        `json:"via,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// KeepLocalStorage has a Kubernetes Node refuse while a pod has data on its disk.
+	KeepLocalStorage bool `json:"keepLocalStorage,omitempty"`
+}
+
+// Rollout bounds the replacement of old nodes.
+type Rollout struct {
+	Auto           bool          `json:"auto,omitempty"`
+	MaxSurge       int           `json:"maxSurge"`
+	MaxUnavailable int           `json:"maxUnavailable"`
+	ReadyTimeout   time.Duration `json:"readyTimeout"`
+}
+
+// Source is what one publisher may do. A nil Max sets no quota, and nil Actions allow all.
+type Source struct {
+	Max     *int            `json:"max,omitempty"`
+	Actions []events.Action `json:"actions,omitzero"`
+}
+
+// Allows checks a source against the group's list, if it has one.
+func (s *Settings) Allows(source string, action events.Action) bool {
+	rights, listed := s.Sources[source]
+	return len(s.Sources) == 0 || (listed && (rights.Actions == nil || slices.Contains(rights.Actions, action)))
+}
+
+// Spec returns a copy of the spec with an id, or nil.
+func (s *Settings) Spec(id string) *Spec {
+	if i := slices.IndexFunc(s.Specs, func(spec Spec) bool { return spec.ID == id }); i >= 0 {
+		return new(s.Specs[i])
+	}
+	return nil
+}
