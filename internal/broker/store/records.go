@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -19,7 +20,7 @@ import (
 	"github.com/scaler/scaler/internal/broker/jsapi"
 )
 
-// A record is one message of plain JSON. A large one is compressed; one that still outgrows a message is written
+// A record is one message of plain JSON. A large one is compressed, but for a group's, which is public; one that still outgrows a message is written
 // as parts first, and the swap then only names them.
 const (
 	writerHeader   = "Scaler-Writer"
@@ -124,7 +125,7 @@ func (s *Store) Swap(ctx context.Context, kind Kind, name string, expected Revis
 	head := &nats.Msg{Subject: s.Subject(kind, name), Data: data, Header: ttlHeader(ttl)}
 	head.Header.Set(writerHeader, writer)
 	head.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected.Sequence, 10))
-	if len(data) >= compressFrom {
+	if len(data) >= compressFrom && kind != Groups {
 		head.Data = compress(data)
 		head.Header.Set(encodingHeader, "snappy")
 	}
@@ -191,10 +192,7 @@ func (s *Store) sequenceIfWrittenBy(ctx context.Context, subject, writer string)
 
 // writeParts moves the body of a head that is too large into parts, and returns the first one's sequence.
 func (s *Store) writeParts(ctx context.Context, kind Kind, name string, head *nats.Msg, ttl time.Duration) (first uint64, err error) {
-	size := maxPartBytes
-	if limit := int(s.Conn.MaxPayload()) / 2; limit > 0 {
-		size = min(size, limit)
-	}
+	size := s.PartSize()
 	if len(head.Data) <= size {
 		return 0, nil
 	}
@@ -212,6 +210,14 @@ func (s *Store) writeParts(ctx context.Context, kind Kind, name string, head *na
 	head.Data = nil
 	head.Header.Set(partsHeader, strconv.Itoa(count))
 	return first, nil
+}
+
+// PartSize is the most that one message should hold.
+func (s *Store) PartSize() int { return min(maxPartBytes, cmp.Or(int(s.Conn.MaxPayload())/2, maxPartBytes)) }
+
+// Discard deletes, in the background, the records whose names match a filter and that were written before a sequence.
+func (s *Store) Discard(kind Kind, names string, before uint64) {
+	go s.purge(context.Background(), s.Subject(kind, names), before)
 }
 
 // dropParts deletes the parts written before a sequence. Whoever wrote them can no longer win a swap.

@@ -1,0 +1,206 @@
+package records_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/demand"
+	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/internal/runtime/records"
+	"github.com/scaler/scaler/internal/status"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/test/rigs/storetest"
+	"github.com/scaler/scaler/test/rigs/turntest"
+)
+
+// metered is the real store, with small messages. It counts what is sent, and can fail some writes.
+type metered struct {
+	*store.Store
+	sent   int
+	flaky  *rand.Rand
+	writes int
+}
+
+func (m *metered) PartSize() int { return 32 << 10 }
+
+func (m *metered) send(data []byte) error {
+	if m.sent += len(data); m.flaky != nil && m.flaky.IntN(4) == 0 {
+		return errors.New("the stream is full")
+	}
+	return nil
+}
+
+func (m *metered) Put(ctx context.Context, kind store.Kind, name string, data []byte, ttl time.Duration) (store.Revision, error) {
+	if err := m.send(data); err != nil {
+		return store.Revision{}, err
+	}
+	return m.Store.Put(ctx, kind, name, data, ttl)
+}
+
+func (m *metered) Swap(ctx context.Context, kind store.Kind, name string, expected store.Revision, data []byte, ttl time.Duration) (store.Revision, error) {
+	if err := m.send(data); err != nil {
+		return expected, err
+	}
+	return m.Store.Swap(ctx, kind, name, expected, data, ttl)
+}
+
+// site is one group's record, whose books a test changes by hand.
+type site struct {
+	*testing.T
+	*metered
+	*books.Books
+	record *records.Record
+	made   int
+}
+
+func newSite(t *testing.T, claims int) *site {
+	_, nats := storetest.Start(t)
+	s := &site{T: t, metered: &metered{Store: nats}}
+	s.reopen()
+	s.Fleet.OpenEpoch("", "")
+	s.Seen = true
+	for range claims {
+		s.claim()
+	}
+	s.save()
+	return s
+}
+
+func (s *site) open() *records.Record {
+	record, err := records.Shelf{Store: s.metered, NewID: func() string { s.writes++; return fmt.Sprint("p", s.writes) }}.Open(s.Context(), "g")
+	storetest.Must(s.T, err)
+	return record
+}
+
+func (s *site) reopen() {
+	s.record = s.open()
+	s.Books = s.record.Books()
+	*s.Turn = *turntest.New()
+	s.Settings.Account = "a"
+}
+
+func (s *site) save() {
+	s.Fleet.Rest()
+	for {
+		if _, err := s.record.Save(s.Context(), false); err == nil || s.flaky == nil {
+			storetest.Must(s.T, err)
+			return
+		}
+	}
+}
+
+func (s *site) claim() {
+	s.made++
+	claim := s.Demand.Add(&demand.Claim{Serial: s.Answers.NextSerial(), Source: "ci", Name: fmt.Sprint("job", s.made), Count: 1, Granted: 1, ExpiresAt: s.Now})
+	s.Fleet.Give(s.Fleet.Enter(providers.Node{ID: fmt.Sprint("n", s.made), State: providers.Ready}), claim.Holder())
+}
+
+func (s *site) release(claim *demand.Claim) {
+	s.Demand.Drop(claim)
+	s.Fleet.Forget(slices.Clone(s.Fleet.HeldBy(claim.Holder())))
+}
+
+// churn takes, renews and releases claims at random, and saves after each.
+func (s *site) churn(random *rand.Rand, rounds int) {
+	some := func() *demand.Claim { return s.Demand.Claims()[random.IntN(len(s.Demand.Claims()))] }
+	for range rounds {
+		s.claim()
+		s.save()
+		s.Demand.Renew(some(), s.Now.Add(time.Duration(random.IntN(1000))*time.Second), "", false)
+		s.save()
+		s.release(some())
+		s.save()
+	}
+}
+
+func (s *site) expectStatus() {
+	s.Helper()
+	got, err := status.NewReader(s.Store).Status(s.Context(), "g")
+	storetest.Must(s.T, err)
+	var want []events.ClaimStatus
+	for _, c := range s.Demand.Claims() {
+		want = append(want, events.ClaimStatus{Name: c.Name, Source: "ci", Count: 1, Granted: 1, ExpiresAt: c.ExpiresAt, Nodes: []string{s.Fleet.HeldBy(c.Holder())[0].ID}})
+	}
+	if len(got.Nodes) != len(want) || !slices.EqualFunc(got.Claims, want, func(a, b events.ClaimStatus) bool { return reflect.DeepEqual(a, b) }) {
+		s.Fatalf("status has %d nodes and the claims\n%v\nwant\n%v", len(got.Nodes), got.Claims, want)
+	}
+}
+
+func (s *site) pagesNamed() (parts int) {
+	fetched, err := status.Fetch(s.Context(), s.Store, "g", nil)
+	storetest.Must(s.T, err)
+	for _, table := range fetched.Tables {
+		for _, page := range table.Pages {
+			parts += page.Parts
+		}
+	}
+	return parts
+}
+
+func TestStatusFollowsTheBooksThroughFailedSavesAndReloads(t *testing.T) {
+	t.Parallel()
+	s, random := newSite(t, 200), rand.New(rand.NewPCG(1, 1))
+	s.flaky = random
+	for range 10 {
+		s.churn(random, 20)
+		s.expectStatus()
+		s.reopen()
+	}
+	storetest.Eventually(t, "the pages that nothing names to go", func() bool {
+		stored, err := s.Names(t.Context(), store.Pages+".g.*.*")
+		return err == nil && len(stored) == s.pagesNamed()
+	})
+
+	for len(s.Demand.Claims()) > 0 {
+		s.release(s.Demand.Claims()[0])
+	}
+	s.save()
+	if s.expectStatus(); s.pagesNamed() > 0 {
+		t.Errorf("an empty group has %d parts of pages", s.pagesNamed())
+	}
+}
+
+func TestASaveSendsWhatHasChangedHoweverLargeTheGroup(t *testing.T) {
+	t.Parallel()
+	cost := func(claims int) int {
+		s := newSite(t, claims)
+		s.sent = 0
+		s.churn(rand.New(rand.NewPCG(1, 1)), 200)
+		return s.sent
+	}
+	if small, large := cost(10), cost(settings.MaxClaims); large > 2*small {
+		t.Errorf("600 changes send %d bytes with 10 claims, and %d with %d", small, large, settings.MaxClaims)
+	}
+}
+
+func TestTheLoserOfASwapLeavesTheWinnersPagesAlone(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 100)
+	loser := s.open()
+	s.churn(rand.New(rand.NewPCG(1, 1)), 1)
+	loser.Books().Demand.Clear()
+	loser.Books().Fleet.Clear()
+	if _, err := loser.Save(t.Context(), false); !errors.Is(err, store.ErrLost) {
+		t.Fatalf("a stale save ends with %v", err)
+	}
+	s.expectStatus()
+}
+
+func TestAMissingPageIsDamageAndNoSmallerGroup(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 100)
+	s.Discard(store.Pages, "g.nodes.>", 0)
+	storetest.Eventually(t, "the record to be refused", func() bool {
+		_, err := records.Shelf{Store: s.Store}.Open(t.Context(), "g")
+		return errors.Is(err, status.ErrDamaged)
+	})
+}

@@ -1,0 +1,82 @@
+package records
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/core/answers"
+	"github.com/scaler/scaler/internal/status"
+)
+
+// A stray is a group that has requests and was never served. Any sender can make up thousands, so they have a record,
+// which every list of the groups reads, only while results are on their way out. At other times a bookmark keeps the cursor.
+
+func (r *Record) readBookmark(ctx context.Context) error {
+	bookmark, err := r.shelf.Load(ctx, store.Bookmarks, r.books.Group)
+	if bookmark.Data == nil {
+		return err
+	}
+	return json.Unmarshal(bookmark.Data, &r.books.Answers.Cursor)
+}
+
+// spare reports whether a group can do without a record for now, and if so sees that it has none.
+// Requests that only wait need none, since the stream has them.
+func (r *Record) spare(ctx context.Context) bool {
+	b := r.books
+	if b.Settings != nil || len(b.Answers.Outbox) > 0 {
+		return false
+	}
+	if len(b.Answers.Undecided) > 0 {
+		return !r.Exists()
+	}
+	cursor := b.Answers.Cursor
+	if cursor != (answers.Cursor{}) && (r.Exists() || cursor != r.bookmarked) {
+		data, err := json.Marshal(cursor)
+		if err == nil {
+			_, err = r.shelf.Put(ctx, store.Bookmarks, b.Group, data, r.shelf.StrayTTL)
+		}
+		if err != nil {
+			return false
+		}
+	}
+	if r.Exists() && r.shelf.Delete(ctx, store.Groups, b.Group, r.revision) != nil {
+		return false
+	}
+	for i, t := range r.tables {
+		if len(t.pages) > 0 {
+			r.shelf.Discard(store.Pages, b.Group+"."+string(t.name)+".>", r.revision.Sequence)
+			r.tables[i].unpage()
+		}
+	}
+	r.revision, r.bookmarked = store.Revision{}, cursor
+	return true
+}
+
+// Found gives a group that has no record one with nothing but its cursor, unless another worker has just done so.
+// This Record is then of no more use.
+func (r *Record) Found(ctx context.Context) (err error) {
+	if r.content, err = read(r.books.Group, &status.Fetched{}); err != nil {
+		return err
+	}
+	r.books.Answers.Cursor = r.bookmarked
+	if err := r.write(); err != nil {
+		return err
+	}
+	if r.unsaved, err = r.document(); err == nil {
+		err = r.commit(ctx)
+	}
+	if errors.Is(err, store.ErrLost) {
+		return nil
+	}
+	return err
+}
+
+// unpage has the document carry all the rows.
+func (t *table) unpage() {
+	t.pages, t.recent = nil, map[uint64]bool{}
+	for number := range t.rows {
+		t.recent[number] = true
+	}
+}

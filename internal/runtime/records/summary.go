@@ -1,0 +1,73 @@
+package records
+
+import (
+	"time"
+
+	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/each"
+	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/internal/status"
+	"github.com/scaler/scaler/pkg/events"
+)
+
+func summarize(b *books.Books) status.Summary {
+	summary := status.Summary{
+		Group: b.Group, State: b.State(), Held: b.Held, Base: b.Demand.Base, Target: b.Demand.Target(),
+		Size: len(b.Fleet.All()), Ready: b.Fleet.Serving(), LastError: b.LastError, NextTry: nextTry(b),
+		Open: len(b.Answers.Open) + len(b.Answers.Undecided), Paused: b.Demand.Paused(""), Ordered: b.Steps.Owed.Count + b.Steps.Outstanding(),
+		Cloud:  status.Cloud{Listed: b.Seen, Failing: !b.Lists.Retry.IsZero(), Bounds: b.Cloud.Bounds},
+		Cursor: status.Cursor(b.Answers.Cursor),
+	}
+	if s := b.Settings; s != nil {
+		summary.Account, summary.Provider, summary.Min, summary.Max = s.Account, s.Provider, s.Min, s.Max
+		for _, spec := range s.Specs {
+			if until, was := b.Steps.SoldOut[spec.ID]; was {
+				summary.SoldOut = append(summary.SoldOut, events.SoldOutStatus{Spec: spec.Label, Until: until})
+			}
+		}
+	}
+	for _, epoch := range b.Fleet.Epochs {
+		summary.Epoch, summary.Epochs = epoch.Number, append(summary.Epochs, describeEpoch(b, epoch))
+	}
+	return summary
+}
+
+func describeEpoch(b *books.Books, epoch *fleet.Epoch) events.EpochStatus {
+	count := b.Fleet.OfEpochs(epoch.Number, epoch.Number+1)
+	described := events.EpochStatus{
+		Epoch: epoch.Number, State: events.StateStable, InstanceType: epoch.InstanceType, Details: epoch.Details,
+		Count: count, Ready: count - b.Fleet.Count(func(n *fleet.Node) bool { return n.Epoch == epoch.Number && !n.Serving() }),
+	}
+	if described.InstanceType == "" && count > 0 {
+		described.InstanceType = each.Find(b.Fleet.All(), func(n *fleet.Node) bool { return n.Epoch == epoch.Number }).InstanceType
+	}
+	switch {
+	case count == 0 && len(b.Fleet.Epochs) > 1:
+		described.State = events.StatePending
+	case b.Scaling(epoch):
+		described.State = events.StateScaling
+	}
+	return described
+}
+
+func nextTry(b *books.Books) (next time.Time) {
+	consider := func(at time.Time) {
+		if at.After(b.Now) {
+			next = turn.Earliest(next, at)
+		}
+	}
+	consider(b.Lists.Retry)
+	consider(b.Steps.Growth.NextTry)
+	consider(b.Steps.Owed.Tries.NextTry)
+	for _, claim := range b.Demand.Pinned() {
+		consider(claim.Pin.Tries.NextTry)
+	}
+	for _, step := range b.Steps.All {
+		consider(step.Tries.NextTry)
+	}
+	for _, node := range b.Fleet.Astir() {
+		consider(node.Removal.NextTry)
+	}
+	return next
+}
