@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scaler/scaler/internal/config"
-	"github.com/scaler/scaler/internal/group"
-	"github.com/scaler/scaler/internal/runtime/kube"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/internal/runtime/kube"
 )
 
 func registerKubeconfigFlag(cmd *cobra.Command, path *string) {
@@ -43,7 +43,7 @@ func checkCluster(ctx context.Context, cfg *config.Config, cluster *kube.Cluster
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	drains := slices.ContainsFunc(groups, func(name string) bool { return cfg.Groups[name].Settings.Drain.Via == group.Kubernetes })
+	drains := slices.ContainsFunc(groups, func(name string) bool { return cfg.Groups[name].Settings.Drain.Via == settings.Kubernetes })
 	warning, err := cluster.CheckAccess(ctx, drains)
 	if err != nil {
 		return nil, fmt.Errorf("the Kubernetes cluster: %w", err)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/base/suggest"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -28,7 +28,7 @@ var accountKeys = tableOf(
 	section("rateLimit", "The API budget, shared by all workers. Default: the provider's.", rateLimitKeys,
 		func(a *Account) *providers.RateLimit { return &a.RateLimit }),
 	section("limits", "The most that the account's groups may have together. Default: no limit.", limitKeys,
-		func(a *Account) *group.Resources { return &a.Limits }),
+		func(a *Account) *settings.Resources { return &a.Limits }),
 )
 
 var rateLimitKeys = tableOf(
@@ -38,10 +38,10 @@ var rateLimitKeys = tableOf(
 )
 
 var limitKeys = tableOf(
-	optional("nodes", "Nodes.", limit(whole[int64](0, unbounded)), func(r *group.Resources) *int64 { return &r.Nodes }),
-	optional("cpu", "Cores, such as 64.", limit(milliCPU), func(r *group.Resources) *int64 { return &r.MilliCPU }),
-	optional("memory", "Memory, such as 512Gi.", limit(memoryBytes), func(r *group.Resources) *int64 { return &r.MemoryBytes }),
-	optional("gpu", "GPUs.", limit(whole[int64](0, unbounded)), func(r *group.Resources) *int64 { return &r.GPU }),
+	optional("nodes", "Nodes.", limit(whole[int64](0, unbounded)), func(r *settings.Resources) *int64 { return &r.Nodes }),
+	optional("cpu", "Cores, such as 64.", limit(milliCPU), func(r *settings.Resources) *int64 { return &r.MilliCPU }),
+	optional("memory", "Memory, such as 512Gi.", limit(memoryBytes), func(r *settings.Resources) *int64 { return &r.MemoryBytes }),
+	optional("gpu", "GPUs.", limit(whole[int64](0, unbounded)), func(r *settings.Resources) *int64 { return &r.GPU }),
 )
 
 // limit turns a written 0, which allows nothing, into -1: in Resources, zero sets no limit.

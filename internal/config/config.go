@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -21,8 +21,8 @@ type Config struct {
 // KubernetesGroups names, in order, the groups that need a cluster.
 func (c *Config) KubernetesGroups() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Groups)), func(name string) bool {
-		settings := c.Groups[name].Settings
-		return settings.Drain.Via != group.Kubernetes && settings.Readiness != group.Kubernetes
+		s := c.Groups[name].Settings
+		return s.Drain.Via != settings.Kubernetes && s.Readiness != settings.Kubernetes
 	})
 }
 
@@ -34,13 +34,13 @@ type Account struct {
 	Endpoint   string
 	SettleTime time.Duration
 	RateLimit  providers.RateLimit
-	Limits     group.Resources
+	Limits     settings.Resources
 }
 
 // Group is one node group.
 type Group struct {
 	Name     string
-	Settings *group.Settings
+	Settings *settings.Settings
 	// Digest is equal on two workers exactly when their Settings are.
 	Digest string
 	// Specs runs parallel to Settings.Specs, with the private fields in.

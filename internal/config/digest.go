@@ -6,7 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -45,14 +45,14 @@ func homeDigest(account *Account, spec providers.Values) string {
 
 // settingsDigest covers the private values too, through each spec's ID. The sources come encoded, as thousands of
 // groups may share thousands of them.
-func settingsDigest(settings group.Settings, canonicalSources json.RawMessage) string {
+func settingsDigest(s settings.Settings, canonicalSources json.RawMessage) string {
 	if canonicalSources == nil {
-		return digest(sortKeys(encode(settings)))
+		return digest(sortKeys(encode(s)))
 	}
 	// The first match is the right one: keys of the user's choosing are all in specs and template, which sort later.
 	const standIn = `"sources":{"":{}}`
-	settings.Sources = map[string]group.Source{"": {}}
-	before, after, _ := bytes.Cut(sortKeys(encode(settings)), []byte(standIn))
+	s.Sources = map[string]settings.Source{"": {}}
+	before, after, _ := bytes.Cut(sortKeys(encode(s)), []byte(standIn))
 	return digest(before, []byte(`"sources":`), canonicalSources, after)
 }
 

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -18,7 +18,7 @@ const (
 // groupDraft is a group as it is written, laid over the defaults. It starts as a shallow copy of them,
 // so a key replaces a map or a slice and never changes one.
 type groupDraft struct {
-	group.Settings
+	settings.Settings
 	// spec and fallbacks wait until the provider is known. Their node is nil if they are not set.
 	spec, fallbacks value
 	// canonicalSources is Sources as the digest takes them.
@@ -26,18 +26,18 @@ type groupDraft struct {
 }
 
 func builtInDefaults() groupDraft {
-	return groupDraft{Settings: group.Settings{
+	return groupDraft{Settings: settings.Settings{
 		PollInterval:   2 * time.Second,
 		ResyncInterval: 5 * time.Minute,
 		CallTimeout:    10 * time.Minute,
-		Retry:          group.Retry{Initial: time.Second, Max: time.Minute, Attempts: 8},
+		Retry:          settings.Retry{Initial: time.Second, Max: time.Minute, Attempts: 8},
 		SoldOutTime:    5 * time.Minute,
-		Drain:          group.Drain{Timeout: 10 * time.Minute},
-		Rollout:        group.Rollout{MaxSurge: 1, ReadyTimeout: 15 * time.Minute},
+		Drain:          settings.Drain{Timeout: 10 * time.Minute},
+		Rollout:        settings.Rollout{MaxSurge: 1, ReadyTimeout: 15 * time.Minute},
 	}}
 }
 
-var nodeCount = whole(0, group.MaxNodes)
+var nodeCount = whole(0, settings.MaxNodes)
 
 var groupKeys = tableOf(
 	optional("account", "The account that the group's machines belong to. It may be left out when there is only one.", text,
@@ -57,17 +57,17 @@ var groupKeys = tableOf(
 		func(g *groupDraft) *time.Duration { return &g.ResyncInterval }),
 	optional("callTimeout", "The longest that one provider call may take. Default 10m.", duration,
 		func(g *groupDraft) *time.Duration { return &g.CallTimeout }),
-	section("retry", "The backoff between tries of a provider call.", retryKeys, func(g *groupDraft) *group.Retry { return &g.Retry }),
+	section("retry", "The backoff between tries of a provider call.", retryKeys, func(g *groupDraft) *settings.Retry { return &g.Retry }),
 	optional("heal", "Restore the base after changes made behind scaler's back. Default false.", boolean,
 		func(g *groupDraft) *bool { return &g.Heal }),
-	optional("scaleDownDelay", "How long freed nodes stay warm for the next claim. Default 0.", durationOrZero,
+	optional("scaleDownDelay", "How long freed nodes stay spare for the next claim. Default 0.", durationOrZero,
 		func(g *groupDraft) *time.Duration { return &g.ScaleDownDelay }),
 	optional("soldOutTime", "How long a sold-out spec is passed over for its fallbacks. Default 5m.", duration,
 		func(g *groupDraft) *time.Duration { return &g.SoldOutTime }),
-	section("drain", "Who is asked before a node is deleted.", drainKeys, func(g *groupDraft) *group.Drain { return &g.Drain }),
+	section("drain", "Who is asked before a node is deleted.", drainKeys, func(g *groupDraft) *settings.Drain { return &g.Drain }),
 	optional("readiness", "With kubernetes, a node is ready only while its Node is Ready too. Default provider.",
-		oneOf("kind of readiness", providerReadiness, group.Kubernetes), func(g *groupDraft) *string { return &g.Readiness }),
-	section("rollout", "How old nodes are replaced.", rolloutKeys, func(g *groupDraft) *group.Rollout { return &g.Rollout }),
+		oneOf("kind of readiness", providerReadiness, settings.Kubernetes), func(g *groupDraft) *string { return &g.Readiness }),
+	section("rollout", "How old nodes are replaced.", rolloutKeys, func(g *groupDraft) *settings.Rollout { return &g.Rollout }),
 	key[groupDraft]{name: "sources", read: readSources,
 		schema: mappingOf(sourceKeys.schema()).described("What each publisher may do. Once set, unlisted sources are forbidden.")},
 	key[groupDraft]{name: "schedules", read: readSchedules,
@@ -75,28 +75,28 @@ var groupKeys = tableOf(
 )
 
 var retryKeys = tableOf(
-	optional("initial", "The first wait. Default 1s.", duration, func(r *group.Retry) *time.Duration { return &r.Initial }),
-	optional("max", "The longest wait. Default 1m.", duration, func(r *group.Retry) *time.Duration { return &r.Max }),
-	optional("attempts", "How many tries a request gets. Default 8.", whole(1, unbounded), func(r *group.Retry) *int { return &r.Attempts }),
+	optional("initial", "The first wait. Default 1s.", duration, func(r *settings.Retry) *time.Duration { return &r.Initial }),
+	optional("max", "The longest wait. Default 1m.", duration, func(r *settings.Retry) *time.Duration { return &r.Max }),
+	optional("attempts", "How many tries a request gets. Default 8.", whole(1, unbounded), func(r *settings.Retry) *int { return &r.Attempts }),
 )
 
 var drainKeys = tableOf(
 	optional("via", "nats asks on the group's drain subject; kubernetes evicts the Node's pods; none asks nobody. Default none.",
-		oneOf("way to drain", "nats", group.Kubernetes, noDrain), func(d *group.Drain) *string { return &d.Via }),
+		oneOf("way to drain", "nats", settings.Kubernetes, noDrain), func(d *settings.Drain) *string { return &d.Via }),
 	optional("timeout", "How long a node may take to drain before it is kept. Default 10m.", duration,
-		func(d *group.Drain) *time.Duration { return &d.Timeout }),
+		func(d *settings.Drain) *time.Duration { return &d.Timeout }),
 	optional("keepLocalStorage", "With kubernetes, keep a node while one of its pods has a hostPath or an emptyDir on disk. Default false.", boolean,
-		func(d *group.Drain) *bool { return &d.KeepLocalStorage }),
+		func(d *settings.Drain) *bool { return &d.KeepLocalStorage }),
 )
 
 var rolloutKeys = tableOf(
-	optional("auto", "Replace old nodes as soon as an epoch opens. Default false.", boolean, func(r *group.Rollout) *bool { return &r.Auto }),
+	optional("auto", "Replace old nodes as soon as an epoch opens. Default false.", boolean, func(r *settings.Rollout) *bool { return &r.Auto }),
 	optional("maxSurge", "How many nodes a roll may add above the target. Default 1.", nodeCount,
-		func(r *group.Rollout) *int { return &r.MaxSurge }),
+		func(r *settings.Rollout) *int { return &r.MaxSurge }),
 	optional("maxUnavailable", "How many nodes a roll may fall below the target. Default 0.", nodeCount,
-		func(r *group.Rollout) *int { return &r.MaxUnavailable }),
+		func(r *settings.Rollout) *int { return &r.MaxUnavailable }),
 	optional("readyTimeout", "How long a new node may take to become ready. Default 15m.", duration,
-		func(r *group.Rollout) *time.Duration { return &r.ReadyTimeout }),
+		func(r *settings.Rollout) *time.Duration { return &r.ReadyTimeout }),
 )
 
 var templateKeys = tableOf(

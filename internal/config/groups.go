@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -54,7 +54,7 @@ func (p *parser) readGroup(e entry) *Group {
 }
 
 // share makes a group, with the memory of an earlier one whose settings are the same.
-func (p *parser) share(name string, settings *group.Settings, digest string, specs []providers.Values) *Group {
+func (p *parser) share(name string, settings *settings.Settings, digest string, specs []providers.Values) *Group {
 	if twin := p.byDigest[digest]; twin != nil {
 		return &Group{Name: name, Settings: twin.Settings, Digest: twin.Digest, Specs: twin.Specs}
 	}
@@ -172,10 +172,10 @@ func (g *groupReader) settleDrain(driver providers.Driver) {
 	if via == "" && driver.Cloud {
 		g.warn("nodes are deleted without being drained; set drain: {via: nats} or {via: kubernetes}, or {via: none} if that is meant")
 	}
-	if g.draft.Drain.KeepLocalStorage && via != group.Kubernetes {
+	if g.draft.Drain.KeepLocalStorage && via != settings.Kubernetes {
 		g.warn("drain.keepLocalStorage does nothing without drain.via: kubernetes")
 	}
 	if via == "" || via == noDrain {
-		g.draft.Drain = group.Drain{}
+		g.draft.Drain = settings.Drain{}
 	}
 }

@@ -9,23 +9,23 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-func withoutSpecs(g *Group) group.Settings {
+func withoutSpecs(g *Group) settings.Settings {
 	settings := *g.Settings
 	settings.Home, settings.Specs = "", nil
 	return settings
 }
 
 func TestBuiltInDefaults(t *testing.T) {
-	equal(t, "settings", withoutSpecs(mustParse(t, withGroup("max: 3")).Groups["g"]), group.Settings{
+	equal(t, "settings", withoutSpecs(mustParse(t, withGroup("max: 3")).Groups["g"]), settings.Settings{
 		Account: "dev", Provider: "files", SettleTime: 30 * time.Second, Max: 3,
 		PollInterval: 2 * time.Second, ResyncInterval: 5 * time.Minute, CallTimeout: 10 * time.Minute,
-		Retry:       group.Retry{Initial: time.Second, Max: time.Minute, Attempts: 8},
-		SoldOutTime: 5 * time.Minute, Rollout: group.Rollout{MaxSurge: 1, ReadyTimeout: 15 * time.Minute},
+		Retry:       settings.Retry{Initial: time.Second, Max: time.Minute, Attempts: 8},
+		SoldOutTime: 5 * time.Minute, Rollout: settings.Rollout{MaxSurge: 1, ReadyTimeout: 15 * time.Minute},
 	})
 }
 
@@ -33,27 +33,27 @@ func TestEveryKey(t *testing.T) {
 	config := mustParse(t, fullFile(t))
 	equal(t, "warnings", len(config.Warnings), 0)
 	ci, gpu := config.Groups["ci"], config.Groups["gpu"].Settings
-	equal(t, "ci", withoutSpecs(ci), group.Settings{
+	equal(t, "ci", withoutSpecs(ci), settings.Settings{
 		Account: "metal", Provider: "metal", Keyless: true, Min: 1, Max: 200, Heal: true,
 		PollInterval: 3 * time.Second, ResyncInterval: time.Minute, CallTimeout: 2 * time.Minute,
-		Retry:          group.Retry{Initial: 2 * time.Second, Max: 30 * time.Second, Attempts: 5},
+		Retry:          settings.Retry{Initial: 2 * time.Second, Max: 30 * time.Second, Attempts: 5},
 		ScaleDownDelay: 10 * time.Minute, SoldOutTime: 3 * time.Minute,
-		Drain:   group.Drain{Via: "nats", Timeout: 10 * time.Minute},
-		Rollout: group.Rollout{Auto: true, MaxUnavailable: 2, ReadyTimeout: 5 * time.Minute},
-		Sources: map[string]group.Source{
+		Drain:   settings.Drain{Via: "nats", Timeout: 10 * time.Minute},
+		Rollout: settings.Rollout{Auto: true, MaxUnavailable: 2, ReadyTimeout: 5 * time.Minute},
+		Sources: map[string]settings.Source{
 			"default": {},
 			"Web":     {Max: new(120), Actions: []events.Action{events.Claim, events.Release}},
 			"mute":    {Max: new(0), Actions: []events.Action{}},
 		},
-		Schedules: []group.Schedule{
+		Schedules: []settings.Schedule{
 			{Name: "office", Cron: "0 8 * * 1-5", Timezone: "Europe/Berlin", Duration: 10 * time.Hour, Count: 5},
 			{Name: "night", Cron: "@daily", Timezone: "UTC", Duration: time.Hour, Count: 1},
 		},
 	})
 	equal(t, "template", gpu.Template, providers.Template{InstanceType: "g1", MilliCPU: 500, MemoryBytes: 15 << 30,
 		GPU: 1, Pods: 110, Labels: map[string]string{"Team": "ml"}, Taints: []string{"gpu=true:NoSchedule"}})
-	equal(t, "limits", gpu.Limits, group.Resources{Nodes: 100, MilliCPU: 64000, MemoryBytes: 1 << 40, GPU: -1})
-	equal(t, "no drain", gpu.Drain, group.Drain{})
+	equal(t, "limits", gpu.Limits, settings.Resources{Nodes: 100, MilliCPU: 64000, MemoryBytes: 1 << 40, GPU: -1})
+	equal(t, "no drain", gpu.Drain, settings.Drain{})
 	equal(t, "endpoint", config.Accounts["metal"].Endpoint, "http://127.0.0.1:9/v1")
 	equal(t, "path", string(encode(config.Accounts["dev"].Values)), `{"dir":"/etc/scaler/nodes"}`)
 	equal(t, "demo's spec", string(encode(config.Groups["demo"].Specs)), `[{"bootTime":"1m30s","size":"small","stock":0}]`)
@@ -83,9 +83,9 @@ func TestRateLimit(t *testing.T) {
 }
 
 func TestALoneRetryBoundMovesTheOther(t *testing.T) {
-	for settings, wait := range map[string]time.Duration{"max: 50ms": 50 * time.Millisecond, "initial: 2m": 2 * time.Minute} {
-		got := mustParse(t, withGroup("max: 1, retry: {"+settings+"}")).Groups["g"].Settings.Retry
-		equal(t, settings, got, group.Retry{Initial: wait, Max: wait, Attempts: 8})
+	for retry, wait := range map[string]time.Duration{"max: 50ms": 50 * time.Millisecond, "initial: 2m": 2 * time.Minute} {
+		got := mustParse(t, withGroup("max: 1, retry: {"+retry+"}")).Groups["g"].Settings.Retry
+		equal(t, retry, got, settings.Retry{Initial: wait, Max: wait, Attempts: 8})
 	}
 }
 
@@ -103,13 +103,13 @@ groups:
   plain:
 `).Groups
 	own, inherited := groups["own"].Settings, groups["plain"].Settings
-	equal(t, "drain", own.Drain, group.Drain{Via: "nats", Timeout: 2 * time.Minute})
-	equal(t, "rollout", own.Rollout, group.Rollout{Auto: true, MaxSurge: 3, ReadyTimeout: 15 * time.Minute})
+	equal(t, "drain", own.Drain, settings.Drain{Via: "nats", Timeout: 2 * time.Minute})
+	equal(t, "rollout", own.Rollout, settings.Rollout{Auto: true, MaxSurge: 3, ReadyTimeout: 15 * time.Minute})
 	equal(t, "spec", string(encode(groups["own"].Specs)), `[{"size":"big","stock":4}]`)
 	equal(t, "template", own.Template, providers.Template{MilliCPU: 2000, GPU: 1, Labels: map[string]string{"a": "x", "b": "y"}})
 	equal(t, "lifted sources", own.Sources, nil)
 	equal(t, "inherited labels", inherited.Template.Labels, map[string]string{"a": "x", "b": "x"})
-	equal(t, "inherited sources", inherited.Sources, map[string]group.Source{"web": {}})
+	equal(t, "inherited sources", inherited.Sources, map[string]settings.Source{"web": {}})
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -181,7 +181,7 @@ func manyGroups(count int, settings func(i int) string) string {
 func TestEqualGroupsShareTheirSettings(t *testing.T) {
 	forms := []string{"*all", "{max: 9, spec: {size: small}}", "{<<: *all, max: 8}"}
 	config := mustParse(t, manyGroups(3000, func(i int) string { return forms[i%3] }))
-	distinct := map[*group.Settings]bool{}
+	distinct := map[*settings.Settings]bool{}
 	for name, g := range config.Groups {
 		equal(t, "name", g.Name, name)
 		distinct[g.Settings] = true

@@ -4,20 +4,20 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	_ "time/tzdata" // so that a time zone is known on a machine without a zone database
+	_ "time/tzdata"
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/events"
 )
 
 var scheduleKeys = tableOf(
-	required("name", "Unique within the group.", shortName, func(s *group.Schedule) *string { return &s.Name }),
-	required("cron", "When it starts: five cron fields, or a word such as @daily.", cronLine, func(s *group.Schedule) *string { return &s.Cron }),
-	optional("timezone", "The IANA time zone in which cron is read. Default UTC.", timezone, func(s *group.Schedule) *string { return &s.Timezone }),
-	required("duration", "How long the nodes are held.", duration, func(s *group.Schedule) *time.Duration { return &s.Duration }),
-	required("count", "How many nodes are held on top of the base.", whole(1, group.MaxNodes), func(s *group.Schedule) *int { return &s.Count }),
+	required("name", "Unique within the group.", shortName, func(s *settings.Schedule) *string { return &s.Name }),
+	required("cron", "When it starts: five cron fields, or a word such as @daily.", cronLine, func(s *settings.Schedule) *string { return &s.Cron }),
+	optional("timezone", "The IANA time zone in which cron is read. Default UTC.", timezone, func(s *settings.Schedule) *string { return &s.Timezone }),
+	required("duration", "How long the nodes are held.", duration, func(s *settings.Schedule) *time.Duration { return &s.Duration }),
+	required("count", "How many nodes are held on top of the base.", whole(1, settings.MaxNodes), func(s *settings.Schedule) *int { return &s.Count }),
 )
 
 // readSchedules keeps faulty schedules too, so that the counts of all are checked against max.
@@ -25,7 +25,7 @@ func readSchedules(v value, into *groupDraft) {
 	into.Schedules = nil
 	lines := map[string]int{}
 	for _, item := range v.items() {
-		schedule := group.Schedule{Timezone: "UTC"}
+		schedule := settings.Schedule{Timezone: "UTC"}
 		scheduleKeys.read(item, &schedule)
 		if line, taken := lines[schedule.Name]; taken && schedule.Name != "" {
 			v.written[item.path+".name"].fault("the schedule on line %d is also named %q", line, schedule.Name)

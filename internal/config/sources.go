@@ -5,20 +5,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/events"
 )
 
 var sourceKeys = tableOf(
-	key[group.Source]{name: "max", schema: nodeCount.schema.described("The most nodes that its claims may hold. Default: no quota."),
-		read: func(v value, into *group.Source) { into.Max = new(nodeCount.read(v)) }},
+	key[settings.Source]{name: "max", schema: nodeCount.schema.described("The most nodes that its claims may hold. Default: no quota."),
+		read: func(v value, into *settings.Source) { into.Max = new(nodeCount.read(v)) }},
 	optional("actions", "The actions that it may send. Default: all.", listOf(oneOf("action", events.Actions()...)),
-		func(s *group.Source) *[]events.Action { return &s.Actions }),
+		func(s *settings.Source) *[]events.Action { return &s.Actions }),
 )
 
 // sourceList is read and encoded once, however many groups take it from defaults or an anchor.
 type sourceList struct {
-	byName    map[string]group.Source
+	byName    map[string]settings.Source
 	canonical json.RawMessage
 }
 
@@ -39,12 +39,12 @@ func newSourceList(v value) sourceList {
 	if len(entries) == 0 {
 		return sourceList{}
 	}
-	byName := make(map[string]group.Source, len(entries))
+	byName := make(map[string]settings.Source, len(entries))
 	for _, e := range entries {
 		if e.name == "" || len(e.name) > events.MaxNameBytes {
 			e.fault("a source's name has 1 to %d bytes", events.MaxNameBytes)
 		}
-		var source group.Source
+		var source settings.Source
 		sourceKeys.read(e.value, &source)
 		// Their order means nothing, so it must not make two workers disagree.
 		slices.Sort(source.Actions)
@@ -55,7 +55,7 @@ func newSourceList(v value) sourceList {
 	return sourceList{byName, sortKeys(encode(byName))}
 }
 
-func warnOfLooseQuota(v value, source group.Source) {
+func warnOfLooseQuota(v value, source settings.Source) {
 	var ways []string
 	for _, action := range []events.Action{events.Add, events.Set} {
 		if source.Actions == nil || slices.Contains(source.Actions, action) {

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -18,7 +18,7 @@ const maxFallbacks = 1000
 // specList is a group's spec and its fallbacks.
 type specList struct {
 	home   string
-	stored []group.Spec
+	stored []settings.Spec
 	full   []providers.Values
 }
 
@@ -111,8 +111,8 @@ func readSpec(v value, driver providers.Driver) fieldSet {
 // add appends a spec, unless the list has it already: the record tells specs apart by their ID.
 func (l *specList) add(driver providers.Driver, label string, values providers.Values) bool {
 	fields := driver.SpecFields
-	spec := group.Spec{ID: digest(encode(values)), Label: label}
-	if slices.ContainsFunc(l.stored, func(earlier group.Spec) bool { return earlier.ID == spec.ID }) {
+	spec := settings.Spec{ID: digest(encode(values)), Label: label}
+	if slices.ContainsFunc(l.stored, func(earlier settings.Spec) bool { return earlier.ID == spec.ID }) {
 		return false
 	}
 	spec.Machine = digest(encode(pick(values, fields, func(f providers.Field) bool { return f.Machine || fields == nil })))

@@ -124,7 +124,7 @@ func (f *Follower) List(ctx context.Context) ([]Listed, error) {
 }
 
 // beside adds what the roster knows: which groups are served, and those that are not yet written.
-func (f *Follower) beside(roster membership.View) map[string]Listed {
+func (f *Follower) beside(roster membership.Roster) map[string]Listed {
 	all := make(map[string]Listed, len(f.groups))
 	for name, g := range f.groups {
 		all[name] = Listed{Group: g}

@@ -87,6 +87,6 @@ func (r *Reader) Names(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(unserved.beside(roster))), nil
 }
 
-func (r *Reader) roster(ctx context.Context) (membership.View, error) {
+func (r *Reader) roster(ctx context.Context) (membership.Roster, error) {
 	return membership.Read(ctx, r.store, time.Now())
 }

@@ -145,7 +145,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.engine.Store.Conn.Roam(running, w.engine.Store.StateStream(), w.engine.Logger)
 	upkeep.Go(func() { w.reloader.Run(running) })
 	if w.measured {
-		upkeep.Go(func() { w.engine.Survey(running) })
+		upkeep.Go(func() { w.engine.Sample(running) })
 	}
 	return w.engine.Run(ctx)
 }

@@ -129,3 +129,21 @@ func TestAHeldGroupCountsAgainstItsOldAccountAndHoldsUpNoOther(t *testing.T) {
 	equal(w, "room in the old account", w.in("stays").do("six", `"action":"set","size":6`, events.Limit).AddedCount, 2)
 	w.in("there").do("six", `"action":"set","size":6`, completed)
 }
+
+func TestAClaimThatEndsDuringAHoldNeverBecomesTheBase(t *testing.T) {
+	w := newWorld(t, fakecloud.Named)
+	right, wrong := w.newPlace(), w.newPlace()
+	worker := right.start()
+	w.do("claim", claiming("job", 3), completed)
+	worker.stop()
+
+	worker = wrong.start()
+	w.awaitHold()
+	w.do("end", releasing("job"), completed)
+	w.do("moved", `"action":"set","size":0`, completed)
+	worker.stop()
+
+	right.start()
+	w.do("back", `"action":"add","count":1`, completed)
+	equal(w, "the base", w.status().Base, 1)
+}

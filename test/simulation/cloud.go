@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/each"
+	"github.com/scaler/scaler/internal/core/hear"
+	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -26,7 +28,7 @@ const (
 )
 
 // ListCall stands for Observe among the kinds of call.
-const ListCall group.StepKind = "list"
+const ListCall steps.Kind = "list"
 
 // Fault is how one call goes wrong.
 type Fault struct {
@@ -35,6 +37,8 @@ type Fault struct {
 	TookEffect bool
 	// Delay holds the call up on its way to the cloud. With an error, its sender has that at once.
 	Delay time.Duration
+	// Panics has the provider panic, quoting its spec, before it sends anything.
+	Panics bool
 }
 
 // Cloud is a model provider for one group.
@@ -45,12 +49,12 @@ type Cloud struct {
 	// next ones fail to boot.
 	Stock, Duds int
 	StockOf     map[string]int
-	Faults      map[group.StepKind][]Fault
+	Faults      map[steps.Kind][]Fault
 	// Bounds are a Token cloud's own.
 	Bounds *providers.Bounds
 
 	Machines []*Machine
-	Calls    map[group.StepKind]int
+	Calls    map[steps.Kind]int
 	// Desired is a counting cloud's count.
 	Desired int
 
@@ -70,24 +74,24 @@ type Cloud struct {
 func newCloud(g *Group, kind Kind) *Cloud {
 	return &Cloud{
 		g: g, kind: kind, BootTime: 10 * time.Second, DeleteTime: 5 * time.Second, Stock: math.MaxInt,
-		Faults: map[group.StepKind][]Fault{}, Calls: map[group.StepKind]int{}, StockOf: map[string]int{},
+		Faults: map[steps.Kind][]Fault{}, Calls: map[steps.Kind]int{}, StockOf: map[string]int{},
 	}
 }
 
 func (c *Cloud) counts() bool { return c.kind == Counting || c.kind == Token }
 
 // Fail makes the next calls of a kind go wrong.
-func (c *Cloud) Fail(call group.StepKind, times int, f Fault) {
-	c.Faults[call] = append(c.Faults[call], slices.Repeat([]Fault{f}, times)...)
+func (c *Cloud) Fail(kind steps.Kind, times int, f Fault) {
+	c.Faults[kind] = append(c.Faults[kind], slices.Repeat([]Fault{f}, times)...)
 }
 
-func (c *Cloud) nextFault(call group.StepKind) (f Fault, err error) {
-	c.Calls[call]++
-	if faults := c.Faults[call]; len(faults) > 0 {
-		f, c.Faults[call] = faults[0], faults[1:]
+func (c *Cloud) nextFault(kind steps.Kind) (f Fault, err error) {
+	c.Calls[kind]++
+	if faults := c.Faults[kind]; len(faults) > 0 {
+		f, c.Faults[kind] = faults[0], faults[1:]
 	}
 	if f.Kind != "" {
-		err = providers.Errorf(f.Kind, "%s: %s", call, f.Kind)
+		err = providers.Errorf(f.Kind, "%s: %s", kind, f.Kind)
 	}
 	return f, err
 }
@@ -100,11 +104,11 @@ func (c *Cloud) Where(match func(*Machine) bool) []*Machine {
 // Live lists the machines that are not on their way out.
 func (c *Cloud) Live() []*Machine { return c.Where((*Machine).Live) }
 
-func (c *Cloud) size() int { return count(c.Machines, (*Machine).Live) }
+func (c *Cloud) size() int { return each.Count(c.Machines, (*Machine).Live) }
 
 // LiveOf counts the live machines of a spec.
 func (c *Cloud) LiveOf(spec string) int {
-	return count(c.Machines, func(m *Machine) bool { return m.Live() && m.spec == spec })
+	return each.Count(c.Machines, func(m *Machine) bool { return m.Live() && m.spec == spec })
 }
 
 // Machine returns the machine with an id, or nil.
@@ -172,13 +176,13 @@ func (c *Cloud) list(following []providers.Followed) providers.Observation {
 }
 
 // carryOut is a step taking effect.
-func (c *Cloud) carryOut(step group.Step, late bool) group.Answer {
-	answer := group.Answer{Key: step.Key}
+func (c *Cloud) carryOut(step call, late bool) hear.Receipt {
+	answer := hear.Receipt{}
 	made, desired := len(c.Machines), c.Desired
 	switch {
-	case step.Kind == group.RemoveStep:
+	case step.Kind == steps.Remove:
 		answer.Removed = c.remove(step.IDs, late)
-	case step.Kind == group.WithdrawStep:
+	case step.Kind == steps.Withdraw:
 		c.Desired = min(c.Desired, max(step.Total, c.size()))
 	case c.counts():
 		answer.Grown.Ref = c.raise(step, late)
@@ -193,12 +197,12 @@ func (c *Cloud) carryOut(step group.Step, late bool) group.Answer {
 }
 
 // knows reports whether a provider can tell that a step has made a machine.
-func (c *Cloud) knows(step group.Step, m *Machine) bool {
-	return m.step == step.Key && (c.kind == Naming || (c.kind == Keyless && step.Grow().Resend && m.exists(c.g.w.Now.Add(-c.Lag))))
+func (c *Cloud) knows(step call, m *Machine) bool {
+	return m.step == step.Key && (c.kind == Naming || (c.kind == Keyless && step.Resend && m.exists(c.g.w.Now.Add(-c.Lag))))
 }
 
 // madeBy lists a step's machines for its receipt: those that are known, and the new ones from an index on.
-func (c *Cloud) madeBy(step group.Step, firstNew int) (nodes []providers.Node) {
+func (c *Cloud) madeBy(step call, firstNew int) (nodes []providers.Node) {
 	for i, m := range c.Machines {
 		if now := c.g.w.Now; (i >= firstNew || c.knows(step, m)) && m.exists(now) {
 			nodes = append(nodes, m.Shown(now))
@@ -207,16 +211,16 @@ func (c *Cloud) madeBy(step group.Step, firstNew int) (nodes []providers.Node) {
 	return nodes
 }
 
-func (c *Cloud) grow(step group.Step) error {
-	for range step.Count - count(c.Machines, func(m *Machine) bool { return c.knows(step, m) }) {
-		if step.Spec.ID == c.retired {
+func (c *Cloud) grow(step call) error {
+	for range step.Count - each.Count(c.Machines, func(m *Machine) bool { return c.knows(step, m) }) {
+		if step.spec == c.retired {
 			return providers.OfSpec(providers.Errorf(providers.Permanent, "the type is retired"))
 		}
-		stock, scarce := c.StockOf[step.Spec.ID]
-		if c.size() >= c.Stock || (scarce && c.LiveOf(step.Spec.ID) >= stock) {
+		stock, scarce := c.StockOf[step.spec]
+		if c.size() >= c.Stock || (scarce && c.LiveOf(step.spec) >= stock) {
 			return providers.Errorf(providers.OutOfStock, "sold out")
 		}
-		c.create(step.Key).spec = step.Spec.ID
+		c.create(step.Key).spec = step.spec
 	}
 	return nil
 }

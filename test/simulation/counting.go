@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -27,7 +26,7 @@ func (c *Cloud) activity(key string) *activity {
 }
 
 // raise takes a create on a counting cloud, and returns the receipt's Ref.
-func (c *Cloud) raise(step group.Step, late bool) string {
+func (c *Cloud) raise(step call, late bool) string {
 	more := max(step.Total-c.Desired, 0)
 	if c.kind == Counting {
 		c.Desired += more

@@ -1,14 +1,18 @@
 package simulation
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/core/answers"
+	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/each"
+	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/internal/runtime/loop"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/idempotency"
 )
@@ -18,48 +22,58 @@ type Group struct {
 	w    *World
 	name string
 	// Settings is the configuration as it was last edited. A worker may still run an older one.
-	Settings group.Settings
+	Settings settings.Settings
 	Cloud    *Cloud
 	// Results is keyed by id: no two sources of a world share one.
 	Results map[string]events.Result
-	// Events also has those that a crash would have lost.
-	Events []events.Event
+	// events also has those that a crash would have lost.
+	events []events.Event
 	// Booked is the group's entry in the account's ledger.
-	Booked   group.Resources
+	Booked   settings.Resources
 	booking  uint64
 	bookedBy string
 
-	stream []group.Request
-	// purged has the sequences that the stream has lost, and lapsed the ids whose results are past retention.
-	purged   map[uint64]bool
-	lapsed   map[string]bool
-	stored   []byte
-	revision int
-	// writer is the tenure whose record is the stored one, while nobody has needed that as bytes. Encoding every
-	// save would take most of a run's time.
-	writer *tenure
+	stream []*message
+	// lapsed has the ids whose results are past retention.
+	lapsed map[string]bool
+
+	state Backup
+	// subject is that of its document. Writes and pages count those that there have been.
+	subject string
+	writes  uint64
+	pages   int
+	// writer is the record whose save is put off. Read is what was stored after so many writes.
+	writer *record
+	read   *books.Books
+	readAt uint64
 	// swaps counts those that are on their way to the store.
 	swaps int
 
 	// unserved is set on a group that is in no configuration.
-	unserved bool
-	turns    int
+	unserved           bool
+	turns, turnsAtOnce int
+	lastTurn           time.Time
 	promises
 }
 
+const firstHome = "home"
+
 // DefaultSettings are those of a new group.
-func DefaultSettings() group.Settings {
-	return group.Settings{
-		Account: "a", Provider: "model", Home: "home", Max: 10, Specs: []group.Spec{{ID: "s", Machine: "m", Label: "spec"}},
+func DefaultSettings() settings.Settings {
+	return settings.Settings{
+		Account: "a", Provider: "model", Home: firstHome, Max: 10, Specs: []settings.Spec{{ID: "s", Machine: "m", Label: "spec"}},
 		SettleTime: 30 * time.Second, PollInterval: 2 * time.Second, ResyncInterval: time.Hour, CallTimeout: time.Minute,
-		Retry:       group.Retry{Initial: time.Second, Max: time.Minute, Attempts: 3},
-		SoldOutTime: 5 * time.Minute, Rollout: group.Rollout{MaxSurge: 1, ReadyTimeout: 2 * time.Minute},
+		Retry:       settings.Retry{Initial: time.Second, Max: time.Minute, Attempts: 3},
+		SoldOutTime: 5 * time.Minute, Rollout: settings.Rollout{MaxSurge: 1, ReadyTimeout: 2 * time.Minute},
 	}
 }
 
 // AddGroup adds a group. All are added before the first worker starts.
 func (w *World) AddGroup(name string, kind Kind) *Group {
-	g := &Group{w: w, name: name, Settings: DefaultSettings(), Results: map[string]events.Result{}, purged: map[uint64]bool{}, lapsed: map[string]bool{}}
+	g := &Group{
+		w: w, name: name, Settings: DefaultSettings(), Results: map[string]events.Result{}, lapsed: map[string]bool{},
+		state: Backup{}, subject: subjectOf(store.Groups, name),
+	}
 	g.Settings.Keyless = kind == Keyless
 	g.Cloud = newCloud(g, kind)
 	w.groups = append(w.groups, g)
@@ -81,113 +95,49 @@ func (g *Group) Send(request events.Request) string { return g.store(request, ni
 func (g *Group) store(request events.Request, invalid error) string {
 	w := g.w
 	w.Now = w.Now.Add(time.Microsecond)
-	sequence := len(g.stream) + 1
 	if request.ID == "" {
-		request.ID = fmt.Sprintf("r%d", sequence)
+		request.ID = fmt.Sprintf("r%d", len(g.stream)+1)
 	}
 	request.Source = cmp.Or(request.Source, events.DefaultSource)
 	if w.telling {
 		body, _ := json.Marshal(request) // a request always encodes
 		g.note("request %s", body)
 	}
-	g.stream = append(g.stream, group.Request{
-		Envelope: events.Envelope{Key: events.NewKey(g.name, request.Source, request.ResultID()), Group: g.name, Request: request, Err: invalid},
-		Sequence: uint64(sequence), Stored: w.Now, Fingerprint: idempotency.Fingerprint(request),
-	})
-	g.Poke()
+	m := &message{g: g, Message: answers.Message{
+		Envelope: events.Envelope{Key: events.NewKey(g.name, request.Source, request.ResultID()), Group: g.name, Request: request, Echo: []byte("{}"), Err: invalid},
+		Sequence: uint64(len(w.stream) + 1), Stored: w.Now, Fingerprint: idempotency.Fingerprint(request),
+	}}
+	g.stream, w.stream = append(g.stream, m), append(w.stream, m)
+	for _, k := range w.running() {
+		k.feed(m)
+	}
 	return request.ResultID()
 }
 
-// Poke has the workers that run the group take a turn.
+func (g *Group) loopName() loop.Name { return loop.Name{Group: g.name, Spelled: g.name} }
+
+// Poke has the workers that take up edits at once look at them.
 func (g *Group) Poke() {
-	for _, k := range g.w.workers {
-		if l := k.loops[g]; l != nil {
-			l.poke()
+	for _, k := range g.w.running() {
+		if k.settings != nil {
+			k.loops.Reconsider()
 		}
 	}
-}
-
-// Stored returns the record as it is stored.
-func (g *Group) Stored() []byte {
-	if t := g.writer; t != nil {
-		g.stored, g.writer = g.encode(t.record), nil
-		t.saved = g.stored
-	}
-	return g.stored
-}
-
-// Restore puts back an older stored record, and forgets all results.
-func (g *Group) Restore(stored []byte) {
-	g.stored, g.writer, g.promises = stored, nil, promises{}
-	g.revision++
-	clear(g.Results)
-}
-
-func (g *Group) encode(record *group.Record) []byte {
-	data, err := record.AppendTo(nil)
-	if err != nil {
-		g.fatalf("%v", err)
-	}
-	return data
-}
-
-func (g *Group) decode() *group.Record {
-	stored := g.Stored()
-	if stored == nil {
-		return &group.Record{Group: g.name}
-	}
-	record, err := group.DecodeRecord(stored)
-	if err != nil {
-		g.fatalf("%v", err)
-	}
-	return record
-}
-
-// Record returns the stored record, which must not be changed.
-func (g *Group) Record() *group.Record {
-	if g.writer != nil {
-		return g.writer.record
-	}
-	return g.decode()
 }
 
 // Node returns a node of the stored record, or nil.
-func (g *Group) Node(id string) *group.Node { return nodeIn(g.Record(), id) }
-
-func nodeIn(record *group.Record, id string) *group.Node {
-	if i := slices.IndexFunc(record.Nodes, func(n *group.Node) bool { return n.ID == id }); i >= 0 {
-		return record.Nodes[i]
-	}
-	return nil
-}
-
-// checkEncoding fails if a record would not read back as it was stored.
-func (g *Group) checkEncoding() {
-	if stored, again := g.Stored(), g.encode(g.decode()); stored != nil && !bytes.Equal(again, stored) {
-		g.fatalf("the record was stored as\n%s\nand reads back as\n%s", stored, again)
-	}
-}
+func (g *Group) Node(id string) *fleet.Node { return g.Record().Fleet.Node(id) }
 
 // EventsOf counts the events of a kind.
 func (g *Group) EventsOf(kind events.Kind) int {
-	return count(g.Events, func(e events.Event) bool { return e.Kind == kind })
-}
-
-func count[T any](items []T, match func(T) bool) int {
-	n := 0
-	for _, item := range items {
-		if match(item) {
-			n++
-		}
-	}
-	return n
+	return each.Count(g.events, func(e events.Event) bool { return e.Kind == kind })
 }
 
 // ChangeSpec makes the settings need new machines.
 func (g *Group) ChangeSpec() {
 	spec := g.Settings.Specs[0]
 	spec.ID, spec.Machine = spec.ID+"'", spec.Machine+"'"
-	g.Settings.Specs = append([]group.Spec{spec}, g.Settings.Specs[1:]...)
+	g.Settings.Specs = append([]settings.Spec{spec}, g.Settings.Specs[1:]...)
 	g.note("the spec is now %s", spec.ID)
 	g.Poke()
 }
@@ -201,9 +151,9 @@ func (g *Group) SetMax(n int) {
 // AddFallbacks adds specs with these ids.
 func (g *Group) AddFallbacks(ids ...string) {
 	for _, id := range ids {
-		g.Settings.Specs = append(g.Settings.Specs, group.Spec{ID: id, Machine: id, Label: id})
+		g.Settings.Specs = append(g.Settings.Specs, settings.Spec{ID: id, Machine: id, Label: id})
 	}
 }
 
 // DrainOverNATS has nodes asked before they are deleted.
-func (g *Group) DrainOverNATS() { g.Settings.Drain = group.Drain{Via: "nats", Timeout: time.Minute} }
+func (g *Group) DrainOverNATS() { g.Settings.Drain = settings.Drain{Via: "nats", Timeout: time.Minute} }

@@ -4,12 +4,13 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/bookings"
+	"github.com/scaler/scaler/internal/core/settings"
 )
 
 // book is the account's ledger, as internal/runtime/ledger keeps it.
-func (g *Group) book(record string, booking group.Booking) group.Booked {
-	booked := group.Booked{Booking: booking}
+func (g *Group) book(record string, booking bookings.Booking) bookings.Booked {
+	booked := bookings.Booked{Booking: booking}
 	if record == g.bookedBy && booking.Number < g.booking {
 		booked.Err = errors.New("a later booking stands")
 		return booked
@@ -37,4 +38,4 @@ func (g *Group) book(record string, booking group.Booking) group.Booked {
 	return booked
 }
 
-func (g *Group) limited() bool { return g.Settings.Limits != group.Resources{} }
+func (g *Group) limited() bool { return g.Settings.Limits != settings.Resources{} }

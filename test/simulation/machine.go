@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -60,16 +60,15 @@ func (m *Machine) Shown(at time.Time) providers.Node {
 }
 
 // respond is the drain responder.
-func (g *Group) respond(ask group.Ask) group.Reply {
-	m, reply := g.Cloud.Machine(ask.Node.ID), group.Reply{Ask: ask}
+func (g *Group) respond(ask fleet.Ask) (reply events.DrainReply, err error) {
+	m := g.Cloud.Machine(ask.Node.ID)
 	if m.Unreachable {
-		reply.Err = errors.New("unreachable")
-		return reply
+		return reply, errors.New("unreachable")
 	}
 	if ask.Action != events.Drain {
 		g.note("%s %s", ask.Action, m.ID)
 		m.cordoned, m.drained = false, false
-		return reply
+		return reply, nil
 	}
 	status := cmp.Or(m.Says, events.Drained)
 	if !m.cordoned || status == events.Drained {
@@ -78,9 +77,7 @@ func (g *Group) respond(ask group.Ask) group.Reply {
 	m.Asks++
 	m.cordoned, m.drained = true, m.drained || status == events.Drained
 	if status == Silence {
-		reply.Err = errors.New("no answer")
-	} else {
-		reply.Status = status
+		return reply, errors.New("no answer")
 	}
-	return reply
+	return events.DrainReply{Status: status}, nil
 }

@@ -5,7 +5,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -14,14 +15,14 @@ import (
 const editedMin = 2
 
 // config is the configuration as a worker would read it now.
-func (w *World) config() map[*Group]*group.Settings {
-	config := map[*Group]*group.Settings{}
+func (w *World) config() configuration {
+	served := configuration{}
 	for _, g := range w.groups {
 		if !g.unserved {
-			config[g] = new(g.Settings)
+			served[g.name] = g.configured()
 		}
 	}
-	return config
+	return served
 }
 
 // stopWorker kills or freezes a worker: any of them now, or the next to reach some point of a turn.
@@ -35,9 +36,9 @@ func (w *World) stopWorker() {
 	}
 	switch at := pick(w, "", "", beforeSave, duringSave, afterSave, pastFence, pastFence, afterCall, beforePublish, afterPublish); {
 	case at == duringSave && w.oneIn(2):
-		w.trap = &trap{at, func(*worker) {}}
+		w.setTrap(at, func(*worker) {})
 	case at != "":
-		w.trap = &trap{at, stop}
+		w.setTrap(at, stop)
 	case len(w.running()) > 0:
 		stop(pick(w, w.running()...))
 	}
@@ -78,7 +79,7 @@ func (g *Group) mistype() {
 		g.w.rollOut()
 	}
 	move("elsewhere")
-	g.w.after(pick(g.w, 5*time.Second, time.Minute), func() { move(DefaultSettings().Home) })
+	g.w.after(pick(g.w, 5*time.Second, time.Minute), func() { move(firstHome) })
 }
 
 func (g *Group) forget() { g.Send(events.Request{Action: events.Forget}) }
@@ -90,17 +91,17 @@ func (g *Group) dropGroup() {
 		if all || g.w.oneIn(2) {
 			k.do(func() {
 				g.note("%s stops serving it", k.id)
-				config := maps.Clone(k.config)
-				delete(config, g)
-				k.configure(config)
+				served := maps.Clone(k.config)
+				delete(served, g.name)
+				k.configure(served)
 			})
 		}
 	}
 	g.w.after(pick(g.w, 5*time.Second, time.Minute), g.w.rollOut)
 }
 
-func (g *Group) anyCall() group.StepKind {
-	return pick(g.w, group.GrowStep, group.GrowStep, group.GrowStep, group.RemoveStep, group.RemoveStep, group.WithdrawStep, ListCall)
+func (g *Group) anyCall() steps.Kind {
+	return pick(g.w, steps.Grow, steps.Grow, steps.Grow, steps.Remove, steps.Remove, steps.Withdraw, ListCall)
 }
 
 // upsetCall has a call go wrong in a way that trying again mends.
@@ -110,7 +111,7 @@ func (g *Group) upsetCall() {
 	g.Cloud.Fail(g.anyCall(), pick(w, 1, 1, 3), pick(w,
 		Fault{Kind: providers.Unknown, TookEffect: true}, Fault{Kind: providers.Unknown, TookEffect: true}, Fault{Kind: providers.Unknown},
 		Fault{Kind: providers.Unknown, TookEffect: true, Delay: delay}, Fault{Delay: delay},
-		Fault{Kind: providers.Throttled}, Fault{Kind: providers.Busy}, Fault{Kind: providers.Transient},
+		Fault{Kind: providers.Throttled}, Fault{Kind: providers.Busy}, Fault{Kind: providers.Transient}, Fault{Panics: true},
 	))
 }
 
@@ -149,7 +150,7 @@ func (g *Group) giveWork() {
 // recover ends all trouble that has not begun, and all that would last.
 func (w *World) recover() {
 	w.note("all trouble ends")
-	w.trap, w.Others = nil, group.Resources{}
+	w.trap, w.Others = nil, settings.Resources{}
 	for _, g := range w.groups {
 		if g.limited() {
 			// The groups' min alone may not fit.
@@ -167,7 +168,7 @@ func (w *World) recover() {
 	// A worker that was frozen may have missed an edit.
 	w.after(3*time.Minute, func() {
 		for _, k := range w.running() {
-			if !maps.Equal(k.catalog, catalogOf(w.config())) {
+			if !maps.Equal(k.catalog, w.config().catalog()) {
 				k.reload()
 			}
 		}

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/each"
+	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -19,13 +21,14 @@ type plot struct {
 var plots = []plot{
 	{"sums", sums}, {"growth", growth}, {"rolls", rolls},
 	{"resizing", resizing}, {"sharing", sharing}, {"sharing", sharing}, {"lending", lending}, {"replacing", replacing}, {"anything", anything},
+	{"isolated", isolated},
 }
 
 // patient makes sure that no request fails for want of attempts or room in the account, or because its worker was
 // frozen through a whole drain.
 func (g *Group) patient() {
 	g.Settings.Drain.Timeout *= 10
-	g.Settings.Retry.Attempts, g.Settings.Limits, g.Settings.Schedules, g.Cloud.Bounds = 100, group.Resources{}, nil, nil
+	g.Settings.Retry.Attempts, g.Settings.Limits, g.Settings.Schedules, g.Cloud.Bounds = 100, settings.Resources{}, nil, nil
 }
 
 // untraceable reports whether a move or a late call may have changed the base: a counting cloud cannot tell what it added from
@@ -100,7 +103,7 @@ func (g *Group) checkSums(initial int) {
 	if made := len(g.Cloud.Machines); made > bought+g.Cloud.surplus {
 		g.fatalf("Once: %d machines were made; %d were asked for and late calls allow %d", made, bought, g.Cloud.surplus)
 	}
-	if deleted := count(g.Cloud.Machines, func(m *Machine) bool { return m.given && !m.Live() }); deleted > freed {
+	if deleted := each.Count(g.Cloud.Machines, func(m *Machine) bool { return m.given && !m.Live() }); deleted > freed {
 		g.fatalf("Careful: %d machines at work were deleted, and requests freed %d", deleted, freed)
 	}
 }
@@ -143,9 +146,9 @@ func rolls(g *Group) ([]func(), func()) {
 	w, s, c := g.w, &g.Settings, g.Cloud
 	c.Populate(max(2-len(c.Machines), 0))
 	size := len(c.Machines)
-	s.Schedules, w.Others = nil, group.Resources{}
+	s.Schedules, w.Others = nil, settings.Resources{}
 	g.plotted = func() {
-		ready := count(c.Machines, func(m *Machine) bool { return m.Shown(w.Now).State == providers.Ready })
+		ready := each.Count(c.Machines, func(m *Machine) bool { return m.Shown(w.Now).State == providers.Ready })
 		if !g.hadLateCall && (g.billed() > size+s.Rollout.MaxSurge || ready < size-s.Rollout.MaxUnavailable) {
 			g.fatalf("a roll of %d has %d machines, %d of them ready", size, g.billed(), ready)
 		}
@@ -200,6 +203,31 @@ func replacing(g *Group) ([]func(), func()) {
 	g.Cloud.keepCounts()
 	_, atRest := lending(g)
 	return []func(){g.share, g.share, g.share, g.giveBack, g.giveWork, g.upsetCall, g.replaceMachine, g.replaceMachine, g.replaceMachine}, atRest
+}
+
+// isolated gives a healthy group a neighbour whose cloud hangs under a flood of requests. Each add must take no longer
+// than its own cloud does.
+func isolated(g *Group) ([]func(), func()) {
+	g.patient()
+	w, noisy := g.w, g.w.AddGroup("noisy-"+g.name, pick(g.w, Naming, Counting))
+	w.calm, g.Settings.Max = true, 100
+	for _, kind := range []steps.Kind{pick(w, steps.Grow, ListCall), steps.Remove} {
+		noisy.Cloud.Fail(kind, 10, Fault{Delay: 5 * time.Minute})
+	}
+	flood := func() {
+		for range 5 {
+			noisy.resize()
+		}
+	}
+	add := func() {
+		id, allowed := g.Send(events.Request{Action: events.Add, Count: 1}), g.Cloud.Lag+g.Cloud.BootTime+launchTime+4*g.Settings.PollInterval
+		w.after(allowed, func() {
+			if g.Results[id].Outcome != events.Completed {
+				g.fatalf("Isolated: %s has not completed after %s", id, allowed)
+			}
+		})
+	}
+	return []func(){add, flood}, g.checkNoDrift
 }
 
 // anything adds changes from outside, and ends with a set, which must decide the size whatever came before.

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/each"
+	"github.com/scaler/scaler/internal/core/plan"
+	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -32,15 +34,15 @@ type promises struct {
 
 // hold is a completed claim, protect or pause.
 type hold struct {
-	request *group.Request
+	request *message
 	nodes   []events.Node
 	until   time.Time
 	// home is where a claim's nodes are.
 	home string
 }
 
-func (g *Group) publish(outgoing group.Outgoing) {
-	result := outgoing.Result
+func (g *Group) publish(key events.Key, result events.Result) {
+	g.w.checkDiscreet("a result", []byte(result.Message))
 	if first, repeat := g.Results[result.ID]; repeat {
 		if first.Sequence != result.Sequence || first.Message != result.Message {
 			g.fatalf("Answered: two results for one request: %+v and %+v", first, result)
@@ -50,7 +52,7 @@ func (g *Group) publish(outgoing group.Outgoing) {
 	g.Results[result.ID] = result
 	g.note("result %s: %s %s (%s), target %d to %d", result.ID, result.Outcome, result.Reason, result.Message, result.TargetBefore, result.TargetAfter)
 
-	first := &g.stream[slices.IndexFunc(g.stream, func(r group.Request) bool { return r.Key == outgoing.Key })]
+	first := each.Find(g.stream, func(m *message) bool { return m.Key == key })
 	if first.Sequence != result.Sequence || first.Fingerprint != result.Fingerprint {
 		g.fatalf("Once: %s answers sequence %d, and its id came first at %d", result.ID, result.Sequence, first.Sequence)
 	}
@@ -58,7 +60,7 @@ func (g *Group) publish(outgoing group.Outgoing) {
 		g.fatalf("Answered: %s is malformed, and ends as %q", result.ID, result.Reason)
 	}
 	if !result.DryRun {
-		g.checkHonest(first.Request, result, outgoing.Time)
+		g.checkHonest(first.Request, result, result.Time)
 		g.noteHold(first, result)
 	}
 }
@@ -99,14 +101,14 @@ func removes(request events.Request) bool {
 	return request.Action == events.Remove || request.Action == events.Release || request.Action == events.Replace
 }
 
-func (g *Group) noteHold(message *group.Request, result events.Result) {
-	request := message.Request
+func (g *Group) noteHold(sent *message, result events.Result) {
+	request := sent.Request
 	switch {
 	case result.Outcome != events.Completed:
 	case request.Action == events.Claim:
-		g.holds = append(g.holds, hold{message, result.Nodes, result.ExpiresAt, g.Record().Settings.Home})
+		g.holds = append(g.holds, hold{sent, result.Nodes, result.ExpiresAt, g.Record().Settings.Home})
 	case request.Action == events.Protect, request.Action == events.Pause:
-		h := hold{request: message, until: message.Stored.Add(request.TTL)}
+		h := hold{request: sent, until: sent.Stored.Add(request.TTL)}
 		for _, id := range request.Nodes {
 			h.nodes = append(h.nodes, events.Node{ID: id})
 		}
@@ -130,10 +132,10 @@ func (g *Group) covers(h hold, m *Machine, direction events.Direction) bool {
 	if m != nil && !slices.ContainsFunc(h.nodes, func(n events.Node) bool { return n.ID == m.ID }) {
 		return false
 	}
-	return !slices.ContainsFunc(g.stream, func(message group.Request) bool {
-		r, later := message.Request, message.Sequence > h.request.Sequence
+	return !slices.ContainsFunc(g.stream, func(sent *message) bool {
+		r, later := sent.Request, sent.Sequence > h.request.Sequence
 		switch {
-		case r.DryRun || message.Key == h.request.Key:
+		case r.DryRun || sent.Key == h.request.Key:
 			return false
 		case r.Action == events.Forget && m != nil:
 			return later
@@ -144,36 +146,36 @@ func (g *Group) covers(h hold, m *Machine, direction events.Direction) bool {
 		case !later || r.Source != held.Source:
 			return false
 		case held.Action == events.Claim:
-			return r.Name == held.Name && (r.Action == events.Release || g.shrinks(message) || message.Stored.Add(r.TTL).Before(h.until))
+			return r.Name == held.Name && (r.Action == events.Release || g.shrinks(sent) || sent.Stored.Add(r.TTL).Before(h.until))
 		}
 		return slices.Contains(r.Nodes, m.ID)
 	})
 }
 
 // shrinks reports whether an earlier request gave a claim more nodes than this one does.
-func (g *Group) shrinks(claim group.Request) bool {
-	return slices.ContainsFunc(g.stream[:claim.Sequence], func(r group.Request) bool {
-		return r.Request.Source == claim.Request.Source && r.Request.Name == claim.Request.Name && r.Request.Count > claim.Request.Count
+func (g *Group) shrinks(claim *message) bool {
+	return slices.ContainsFunc(g.stream, func(r *message) bool {
+		return r.Sequence <= claim.Sequence && r.Request.Source == claim.Request.Source && r.Request.Name == claim.Request.Name && r.Request.Count > claim.Request.Count
 	})
 }
 
 // checkCalls checks the calls of a decision, before they are saved.
-func (g *Group) checkCalls(t *tenure, calls []group.Step) {
+func (g *Group) checkCalls(informed bool, calls []plan.Call) {
 	for _, step := range calls {
-		if !t.informed {
+		if !informed {
 			g.fatalf("Careful: a %s call with no good list", step.Kind)
 		}
 		direction := events.Down
 		switch step.Kind {
-		case group.GrowStep:
+		case steps.Grow:
 			if direction = events.Up; step.Total > g.highestMax() {
 				g.fatalf("Careful: asked for %d nodes, which is more than max", step.Total)
 			}
-		case group.WithdrawStep:
-			if working := count(g.Cloud.Machines, func(m *Machine) bool { return m.given && m.Live() && !m.foreign }); step.Total < working {
+		case steps.Withdraw:
+			if working := each.Count(g.Cloud.Machines, func(m *Machine) bool { return m.given && m.Live() && !m.foreign }); step.Total < working {
 				g.fatalf("Careful: lowering the count to %d with %d machines at work", step.Total, working)
 			}
-		case group.RemoveStep:
+		case steps.Remove:
 			for _, id := range step.IDs {
 				g.checkRemoval(g.Cloud.Machine(id))
 			}
@@ -241,12 +243,12 @@ func (g *Group) highestMax() int { return max(g.Settings.Max, g.oldMax) }
 // allowance is how many machines scaler is not to blame for: those from outside, those of late calls, and those of
 // the calls that a move cut off.
 func (g *Group) allowance() int {
-	return g.Cloud.surplus + g.fresh*g.highestMax() + count(g.Cloud.Machines, func(m *Machine) bool { return m.foreign })
+	return g.Cloud.surplus + g.fresh*g.highestMax() + each.Count(g.Cloud.Machines, func(m *Machine) bool { return m.foreign })
 }
 
 // billed counts the machines that exist. One that was lost or replaced is not scaler's to wait for.
 func (g *Group) billed() int {
-	return count(g.Cloud.Machines, func(m *Machine) bool { return m.exists(g.w.Now) && !m.lost && !m.replaced })
+	return each.Count(g.Cloud.Machines, func(m *Machine) bool { return m.exists(g.w.Now) && !m.lost && !m.replaced })
 }
 
 // checkSize runs after every change to the cloud.

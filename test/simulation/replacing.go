@@ -3,6 +3,8 @@ package simulation
 import (
 	"slices"
 	"time"
+
+	"github.com/scaler/scaler/internal/core/each"
 )
 
 // pastCount is what a counting cloud's count was until a time.
@@ -31,7 +33,7 @@ func (c *Cloud) shortfall(at time.Time) int {
 	if i < 0 {
 		return c.Desired - c.size()
 	}
-	return c.pastCounts[i].desired - count(c.Machines, func(m *Machine) bool { return past(m.made, at) && !past(m.deleted, at) })
+	return c.pastCounts[i].desired - each.Count(c.Machines, func(m *Machine) bool { return past(m.made, at) && !past(m.deleted, at) })
 }
 
 // replaceMachine has a counting cloud replace a machine by itself: the old one first, as after a failed health check,

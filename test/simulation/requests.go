@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -135,7 +134,7 @@ func (g *Group) checkNoStall() {
 			return
 		}
 		// A claim may wait for room under max for as long as it lasts, and need not last long.
-		if request.Action == events.Claim && (g.waitedForRoom(result) || slices.ContainsFunc(g.stream, func(r group.Request) bool {
+		if request.Action == events.Claim && (g.waitedForRoom(result) || slices.ContainsFunc(g.stream, func(r *message) bool {
 			return r.Request.Action == events.Claim && r.Request.Name == request.Name && r.Request.TTL < longTTL
 		})) {
 			return
@@ -145,7 +144,7 @@ func (g *Group) checkNoStall() {
 }
 
 func (g *Group) waitedForRoom(result events.Result) bool {
-	return slices.ContainsFunc(g.Events, func(e events.Event) bool {
+	return slices.ContainsFunc(g.events, func(e events.Event) bool {
 		return e.ID == result.ID && strings.HasPrefix(e.Message, "waiting for room")
 	})
 }

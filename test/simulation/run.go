@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -20,7 +20,13 @@ type broken string
 // Run plays the history of a seed, and returns what went wrong, if anything. With tell, it also returns the history.
 func Run(seed uint64, tell bool) (failure string, history []string) {
 	w := NewWorld(seed, func(message string) { panic(broken(message)) })
-	w.telling = tell
+	w.telling, w.eager, w.thorough = tell, seed%20 == 0, seed%200 == 0
+	if w.eager {
+		// Small messages make for many pages.
+		w.partSize = pick(w, 1<<10, 8<<10)
+	} else {
+		w.partSize = 512 << 10
+	}
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -30,6 +36,7 @@ func Run(seed uint64, tell bool) (failure string, history []string) {
 			failure = fmt.Sprintf("panic: %v\n%s", cause, debug.Stack())
 		}
 		history = w.history
+		w.Close()
 	}()
 	w.play(plots[seed%uint64(len(plots))])
 	return "", nil
@@ -47,13 +54,15 @@ func (w *World) play(p plot) {
 		moves, lastChecks = append(moves, own...), append(lastChecks, g.checkNoStall, atRest)
 		g.describe(p)
 	}
-	moves = append(moves, slices.Repeat([]func(){w.stopWorker}, len(moves)/4+1)...)
-	moves = append(moves, w.addWorker)
+	if !w.calm {
+		moves = append(append(moves, slices.Repeat([]func(){w.stopWorker}, len(moves)/4+1)...), w.addWorker)
+	}
 	if w.oneIn(8) {
 		lastChecks = append(lastChecks, w.sendAstray())
 	}
 
-	w.viewLags = []time.Duration{0, 0, Latency, 3 * Latency, 2 * time.Second}
+	w.feedLags = []time.Duration{0, 0, 0, 0, Latency, time.Second}
+	w.rosterLags = []time.Duration{0, 0, Latency, 3 * Latency, 2 * time.Second}
 	w.Now = w.Now.Add(time.Minute)
 	for range 1 + w.random.IntN(3) {
 		w.addWorker()
@@ -87,7 +96,7 @@ func (w *World) randomGroup(name string, limit int64) *Group {
 		g.AddFallbacks("b", "c")
 	}
 	if w.oneIn(10) {
-		s.Schedules = []group.Schedule{{Name: "s", Cron: "2 9 * * *", Timezone: "UTC", Duration: time.Minute, Count: 2}}
+		s.Schedules = []settings.Schedule{{Name: "s", Cron: "2 9 * * *", Timezone: "UTC", Duration: time.Minute, Count: 2}}
 	}
 
 	c.Lag, c.BootTime, c.DeleteTime = pick(w, 0, 0, 4*time.Second, 25*time.Second), pick(w, 0, 10*time.Second), pick(w, 0, 5*time.Second)

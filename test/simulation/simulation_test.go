@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,8 @@ var (
 )
 
 func TestSeeds(t *testing.T) {
+	// Runs keep little and make much garbage.
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	var next atomic.Uint64
 	var mu sync.Mutex
 	var failed []uint64
@@ -72,7 +75,7 @@ func TestASeedReplaysIdentically(t *testing.T) {
 func TestTheFirstSeedsMeetEveryMishap(t *testing.T) {
 	unmet := []string{
 		string(beforeSave), string(duringSave), string(afterSave), string(pastFence), string(afterCall), string(beforePublish), string(afterPublish),
-		"loses a swap", "lets go", "wakes", "late true", "stops serving", "reloads", "somebody else deletes", "drift", "undrain",
+		"loses a swap", "the provider panics", "isolated", "wakes", "late true", "stops serving", "reloads", "somebody else deletes", "drift", "undrain",
 		"out_of_stock", "failed limit", "failed invalid", "unknown_group", "superseded", "cancelled", "blocked",
 		"is purged", "is held", "starts afresh", "forget leaves", "the cloud terminates", "launches ahead", "is retired",
 		string(Naming), string(Keyless), string(Counting), string(Token),

@@ -1,62 +1,73 @@
 package simulation
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/scaler/scaler/internal/broker/membership"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/config"
+	"github.com/scaler/scaler/internal/core/each"
+	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/internal/runtime/loop"
 )
 
-const (
-	lease = 10 * time.Second
-	// moveGrace is how long a group that another worker should have waits for its calls to be answered.
-	moveGrace = 2 * time.Second
-)
+const lease = 10 * time.Second
 
-// worker is one session of a worker process. A process that has lost its lease joins again as another.
+// worker is one session of a worker process: the real loops, and models of all their parts. A process that has lost
+// its lease joins again as another.
 type worker struct {
-	w       *World
-	id      string
-	started time.Time
-	// config has the groups that it serves.
-	config  map[*Group]*group.Settings
-	catalog membership.Catalog
-	view    membership.View
-	loops   map[*Group]*loop
+	w     *World
+	id    string
+	loops *loop.Loops
+	end   context.CancelFunc
+	// config has the groups that it serves. If settings is set, it takes up each edit of theirs at once.
+	config   configuration
+	settings map[string]settings.Settings
+	catalog  membership.Catalog
+	// loaded has its last load of each record.
+	loaded map[*Group]*record
+	fedAt  time.Time
 
-	dead, frozen bool
+	dead, frozen, turning bool
 	// expires is when its heartbeat runs out. It is zero while the worker keeps writing one.
 	expires time.Time
-	// backlog is what came its way while it was frozen.
+	// waiting are its tasks that have begun, and backlog is what came its way while it was frozen.
+	waiting []*task
 	backlog []func()
+}
+
+type configuration map[string]*config.Group
+
+func (c configuration) catalog() membership.Catalog {
+	catalog := membership.Catalog{}
+	for name, g := range c {
+		catalog[name] = g.Digest
+	}
+	return catalog
 }
 
 func (k *worker) live() bool { return !past(k.expires, k.w.Now) }
 
 // do has the worker do something: now, when it wakes, or never.
-func (k *worker) do(task func()) {
+func (k *worker) do(job func()) {
 	switch {
 	case k.dead:
 	case k.frozen:
-		k.backlog = append(k.backlog, task)
+		k.backlog = append(k.backlog, job)
 	default:
-		task()
+		job()
 	}
 }
 
-func (k *worker) after(wait time.Duration, task func()) { k.w.after(wait, func() { k.do(task) }) }
+func (k *worker) after(wait time.Duration, job func()) { k.w.schedule(wait, k, job) }
 
 // Start starts a worker that serves every group, and takes up each change to their settings at once.
-func (w *World) Start() {
-	config := map[*Group]*group.Settings{}
-	for _, g := range w.groups {
-		config[g] = &g.Settings
-	}
-	w.join(config)
-}
+func (w *World) Start() { w.join(w.config()).settings = map[string]settings.Settings{} }
 
 // Crash kills every worker, and has their heartbeats run out at once. The calls that they have sent still arrive.
 func (w *World) Crash() {
@@ -64,73 +75,66 @@ func (w *World) Crash() {
 		k.crash()
 		k.expires = w.Now
 	}
-	for _, g := range w.groups {
-		g.checkEncoding()
-	}
 }
 
 // Serve has every worker take a group into its configuration, or out of it, at once.
 func (g *Group) Serve(served bool) {
 	for _, k := range g.w.running() {
-		config := maps.Clone(k.config)
-		if config[g] = &g.Settings; !served {
-			delete(config, g)
+		next := maps.Clone(k.config)
+		if next[g.name] = g.configured(); !served {
+			delete(next, g.name)
 		}
-		k.configure(config)
+		k.configure(next)
 	}
 }
 
 func (w *World) running() []*worker {
-	return slices.DeleteFunc(slices.Clone(w.workers), func(k *worker) bool { return k.dead })
+	return each.Filter(w.workers, func(k *worker) bool { return !k.dead })
 }
 
-func (w *World) join(config map[*Group]*group.Settings) {
+func (w *World) join(served configuration) *worker {
 	w.joins++
-	k := &worker{w: w, id: fmt.Sprint("w", w.joins), started: w.Now, loops: map[*Group]*loop{}}
-	w.note("%s joins, serving %d groups", k.id, len(config))
-	w.workers = append(slices.DeleteFunc(w.workers, func(old *worker) bool { return old.dead && !old.live() }), k)
-	k.configure(config)
-}
-
-func (k *worker) configure(config map[*Group]*group.Settings) {
-	k.config, k.catalog = config, catalogOf(config)
-	k.w.spreadNews()
-}
-
-func catalogOf(config map[*Group]*group.Settings) membership.Catalog {
-	catalog := membership.Catalog{}
-	for g, settings := range config {
-		catalog[g.name] = fmt.Sprint(settings.Specs[0].ID, settings.Min, settings.Max, settings.Home)
+	k := &worker{w: w, id: fmt.Sprint("w", w.joins), loaded: map[*Group]*record{}}
+	w.note("%s joins, serving %d groups", k.id, len(served))
+	logger := zerolog.New(k)
+	if !w.eager {
+		logger = logger.Level(zerolog.WarnLevel)
 	}
-	return catalog
+	var ctx context.Context
+	ctx, k.end = context.WithCancel(context.Background())
+	k.loops = loop.New(ctx, loop.Parts{ID: k.id, Clock: k, Broker: k, Outside: k, Meter: unmetered{}, Logger: logger, Audit: k.audit}, uint64(len(w.stream)))
+	w.workers = append(slices.DeleteFunc(w.workers, func(old *worker) bool { return old.dead && !old.live() && len(old.waiting) == 0 }), k)
+	k.configure(served)
+	return k
+}
+
+func (k *worker) configure(served configuration) {
+	if k.config, k.catalog = maps.Clone(served), served.catalog(); k.loops.Reconsider() {
+		k.startLoops()
+	}
+	k.w.spreadNews()
 }
 
 func (w *World) spreadNews() {
 	for _, k := range w.workers {
-		k.after(pick(w, w.viewLags...), k.regroup)
+		k.after(pick(w, w.rosterLags...), k.readRoster)
 	}
 }
 
-// regroup takes a new view of the workers, and starts and lets go of groups to match.
-func (k *worker) regroup() {
-	k.view = nil
+func (k *worker) readRoster() {
+	var roster membership.Roster
 	for _, member := range k.w.workers {
 		if member.live() || member == k {
-			k.view = append(k.view, membership.Member{ID: member.id, Catalog: member.catalog})
+			roster = append(roster, membership.Member{ID: member.id, Catalog: member.catalog})
 		}
 	}
+	k.loops.SetRoster(roster)
+	k.startLoops()
+}
+
+func (k *worker) startLoops() {
 	for _, g := range k.w.groups {
-		l, mine := k.loops[g], k.view.Assignee(g.name) == k.id
-		switch {
-		case l == nil && !mine:
-			continue
-		case l == nil:
-			l = &loop{k: k, g: g}
-			k.loops[g] = l
-		case !mine && l.letGoBy.IsZero():
-			l.letGoBy = k.w.Now.Add(moveGrace)
-		}
-		l.poke()
+		k.loops.Start(g.loopName())
 	}
 }
 
@@ -147,11 +151,8 @@ func (k *worker) crash() {
 	k.w.note("%s dies", k.id)
 	k.fallSilent()
 	k.dead = true
-	for _, l := range k.loops {
-		if l.tenure != nil {
-			l.tenure.ended = true
-		}
-	}
+	k.end()
+	k.w.after(0, k.unwind)
 }
 
 // freeze stops the worker for a while. If its lease has run out by then, it does what it was about to before it notices.
@@ -174,8 +175,8 @@ func (k *worker) freeze(span time.Duration) {
 		}
 		backlog := k.backlog
 		k.backlog = nil
-		for _, task := range backlog {
-			k.do(task)
+		for _, job := range backlog {
+			k.do(job)
 		}
 	})
 }
@@ -199,12 +200,30 @@ type trap struct {
 	spring func(*worker)
 }
 
-// pass takes the worker past a point and on to what comes next, unless a trap stops it there.
-func (k *worker) pass(at point, next func()) {
+func (t *trap) catchesSaves() bool {
+	return t != nil && (t.at == beforeSave || t.at == duringSave || t.at == afterSave)
+}
+
+func (w *World) setTrap(at point, spring func(*worker)) {
+	w.trap = nil
+	for _, g := range w.groups {
+		g.flush()
+	}
+	w.trap = &trap{at, spring}
+}
+
+func (k *worker) spring(at point) {
 	if t := k.w.trap; t != nil && t.at == at && !k.dead && !k.frozen {
 		k.w.trap = nil
 		k.w.note("%s is %s", k.id, at)
 		t.spring(k)
 	}
-	k.do(next)
+}
+
+// pass takes the running task past a point, unless a trap stops its worker there.
+func (k *worker) pass(at point) error {
+	if k.spring(at); k.frozen {
+		return k.wait(0)
+	}
+	return k.err()
 }

@@ -1,16 +1,18 @@
-// Package simulation runs the real state machine, group.Decide, among models of all that surrounds it: workers, NATS
-// and clouds. There is one goroutine, one fake clock and one source of chance, so a seed always plays out the same.
+// Package simulation runs the real loop, core and records among models of all that surrounds them: workers, NATS
+// and clouds. One thing runs at a time, on one fake clock and one source of chance, so a seed always plays out the same.
 //
 // [Run] plays a random history. The state machine's story tests script a [World] by hand.
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/each"
+	"github.com/scaler/scaler/internal/core/settings"
 )
 
 // Dawn is when every world begins.
@@ -24,20 +26,30 @@ const Latency = 50 * time.Millisecond
 type World struct {
 	Now time.Time
 	// Others is what groups outside the world use of the account's limits.
-	Others group.Resources
+	Others settings.Resources
 
 	random  *rand.Rand
 	groups  []*Group
 	workers []*worker
 	// joins counts the sessions of all workers.
-	joins int
-	// viewLags are the times that news of a worker may take to reach another.
-	viewLags []time.Duration
-	trap     *trap
+	joins  int
+	stream []*message
+	// rosterLags and feedLags are the times that news of a worker, and a request, may take to reach a worker.
+	rosterLags, feedLags []time.Duration
+	// With eager set every save is encoded, and with thorough read back too. PartSize is the most that a message holds.
+	eager, thorough bool
+	partSize        int
+	// calm is set if nothing befalls workers or NATS.
+	calm bool
+	trap *trap
 
 	// agenda is in reverse order of time.
-	agenda []appointment
-	fail   func(message string)
+	agenda       []appointment
+	appointments uint64
+	// current is the task that is running, if any, and failure what has gone wrong in it.
+	current *task
+	failure string
+	fail    func(message string)
 	// history is kept only if telling is set.
 	history []string
 	telling bool
@@ -45,12 +57,19 @@ type World struct {
 
 type appointment struct {
 	at time.Time
+	id uint64
+	// by is the worker that does it, if any.
+	by *worker
 	do func()
 }
 
 // NewWorld returns a world with no group or worker. A broken promise is passed to fail, which must not return.
 func NewWorld(seed uint64, fail func(message string)) *World {
-	return &World{Now: Dawn, random: rand.New(rand.NewPCG(seed, 2)), viewLags: []time.Duration{0}, fail: fail, telling: true}
+	return &World{
+		Now: Dawn, random: rand.New(rand.NewPCG(seed, 2)),
+		rosterLags: []time.Duration{0}, feedLags: []time.Duration{0},
+		eager: true, thorough: true, partSize: 4 << 10, fail: fail, telling: true,
+	}
 }
 
 func pick[T any](w *World, choices ...T) T { return choices[w.random.IntN(len(choices))] }
@@ -60,13 +79,38 @@ func (w *World) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 // past reports whether an event has a time, and that time has come.
 func past(event, at time.Time) bool { return !event.IsZero() && !event.After(at) }
 
-func (w *World) after(wait time.Duration, do func()) {
+func (w *World) after(wait time.Duration, do func()) { w.schedule(wait, nil, do) }
+
+func (w *World) schedule(wait time.Duration, by *worker, do func()) (id uint64) {
 	at := w.Now.Add(wait)
 	i := len(w.agenda)
 	for i > 0 && !w.agenda[i-1].at.After(at) {
 		i--
 	}
-	w.agenda = slices.Insert(w.agenda, i, appointment{at, do})
+	w.appointments++
+	w.agenda = slices.Insert(w.agenda, i, appointment{at, w.appointments, by, do})
+	return w.appointments
+}
+
+func (w *World) cancel(id uint64) bool {
+	i := slices.IndexFunc(w.agenda, func(a appointment) bool { return a.id == id })
+	if i >= 0 {
+		w.agenda = slices.Delete(w.agenda, i, i+1)
+	}
+	return i >= 0
+}
+
+// Close lets the workers' tasks end.
+func (w *World) Close() {
+	w.fail, w.telling = func(string) {}, false
+	for _, k := range w.workers {
+		k.crash()
+		k.unwind()
+	}
+}
+
+func (w *World) group(name string) *Group {
+	return each.Find(w.groups, func(g *Group) bool { return g.name == name })
 }
 
 // Run lets time pass.
@@ -86,7 +130,11 @@ func (w *World) RunUntil(span time.Duration, done func() bool) bool {
 		if next.at.After(w.Now) {
 			w.moveTo(next.at)
 		}
-		next.do()
+		if next.by != nil {
+			next.by.do(next.do)
+		} else {
+			next.do()
+		}
 	}
 	return true
 }
@@ -107,7 +155,12 @@ func (w *World) note(format string, args ...any) {
 // History is what has happened, a line for each thing.
 func (w *World) History() []string { return w.history }
 
-// Fatalf ends the run.
+// Fatalf ends the run. A task goes on until it next waits: the loop would take its panic for a bug of its own.
 func (w *World) Fatalf(format string, args ...any) {
-	w.fail(fmt.Sprintf("at %.2fs: ", w.Now.Sub(Dawn).Seconds()) + fmt.Sprintf(format, args...))
+	failure := fmt.Sprintf("at %.2fs: ", w.Now.Sub(Dawn).Seconds()) + fmt.Sprintf(format, args...)
+	if w.current == nil {
+		w.fail(failure)
+	} else {
+		w.failure = cmp.Or(w.failure, failure)
+	}
 }

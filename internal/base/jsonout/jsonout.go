@@ -86,14 +86,6 @@ func (b Buffer) OptionalInt(prefix string, n int) Buffer {
 // Uint appends a number.
 func (b Buffer) Uint(prefix string, n uint64) Buffer { return strconv.AppendUint(b.Raw(prefix), n, 10) }
 
-// OptionalUint is [Buffer.Uint].
-func (b Buffer) OptionalUint(prefix string, n uint64) Buffer {
-	if n == 0 {
-		return b
-	}
-	return b.Uint(prefix, n)
-}
-
 // Bool appends true or false.
 func (b Buffer) Bool(prefix string, on bool) Buffer { return strconv.AppendBool(b.Raw(prefix), on) }
 

@@ -21,18 +21,18 @@ type peer struct {
 	expires time.Time
 }
 
-// watcher keeps the view. Heartbeats overheard on their way to the stream can add a worker or keep it alive, which
+// watcher keeps the roster. Heartbeats overheard on their way to the stream can add a worker or keep it alive, which
 // is always safe. Only a read from the stream's leader can find one dead.
 type watcher struct {
 	lease    *Lease
 	peers    map[string]peer
 	catalogs map[string]Catalog
-	// shown is the heartbeats behind the last view.
+	// shown is the heartbeats behind the last roster.
 	shown []heartbeat
 }
 
-// Watch calls changed with the first view and with every new one, until ctx ends.
-func (l *Lease) Watch(ctx context.Context, changed func(View)) error {
+// Watch calls changed with the first roster and with every new one, until ctx ends.
+func (l *Lease) Watch(ctx context.Context, changed func(Roster)) error {
 	overheard := make(chan *nats.Msg, 1024)
 	subscription, err := l.Store.Conn.ChanSubscribe(l.Store.Subject(store.Workers, "*"), overheard)
 	if err != nil {
@@ -100,7 +100,7 @@ func (w *watcher) untilNextExpiry() time.Duration {
 	return wait
 }
 
-func (w *watcher) publish(ctx context.Context, changed func(View)) error {
+func (w *watcher) publish(ctx context.Context, changed func(Roster)) error {
 	self := w.lease
 	digest, own := self.served()
 	beats := []heartbeat{{ID: self.ID, Format: self.Format, Catalog: digest}}
@@ -114,7 +114,7 @@ func (w *watcher) publish(ctx context.Context, changed func(View)) error {
 	}
 
 	catalogs := map[string]Catalog{digest: own}
-	view := make(View, len(beats))
+	roster := make(Roster, len(beats))
 	for i, beat := range beats {
 		if catalogs[beat.Catalog] == nil {
 			catalogs[beat.Catalog] = w.catalogs[beat.Catalog]
@@ -126,9 +126,9 @@ func (w *watcher) publish(ctx context.Context, changed func(View)) error {
 			}
 			catalogs[beat.Catalog] = catalog
 		}
-		view[i] = Member{ID: beat.ID, Format: beat.Format, Catalog: catalogs[beat.Catalog]}
+		roster[i] = Member{ID: beat.ID, Format: beat.Format, Catalog: catalogs[beat.Catalog]}
 	}
 	w.shown, w.catalogs = beats, catalogs
-	changed(view)
+	changed(roster)
 	return nil
 }

@@ -112,7 +112,7 @@ func (p *picture) open() (n int) {
 
 // delete removes machines by name. A failed launch has left scaler's target already, so its cancel changes nothing
 // there: it tells every gateway to stop showing it.
-func (p *picture) delete(nodes []*pb.Node, strangers namesakes) ([]events.Request, error) {
+func (p *picture) delete(nodes []*pb.Node, unmatched namesakes) ([]events.Request, error) {
 	var machines, launches []string
 	seen, gone := map[string]bool{}, p.goneOrGoing()
 	for _, node := range nodes {
@@ -121,7 +121,7 @@ func (p *picture) delete(nodes []*pb.Node, strangers namesakes) ([]events.Reques
 		switch {
 		case seen[id]:
 		case m.node != nil:
-			if err := strangers.check(m.node); err != nil && isStandIn(node) {
+			if err := unmatched.check(m.node); err != nil && isStandIn(node) {
 				return nil, err
 			}
 			machines = append(machines, m.node.ID)

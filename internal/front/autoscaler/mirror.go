@@ -55,7 +55,7 @@ type mirror struct {
 	records           *status.Follower
 	results, requests store.Tail
 	synced, reviewed  time.Time
-	workers           membership.View
+	workers           membership.Roster
 	groups            map[string]*facts
 	// listedBy names the groups whose records have an instance id. A renamed group leaves a second one.
 	listedBy map[string][]string

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/config"
-	"github.com/scaler/scaler/internal/runtime/fleet"
+	"github.com/scaler/scaler/internal/runtime/accounts"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -35,7 +35,7 @@ func TestWaitingForBudgetUsesNoAttemptsAndFollowsTheConfiguration(t *testing.T) 
 	r := newRig(t)
 	const settings = "max: 5, callTimeout: 100ms, retry: {attempts: 1}"
 	w := r.start(configOf(plainAccount+", rateLimit: {perSecond: 0.0001}", settings, "g"))
-	opened := w.fleet.Load().Config.Accounts["a"]
+	opened := w.accounts.Load().Config.Accounts["a"]
 	r.cloud.with(func() {
 		r.cloud.beforeGrow = func(ctx context.Context, _ string, _ providers.GrowStep) error {
 			if w.admit(ctx, opened) != nil {
@@ -57,9 +57,9 @@ func TestWaitingForBudgetUsesNoAttemptsAndFollowsTheConfiguration(t *testing.T) 
 
 	cfg, err := config.Parse([]byte(configOf(plainAccount, settings, "g")), "", r.cloud.drivers())
 	must(t, err)
-	reloaded, err := fleet.Open(cfg, w.admit)
+	reloaded, err := accounts.Open(cfg, w.admit)
 	must(t, err)
-	w.fleet.Store(reloaded)
+	w.accounts.Store(reloaded)
 	r.expect("patient", "")
 	r.expectSize("g", 1)
 }

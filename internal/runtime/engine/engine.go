@@ -1,5 +1,5 @@
-// Package engine runs the groups of one worker: it feeds each group's state machine, saves what that decides,
-// and then carries it out.
+// Package engine is one worker. It joins the others, follows the requests, and gives its groups' loops the real NATS
+// and the real clouds.
 package engine
 
 import (
@@ -20,9 +20,9 @@ import (
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/config"
+	"github.com/scaler/scaler/internal/runtime/accounts"
 	"github.com/scaler/scaler/internal/runtime/budget"
 	"github.com/scaler/scaler/internal/runtime/drain"
-	"github.com/scaler/scaler/internal/runtime/fleet"
 	"github.com/scaler/scaler/internal/runtime/telemetry"
 	"github.com/scaler/scaler/pkg/idempotency"
 	"github.com/scaler/scaler/pkg/providers"
@@ -48,11 +48,11 @@ type Engine struct {
 	clock   clock.Clock
 	results *idempotency.Store
 	budgets *budget.Budgets
-	// callSlots is nil when calls are unlimited.
-	callSlots chan struct{}
+	// callPlaces is nil when calls are unlimited.
+	callPlaces chan struct{}
 
-	fleet   atomic.Pointer[fleet.Fleet]
-	session atomic.Pointer[session]
+	accounts atomic.Pointer[accounts.Accounts]
+	session  atomic.Pointer[session]
 	// nextID is kept between failed tries to join, whose heartbeats may have landed.
 	nextID string
 	// hindrance is why the last session ended or could not begin. It is nil once another has begun.
@@ -72,10 +72,10 @@ func New(cfg *config.Config, options Options) (*Engine, error) {
 	}
 	e.budgets = budget.New(options.Store, e.clock.Now)
 	if options.MaxCalls > 0 {
-		e.callSlots = make(chan struct{}, options.MaxCalls)
+		e.callPlaces = make(chan struct{}, options.MaxCalls)
 	}
-	opened, err := fleet.Open(cfg, e.admit)
-	e.fleet.Store(opened)
+	opened, err := accounts.Open(cfg, e.admit)
+	e.accounts.Store(opened)
 	return e, err
 }
 
@@ -143,7 +143,7 @@ func (e *Engine) admit(ctx context.Context, account *config.Account) error {
 	}
 	err := e.budgets.Admit(ctx, account.Name, func() providers.RateLimit {
 		// The provider may have been opened under an earlier configuration.
-		return cmp.Or(e.fleet.Load().Config.Accounts[account.Name], account).RateLimit
+		return cmp.Or(e.accounts.Load().Config.Accounts[account.Name], account).RateLimit
 	})
 	if err != nil {
 		return err

@@ -1,63 +1,32 @@
 package engine
 
 import (
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/runtime/loop"
 )
 
-const (
-	// coldStarts is how many groups that no request has woken load their records at once.
-	coldStarts = 32
-	// moveGrace is how long a group that another worker should have waits for its calls to be answered.
-	moveGrace = 2 * time.Second
-)
+// coldStarts is how many groups that no request has woken load their records at once.
+const coldStarts = 32
 
-func (s *session) assigned(token string) bool { return s.view.Load().Assignee(token) == s.id }
-
-// route hands a request from the feed to its group, if that is this worker's.
 func (s *session) route(request store.Request) {
 	s.clock.Observe(request.Time)
-	token, spelled := s.Store.Namespace.GroupOf(request.Subject)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if l, _ := s.loopFor(token, spelled); l != nil {
-		l.deliver(request)
-	}
-	s.fed = request.Sequence
+	s.loops.Route(s.nameIn(request.Subject), request)
 }
 
-// loopFor returns a group's loop, and makes it if the group should have one here. The caller holds s.mu.
-func (s *session) loopFor(token, spelled string) (l *loop, made bool) {
-	if l := s.loops[token]; l != nil || s.stopping || !s.assigned(token) {
-		return l, false
-	}
-	l = newLoop(s, token, spelled)
-	s.loops[token] = l
-	return l, true
+func (s *session) nameIn(subject string) (name loop.Name) {
+	name.Group, name.Spelled = s.Store.Namespace.GroupOf(subject)
+	return name
 }
 
-// setView lets go of the groups that are now another worker's, and has the rest look at the new view.
-func (s *session) setView(view membership.View) {
-	s.Logger.Info().Str("worker", s.id).Int("workers", len(view)).Msg("sharing groups")
-	s.view.Store(&view)
-	s.mu.Lock()
-	loops := slices.Collect(maps.Values(s.loops))
-	s.mu.Unlock()
-	for _, l := range loops {
-		if !s.assigned(l.token) {
-			l.release(moveGrace)
-		} else if l.stale() {
-			l.poke()
-		}
-	}
+func (s *session) setRoster(roster membership.Roster) {
+	s.Logger.Info().Str("worker", s.loops.ID).Int("workers", len(roster)).Msg("sharing groups")
+	s.loops.SetRoster(roster)
 	s.searchForGroups()
 }
 
@@ -70,7 +39,7 @@ func (s *session) searchForGroups() {
 	}
 }
 
-// keepGroups starts the loops of this worker's configured groups after each change of view.
+// keepGroups starts the loops of this worker's configured groups after each change of the roster.
 func (s *session) keepGroups() error {
 	for {
 		select {
@@ -78,9 +47,9 @@ func (s *session) keepGroups() error {
 			return s.ctx.Err()
 		case <-s.regroup:
 		}
-		var groups []groupName
-		for name := range s.fleet.Load().Catalog {
-			groups = append(groups, groupName{name, name})
+		var groups []loop.Name
+		for name := range s.accounts.Load().Catalog {
+			groups = append(groups, loop.Name{Group: name, Spelled: name})
 		}
 		s.startLoops(groups)
 		if !s.ready.Load() && s.ctx.Err() == nil {
@@ -111,15 +80,13 @@ func (s *session) becomeReady() {
 	defer s.mu.Unlock()
 	if !s.stopping {
 		s.ready.Store(true)
-		s.Logger.Info().Int("groups", len(s.loops)).Msg("ready")
+		s.Logger.Info().Int("groups", len(s.loops.All())).Msg("ready")
 		s.firstReadyOnce.Do(func() { close(s.firstReady) })
 	}
 }
 
-type groupName struct{ token, spelled string }
-
 // findGroups lists the groups that have requests, which may be waiting, and then those that have a record.
-func (s *session) findGroups() ([]groupName, error) {
+func (s *session) findGroups() ([]loop.Name, error) {
 	subjects, err := s.Store.RequestSubjects(s.ctx)
 	if err != nil {
 		return nil, err
@@ -128,63 +95,42 @@ func (s *session) findGroups() ([]groupName, error) {
 	if err != nil {
 		return nil, err
 	}
-	var groups []groupName
+	var groups []loop.Name
 	listed := map[string]bool{}
-	list := func(token, spelled string) {
-		if !listed[token] {
-			groups, listed[token] = append(groups, groupName{token, spelled}), true
+	list := func(name loop.Name) {
+		if !listed[name.Group] {
+			groups, listed[name.Group] = append(groups, name), true
 		}
 	}
 	for _, subject := range subjects {
-		list(s.Store.Namespace.GroupOf(subject))
+		list(s.nameIn(subject))
 	}
 	for _, name := range recorded {
 		// A malformed group is known by its subject only, and has nothing to do once that holds no request.
 		if name[0] != '~' {
-			list(name, name)
+			list(loop.Name{Group: name, Spelled: name})
 		}
 	}
 	return groups, nil
 }
 
-func (s *session) startLoops(groups []groupName) {
+func (s *session) startLoops(groups []loop.Name) {
 	var starting sync.WaitGroup
 	defer starting.Wait()
 	slots := make(chan struct{}, coldStarts)
 	for _, name := range groups {
 		slots <- struct{}{}
-		s.mu.Lock()
-		l, made := s.loopFor(name.token, name.spelled)
-		s.mu.Unlock()
-		if !made {
+		l := s.loops.Start(name)
+		if l == nil {
 			<-slots
 			continue
 		}
 		starting.Go(func() {
-			l.poke()
 			select {
-			case <-l.begun:
-			case <-l.ctx.Done():
+			case <-l.Begun():
+			case <-l.Context().Done():
 			}
 			<-slots
 		})
 	}
-}
-
-// remove ends a loop. If idle is set it does so only if nothing has woken the loop, and reports whether it did.
-func (s *session) remove(l *loop, idle bool) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if idle && l.poked() {
-		return false
-	}
-	l.close()
-	delete(s.loops, l.token)
-	// The view may have changed back while the loop was letting go.
-	if !idle {
-		if next, made := s.loopFor(l.token, l.spelled); made {
-			next.poke()
-		}
-	}
-	return true
 }

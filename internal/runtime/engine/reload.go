@@ -2,14 +2,12 @@ package engine
 
 import (
 	"context"
-	"maps"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/scaler/scaler/internal/config"
-	"github.com/scaler/scaler/internal/runtime/fleet"
+	"github.com/scaler/scaler/internal/runtime/accounts"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -32,12 +30,12 @@ func (r *Reloader) Reload(cfg *config.Config) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.engine
-	keepUnchanged(e.fleet.Load(), cfg)
-	opened, err := fleet.Open(cfg, e.admit)
+	keepUnchanged(e.accounts.Load(), cfg)
+	opened, err := accounts.Open(cfg, e.admit)
 	if err != nil {
 		return err
 	}
-	e.fleet.Store(opened)
+	e.accounts.Store(opened)
 	select {
 	case r.changed <- struct{}{}:
 	default:
@@ -45,9 +43,9 @@ func (r *Reloader) Reload(cfg *config.Config) error {
 	return nil
 }
 
-// keepUnchanged has cfg use the old fleet's groups and providers wherever they are the same. Loops compare groups
+// keepUnchanged has cfg use the old groups and providers wherever they are the same. Loops compare groups
 // by pointer, so only those that changed are woken. A provider may remember what its unfinished steps have made.
-func keepUnchanged(old *fleet.Fleet, cfg *config.Config) {
+func keepUnchanged(old *accounts.Accounts, cfg *config.Config) {
 	inUse := map[string]providers.Provider{}
 	for name, g := range old.Config.Groups {
 		if link, served := old.Link(name, g.Settings); served {
@@ -88,21 +86,12 @@ func (r *Reloader) Run(ctx context.Context) {
 	}
 }
 
-// reconfigure does not leave it to the next view to wake the groups: a change that is undone before it is
-// announced brings no new view, though a loop may have acted on it.
+// reconfigure does not leave it to the next roster to wake the groups: a change that is undone before it is
+// announced brings no new roster, though a loop may have acted on it.
 func (s *session) reconfigure() {
 	s.lease.Announce()
-	if len(*s.view.Load()) == 0 {
-		// The first view is still to come, and does all of this.
-		return
+	// The first roster does all of this, if it is still to come.
+	if s.loops.Reconsider() {
+		s.searchForGroups()
 	}
-	s.mu.Lock()
-	loops := slices.Collect(maps.Values(s.loops))
-	s.mu.Unlock()
-	for _, l := range loops {
-		if l.stale() {
-			l.poke()
-		}
-	}
-	s.searchForGroups()
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/runtime/records"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/test/rigs/storetest"
@@ -26,10 +26,10 @@ func TestRepeatsChangeNothingWhereverTheOriginalIs(t *testing.T) {
 		// The repeats meet the original open, in the outbox, stored but still in the outbox, and stored only.
 		eventually(t, id+" to leave the outbox", func() bool {
 			r.send("g", add(id, 1))
-			return r.stored(id) != nil && len(r.record("g").Outbox) == 0
+			return r.stored(id) != nil && len(r.record("g").Answers.Outbox) == 0
 		})
 		// The worker loses its next swap, and has to look again.
-		r.rewrite("g", func(*group.Record) {})
+		r.rewrite("g", func(*books.Books) {})
 		r.send("g", add(id, 1))
 	}
 	r.send("g", add("last", 1))
@@ -61,9 +61,8 @@ func TestEveryCallIsSavedFirst(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		record, err := group.DecodeRecord(stored.Data)
-		if err != nil || record.Owner == "" || !slices.ContainsFunc(record.Steps, func(s *group.Step) bool { return s.Key == step.Key }) {
-			t.Errorf("step %s was sent while the record was %s (%v)", step.Key, stored.Data, err)
+		if record := r.record(name); record.Owner == "" || record.Steps.Get(step.Key) == nil {
+			t.Errorf("step %s was sent while the record was %s", step.Key, stored.Data)
 		}
 		r.cloud.mu.Lock()
 		defer r.cloud.mu.Unlock()
@@ -144,7 +143,7 @@ func TestATimerWaitsForTheRequestsStoredBeforeIt(t *testing.T) {
 				link.Received.Hold()
 			}
 			r.send("paused", `{"id":"pause","action":"pause"}`)
-			r.send("cancelled", append(fillers(maxBatch+1), `{"action":"cancel","request":"cancelled"}`)...)
+			r.send("cancelled", append(fillers(300), `{"action":"cancel","request":"cancelled"}`)...)
 			<-time.After(time.Until(deadline))
 			r.send("late", `{"action":"cancel","request":"late"}`)
 			resume()
@@ -170,16 +169,12 @@ func TestABacklogThatOverflowsTheInboxIsDecidedInOrder(t *testing.T) {
 	for i := range total {
 		r.send([]string{"g", "g.web", "g", "g.ci", "g.web"}[i%5], add(fmt.Sprint("r", i), 1)+padding)
 	}
-	s := w.session.Load()
-	s.mu.Lock()
-	l := s.loops["g"]
-	s.mu.Unlock()
+	l := w.session.Load().loops.All()[0]
 	eventually(t, "the inbox to overflow", func() bool {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		return l.inbox.missed == total
+		_, missesTheLast, _ := l.Backlog(total - 1)
+		return missesTheLast
 	})
-	_, err = r.store.Put(t.Context(), store.Groups, "g", []byte(`{"group":"g"}`), 0)
+	_, err = r.store.Put(t.Context(), store.Groups, "g", []byte(`{"format":1,"group":"g"}`), 0)
 	must(t, err)
 	r.send("g", add(fmt.Sprint("r", total), 1))
 
@@ -189,7 +184,7 @@ func TestABacklogThatOverflowsTheInboxIsDecidedInOrder(t *testing.T) {
 		}
 	}
 	r.expectSize("g", total+1)
-	eventually(t, "the inbox's memory to be given back", func() bool { return s.buffered.Load() == 0 })
+	eventually(t, "the inbox's memory to be given back", func() bool { return w.session.Load().loops.Buffered() == 0 })
 }
 
 func TestAFullResultsStreamLosesNothing(t *testing.T) {
@@ -203,10 +198,13 @@ func TestAFullResultsStreamLosesNothing(t *testing.T) {
 	const backlog = 1100
 	r.send("g", append(fillers(backlog), add("held", 1), add("begun", 1))...)
 	r.awaitLog("cannot store results")
-	eventually(t, "a full outbox", func() bool { return len(r.record("g").Outbox) >= 1024 })
+	eventually(t, "a full outbox", func() bool { return len(r.record("g").Answers.Outbox) >= 1024 })
 
 	resume()
-	eventually(t, "the saved step to finish", func() bool { record := r.record("g"); return record.Ready() == 1 && len(record.Open) == 0 })
+	eventually(t, "the saved step to finish", func() bool {
+		record := r.record("g")
+		return record.Fleet.Serving() == 1 && len(record.Answers.Open) == 0
+	})
 	r.expectSize("g", 1)
 
 	w.stop()
@@ -222,7 +220,7 @@ func TestAFullResultsStreamLosesNothing(t *testing.T) {
 
 func TestARecordInANewerFormatIsLeftAlone(t *testing.T) {
 	r := newRig(t)
-	newer, err := r.store.Put(t.Context(), store.Groups, "new", fmt.Appendf(nil, `{"format":%d,"base":"reshaped"}`, group.Format+1), 0)
+	newer, err := r.store.Put(t.Context(), store.Groups, "new", fmt.Appendf(nil, `{"format":%d,"base":"reshaped"}`, records.Format+1), 0)
 	must(t, err)
 	r.send("new", add("waits", 1))
 	w := r.start(configOf(plainAccount, "max: 5", "new", "g"))

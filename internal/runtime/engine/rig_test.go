@@ -14,7 +14,8 @@ import (
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/config"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/runtime/records"
 	"github.com/scaler/scaler/internal/runtime/telemetry"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
@@ -97,11 +98,15 @@ func (w worker) kill() {
 	w.stop()
 }
 
-func (w worker) id() string { return w.session.Load().id }
+func (w worker) id() string { return w.session.Load().loops.ID }
+
+func (w worker) has(group string) bool {
+	return w.session.Load().loops.Roster().Assignee(group) == w.id()
+}
 
 func (w worker) sees(workers int) bool {
 	s := w.session.Load()
-	return s != nil && len(*s.view.Load()) == workers
+	return s != nil && len(s.loops.Roster()) == workers
 }
 
 func (r *rig) start(yaml string) worker { return r.startAt(r.url, longLease, yaml) }
@@ -179,7 +184,7 @@ func (r *rig) expect(id string, reason events.Reason) events.Result {
 
 func (r *rig) expectSize(name string, want int) {
 	r.t.Helper()
-	if nodes, base := r.cloud.size(name), r.record(name).Base; nodes != want || base != want {
+	if nodes, base := r.cloud.size(name), r.record(name).Demand.Base; nodes != want || base != want {
 		r.t.Fatalf("%s has %d nodes and a base of %d, want %d", name, nodes, base, want)
 	}
 }
@@ -208,28 +213,25 @@ func (r *rig) load(name string) (stored store.Record) {
 	return stored
 }
 
-func (r *rig) record(name string) *group.Record {
+func (r *rig) open(name string) (record *records.Record) {
 	r.t.Helper()
-	stored := r.load(name)
-	if stored.Data == nil {
-		return &group.Record{}
-	}
-	record, err := group.DecodeRecord(stored.Data)
-	must(r.t, err)
+	eventually(r.t, "the records' leader", func() bool {
+		var err error
+		record, err = records.Shelf{Store: r.store, NewID: randomID}.Open(r.t.Context(), name)
+		return err == nil
+	})
 	return record
 }
 
+func (r *rig) record(name string) *books.Books { return r.open(name).Books() }
+
 // rewrite changes a record behind its worker's back.
-func (r *rig) rewrite(name string, change func(*group.Record)) {
+func (r *rig) rewrite(name string, change func(*books.Books)) {
 	r.t.Helper()
 	eventually(r.t, "a swap to win", func() bool {
-		stored := r.load(name)
-		record, err := group.DecodeRecord(stored.Data)
-		must(r.t, err)
-		change(record)
-		data, err := record.Encode()
-		must(r.t, err)
-		_, err = r.store.Swap(r.t.Context(), store.Groups, name, stored.Revision, data, 0)
+		record := r.open(name)
+		change(record.Books())
+		_, err := record.Save(r.t.Context(), true)
 		return err == nil
 	})
 }

@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 	"crypto/rand"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,45 +11,34 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/scaler/scaler/internal/broker/membership"
-	"github.com/scaler/scaler/internal/group"
 	"github.com/scaler/scaler/internal/runtime/feed"
+	"github.com/scaler/scaler/internal/runtime/loop"
+	"github.com/scaler/scaler/internal/runtime/records"
 )
 
 const (
 	// A worker that stops gives its calls handOverGrace to be answered, and NATS farewellTimeout for each last write.
 	handOverGrace   = 300 * time.Millisecond
 	farewellTimeout = 2 * time.Second
-
-	maxTurns        = 128
-	maxBacklogTurns = 8
 )
 
 // session is a worker's work under one lease, on one generation of the requests stream. When either ends,
 // all that it knows is dropped and the next session starts from the records.
 type session struct {
 	*Engine
-	// id is the session's own, so that the records that an earlier one owned are plainly free.
-	id    string
 	ctx   context.Context
 	fail  context.CancelCauseFunc
 	lease *membership.Lease
 	feed  *feed.Feed
 	tasks sync.WaitGroup
 
-	started time.Time
-	// strayTTL is how long the record or bookmark of a group that was never served is kept: as long as its requests.
-	strayTTL time.Duration
-	ready    atomic.Bool
-	view     atomic.Pointer[membership.View]
-	// buffered is the size of the requests in all inboxes.
-	buffered                            atomic.Int64
-	turnSlots, backlogSlots, straySlots chan struct{}
+	loops *loop.Loops
+	ready atomic.Bool
 	// regroup asks for a search for the configured groups that this worker should have, and sweep for the others.
 	regroup, sweep chan struct{}
 
+	// mu orders becoming ready with stopping.
 	mu       sync.Mutex
-	loops    map[string]*loop
-	fed      uint64
 	stopping bool
 }
 
@@ -71,14 +58,14 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 		e.session.Store(nil)
 	}
 	if e.nextID == "" {
-		e.nextID = strings.ToLower(rand.Text()[:12])
+		e.nextID = randomID()
 	}
 	id := e.nextID
 	requests := feed.New(e.Store, streams)
 	defer requests.Close()
 	lease, err := membership.Join(stop, membership.Options{
-		Store: e.Store, Clock: &e.clock, ID: id, Lease: e.Lease, Format: group.Format,
-		Catalog: func() membership.Catalog { return e.fleet.Load().Catalog }, Prepare: requests.Attach,
+		Store: e.Store, Clock: &e.clock, ID: id, Lease: e.Lease, Format: records.Format,
+		Catalog: func() membership.Catalog { return e.accounts.Load().Catalog }, Prepare: requests.Attach,
 	})
 	if err != nil {
 		return err
@@ -86,16 +73,12 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 	e.nextID = ""
 	joined()
 
-	s := &session{
-		Engine: e, id: id, lease: lease, feed: requests, started: e.clock.Now(),
-		strayTTL: streams.Requests.Config.MaxAge, regroup: make(chan struct{}, 1), sweep: make(chan struct{}, 1), loops: map[string]*loop{},
-		turnSlots: make(chan struct{}, maxTurns), backlogSlots: make(chan struct{}, maxBacklogTurns),
-		straySlots: make(chan struct{}, maxStrayTurns),
-	}
-	s.fed = s.feed.Start
-	s.view.Store(&membership.View{})
+	s := &session{Engine: e, lease: lease, feed: requests, regroup: make(chan struct{}, 1), sweep: make(chan struct{}, 1)}
 	// The session outlives stop by the time that it takes to hand over.
 	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(stop))
+	s.loops = loop.New(s.ctx, loop.Parts{
+		ID: id, Clock: realClock{&e.clock}, Broker: newBroker(s, streams.Requests.Config.MaxAge), Outside: outside{s}, Meter: e.Telemetry, Logger: e.Logger,
+	}, requests.Start)
 	e.session.Store(s)
 	return s.run(stop)
 }
@@ -103,7 +86,7 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 func (s *session) run(stop context.Context) error {
 	for _, task := range []func() error{
 		func() error { return s.lease.Keep(s.ctx) },
-		func() error { return s.lease.Watch(s.ctx, s.setView) },
+		func() error { return s.lease.Watch(s.ctx, s.setRoster) },
 		func() error { return s.feed.Run(s.ctx, s.Lease, s.route, s.feedInterrupted) },
 		s.keepGroups,
 		s.keepOtherGroups,
@@ -117,11 +100,10 @@ func (s *session) run(stop context.Context) error {
 	case <-stop.Done():
 		s.handOver()
 	}
-	s.ready.Store(false)
+	s.stopBeingReady()
 	s.fail(context.Canceled)
-	for _, l := range s.stopLoops() {
-		l.close()
-	}
+	s.loops.Close()
+	s.loops.Wait()
 	s.tasks.Wait()
 	if stop.Err() == nil {
 		return context.Cause(s.ctx)
@@ -139,29 +121,27 @@ func (s *session) run(stop context.Context) error {
 
 // handOver lets each group save the answers to its calls, so that its next owner need not ask again.
 func (s *session) handOver() {
-	s.ready.Store(false)
-	loops := s.stopLoops()
-	for _, l := range loops {
-		l.release(handOverGrace)
-	}
+	s.stopBeingReady()
+	loops := s.loops.HandOver(handOverGrace)
 	waiting, cancel := context.WithTimeout(s.ctx, handOverGrace+200*time.Millisecond)
 	defer cancel()
 	for _, l := range loops {
 		select {
-		case <-l.ctx.Done():
+		case <-l.Context().Done():
 		case <-waiting.Done():
 			return
 		}
 	}
 }
 
-// stopLoops keeps new loops from starting, and returns those that there are.
-func (s *session) stopLoops() []*loop {
+func (s *session) stopBeingReady() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopping = true
-	return slices.Collect(maps.Values(s.loops))
+	s.ready.Store(false)
 }
+
+func randomID() string { return strings.ToLower(rand.Text()[:12]) }
 
 func (s *session) feedInterrupted(err error) {
 	s.Logger.Debug().Err(err).Msg("restarting the requests feed")

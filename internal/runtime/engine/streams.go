@@ -70,7 +70,7 @@ func (s *session) checkStreams() {
 	case err != nil:
 		s.Logger.Warn().Err(store.Explain(err)).Msg("cannot check the streams")
 	// A creation time alone proves nothing, since a server may report another for the same stream.
-	case !listed, streams.State.Created.After(s.started) && streams.State.State.FirstTime.After(s.started):
+	case !listed, streams.State.Created.After(s.loops.Started) && streams.State.State.FirstTime.After(s.loops.Started):
 		s.fail(errNewState)
 	case streams.Generations.Present() != s.feed.Generations.Present():
 		// Another worker would give a request another id.

@@ -13,6 +13,7 @@ import (
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/runtime/telemetry"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
@@ -35,7 +36,7 @@ func TestGroupsMoveToAJoiningWorkerMidCall(t *testing.T) {
 	r.awaitGrows(len(names))
 
 	joiner := r.start(yaml)
-	moved := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !joiner.session.Load().assigned(name) })
+	moved := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !joiner.has(name) })
 	if len(moved) == 0 {
 		t.Fatal("the new worker was given no group")
 	}
@@ -64,9 +65,7 @@ func TestAWorkerThatLostItsLeaseStopsCallingAndRejoins(t *testing.T) {
 		t.Errorf("without a lease, the fence says %v and ready is %t", err, w.Ready())
 	}
 	// A worker that wakes from a freeze has contexts that are not cancelled yet.
-	f := w.fleet.Load()
-	provider, _ := f.Link("g", f.Config.Groups["g"].Settings)
-	_ = (&loop{s: lapsed, token: "g"}).invoke(t.Context(), provider, time.Minute, telemetry.Call{}, func(context.Context) error {
+	_ = outside{lapsed}.Call(t.Context(), telemetry.Call{Account: "a"}, time.Minute, func(context.Context) error {
 		t.Error("a call began without a lease")
 		return nil
 	})
@@ -134,28 +133,29 @@ func TestAGroupIsLetGoBetweenALostSwapAndTheNextLoad(t *testing.T) {
 	_, err := r.store.Put(t.Context(), store.Groups, "g", []byte("{"), 0)
 	must(t, err)
 	r.send("g", add("two", 1))
-	r.awaitLog("read group record")
+	r.awaitLog("it is damaged")
 
 	s := w.session.Load()
-	s.setView(membership.View{{ID: "another"}})
+	s.setRoster(membership.Roster{{ID: "another"}})
 	_, err = r.store.Put(t.Context(), store.Groups, "g", owned, 0)
 	must(t, err)
 	eventually(t, "the owner to be cleared", func() bool { return r.record("g").Owner == "" })
 }
 
-func TestAnOwnerThatTheViewLacksIsLookedUp(t *testing.T) {
+func TestAnOwnerThatTheRosterLacksIsLookedUp(t *testing.T) {
 	r := newRig(t)
-	w, owner := r.start(oneGroup), r.start(oneGroup)
-	id := owner.id()
-	stale := &session{Engine: w.Engine, id: w.id(), lease: w.session.Load().lease}
-	stale.view.Store(&membership.View{{ID: w.id()}})
-	l := &loop{s: stale, ctx: t.Context()}
-	if err := l.checkFree(id); err == nil {
+	owner, w := r.start(configOf(plainAccount, "max: 5", "other")), r.start(oneGroup)
+	eventually(t, "both to be known", func() bool { return w.sees(2) && r.record("g").Seen })
+	s := w.session.Load()
+	s.setRoster(slices.DeleteFunc(slices.Clone(s.loops.Roster()), func(m membership.Member) bool { return m.ID != w.id() }))
+	r.rewrite("g", func(b *books.Books) { b.Owner = owner.id() })
+	r.send("g", add("one", 1))
+	r.awaitLog("another live worker has calls under way")
+	if r.cloud.size("g") != 0 {
 		t.Error("a live worker's group counts as free")
 	}
 	owner.stop()
-	must(t, l.checkFree(id))
-	must(t, l.checkFree("long-gone"))
+	r.expect("one", "")
 }
 
 func TestTheLastAgreedSettingsApplyDuringARollingUpdate(t *testing.T) {
@@ -166,7 +166,7 @@ func TestTheLastAgreedSettingsApplyDuringARollingUpdate(t *testing.T) {
 	r.expect("first", "")
 	// Workers join until one with the new settings has the group.
 	updated := configOf(plainAccount, "max: 10, resyncInterval: 20ms, spec: {image: b}", "g")
-	for joiner := r.start(updated); !joiner.session.Load().assigned("g"); joiner = r.start(updated) {
+	for joiner := r.start(updated); !joiner.has("g"); joiner = r.start(updated) {
 		joiner.stop()
 		// The old worker's id may be hard to outrank, so it gets another too.
 		old.stop()
@@ -178,8 +178,8 @@ func TestTheLastAgreedSettingsApplyDuringARollingUpdate(t *testing.T) {
 	r.cloud.with(func() { r.cloud.nodes["g"] = append(r.cloud.nodes["g"], providers.Node{ID: "stranger"}) })
 	lists := r.cloud.listCount()
 	eventually(t, "lists well past settleTime", func() bool { return r.cloud.listCount() > lists+10 })
-	if record := r.record("g"); record.Base != 15 || record.Settings.Max != 20 || len(record.Epochs) != 1 {
-		t.Fatalf("while workers disagree: base %d, max %d, %d epochs", record.Base, record.Settings.Max, len(record.Epochs))
+	if record := r.record("g"); record.Demand.Base != 15 || record.Settings.Max != 20 || len(record.Fleet.Epochs) != 1 {
+		t.Fatalf("while workers disagree: base %d, max %d, %d epochs", record.Demand.Base, record.Settings.Max, len(record.Fleet.Epochs))
 	}
 
 	old.stop()

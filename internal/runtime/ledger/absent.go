@@ -2,11 +2,13 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/runtime/records"
+	"github.com/scaler/scaler/internal/status"
 )
 
 // A group that is held, or absent from the account's part of the configuration, books nothing, but its machines are
@@ -14,19 +16,19 @@ import (
 
 // recorded returns the entry that a group's record gives it in this account, and whether the group is held.
 func (b *books) recorded(ctx context.Context, name string) (e entry, held bool, err error) {
-	stored, err := b.store.Load(ctx, store.Groups, name)
-	if err != nil || stored.Data == nil {
+	record, err := records.Shelf{Store: b.store}.Open(ctx, name)
+	if errors.Is(err, status.ErrNewer) || errors.Is(err, status.ErrDamaged) {
+		// It must not stop the whole account, so whatever it booked stands.
+		return b.Groups[name], false, nil
+	}
+	if err != nil {
 		return entry{}, false, err
 	}
-	record, err := group.DecodeRecord(stored.Data)
-	if err != nil {
-		// It must not stop the whole account, so whatever it booked stands.
-		return b.Groups[name], false, nil //nolint:nilerr // see above
+	group := record.Books()
+	if group.Settings != nil && group.Settings.Account == b.account {
+		e = entry{Resources: group.Usage(), Record: group.Steps.ID, Number: group.Bookings.Count}
 	}
-	if record.Settings != nil && record.Settings.Account == b.account {
-		e = entry{Resources: record.Usage(), Record: record.ID, Number: record.Bookings}
-	}
-	return e, record.Held, nil
+	return e, group.Held, nil
 }
 
 // awaitEntries fails while a group has yet to book for the first time.

@@ -12,13 +12,15 @@ import (
 	"sync"
 
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/bookings"
+	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/internal/status"
 )
 
 const format = 1
 
 type entry struct {
-	group.Resources
+	settings.Resources
 	// Record and Number are those of the booking that wrote it.
 	Record string `json:"record"`
 	Number uint64 `json:"number"`
@@ -32,7 +34,7 @@ type document struct {
 // Account is an account as one worker knows it.
 type Account struct {
 	Name   string
-	Limits group.Resources
+	Limits settings.Resources
 	// Groups must each have an entry before any may grow: one that has none may be using anything.
 	Groups []string
 }
@@ -42,13 +44,13 @@ type Request struct {
 	Group string
 	// Record is the id of the group's record. Booking numbers start again with a new one.
 	Record string
-	group.Booking
+	bookings.Booking
 }
 
 type waiter struct {
 	Request
 	account Account
-	booked  chan group.Booked
+	booked  chan bookings.Booked
 }
 
 // Ledger writes one worker's bookings. Those that arrive for an account during one swap share the next.
@@ -68,8 +70,8 @@ func New(accountOf func(group string) string) *Ledger {
 }
 
 // Book writes a group's entry, with as many of the nodes that it asks for as fit.
-func (l *Ledger) Book(ctx context.Context, s *store.Store, account Account, request Request) group.Booked {
-	own := waiter{request, account, make(chan group.Booked, 1)}
+func (l *Ledger) Book(ctx context.Context, s *store.Store, account Account, request Request) bookings.Booked {
+	own := waiter{request, account, make(chan bookings.Booked, 1)}
 	l.mu.Lock()
 	queue, busy := l.queues[account.Name]
 	l.queues[account.Name] = append(queue, own)
@@ -99,7 +101,7 @@ func (l *Ledger) flush(ctx context.Context, s *store.Store, account string) {
 		}
 		for i, w := range batch {
 			if err != nil {
-				w.booked <- group.Booked{Booking: w.Booking, Err: err}
+				w.booked <- bookings.Booked{Booking: w.Booking, Err: err}
 			} else {
 				w.booked <- verdicts[i]
 			}
@@ -107,7 +109,7 @@ func (l *Ledger) flush(ctx context.Context, s *store.Store, account string) {
 	}
 }
 
-func (l *Ledger) write(ctx context.Context, s *store.Store, account string, batch []waiter) ([]group.Booked, error) {
+func (l *Ledger) write(ctx context.Context, s *store.Store, account string, batch []waiter) ([]bookings.Booked, error) {
 	stored, err := s.Load(ctx, store.Usages, account)
 	if err != nil {
 		return nil, err
@@ -119,10 +121,10 @@ func (l *Ledger) write(ctx context.Context, s *store.Store, account string, batc
 		}
 	}
 	if doc.Format > format {
-		return nil, fmt.Errorf("the usage of account %s: %w", account, group.ErrNewerFormat)
+		return nil, fmt.Errorf("the usage of account %s: %w", account, status.ErrNewer)
 	}
 	b := books{document: doc, Ledger: l, store: s, account: account}
-	verdicts := make([]group.Booked, len(batch))
+	verdicts := make([]bookings.Booked, len(batch))
 	for i, w := range batch {
 		verdicts[i] = b.book(ctx, w.account, w.Request)
 	}
@@ -148,8 +150,8 @@ type books struct {
 
 var errLate = errors.New("a later booking of the group stands")
 
-func (b *books) book(ctx context.Context, account Account, request Request) group.Booked {
-	booked := group.Booked{Booking: request.Booking}
+func (b *books) book(ctx context.Context, account Account, request Request) bookings.Booked {
+	booked := bookings.Booked{Booking: request.Booking}
 	if last := b.Groups[request.Group]; last.Record == request.Record && last.Number > request.Number {
 		booked.Err = errLate
 		return booked
@@ -181,7 +183,7 @@ func (b *books) book(ctx context.Context, account Account, request Request) grou
 	return booked
 }
 
-func (d *document) used() (used group.Resources) {
+func (d *document) used() (used settings.Resources) {
 	for _, entry := range d.Groups {
 		used = used.Plus(1, entry.Resources)
 	}

@@ -7,14 +7,15 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/bookings"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/internal/runtime/ledger"
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
-var gpuNode = group.Resources{Nodes: 1, GPU: 2}
+var gpuNode = settings.Resources{Nodes: 1, GPU: 2}
 
-func accountOf(limits group.Resources, groups ...string) ledger.Account {
+func accountOf(limits settings.Resources, groups ...string) ledger.Account {
 	return ledger.Account{Name: "a", Limits: limits, Groups: groups}
 }
 
@@ -29,7 +30,7 @@ func ledgerOf(account ledger.Account) *ledger.Ledger {
 
 func booking(name string, number uint64, have, more int) ledger.Request {
 	return ledger.Request{
-		Group: name, Record: "r", Booking: group.Booking{Number: number, Have: group.Resources{}.Plus(have, gpuNode), Each: gpuNode, Count: more},
+		Group: name, Record: "r", Booking: bookings.Booking{Number: number, Have: settings.Resources{}.Plus(have, gpuNode), Each: gpuNode, Count: more},
 	}
 }
 
@@ -40,7 +41,7 @@ func TestRacingWorkersFillTheLimitExactly(t *testing.T) {
 	for i := range 12 {
 		groups = append(groups, fmt.Sprint("g", i))
 	}
-	account := accountOf(group.Resources{Nodes: 100, GPU: 101}, groups...)
+	account := accountOf(settings.Resources{Nodes: 100, GPU: 101}, groups...)
 	workers := []*ledger.Ledger{ledgerOf(account), ledgerOf(account), ledgerOf(account), ledgerOf(account)}
 	for _, name := range groups {
 		storetest.Must(t, workers[0].Book(t.Context(), s, account, booking(name, 1, 0, 0)).Err)
@@ -72,7 +73,7 @@ func TestRacingWorkersFillTheLimitExactly(t *testing.T) {
 func TestBookings(t *testing.T) {
 	t.Parallel()
 	_, s := storetest.Start(t)
-	both, alone := accountOf(group.Resources{Nodes: 5}, "a", "b"), accountOf(group.Resources{Nodes: 5}, "a")
+	both, alone := accountOf(settings.Resources{Nodes: 5}, "a", "b"), accountOf(settings.Resources{Nodes: 5}, "a")
 	whole, anew := booking("a", 3, 0, 3), booking("b", 1, 4, 0)
 	whole.Whole, anew.Record = true, "another"
 	for _, step := range []struct {

@@ -5,7 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/answers"
+	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -47,8 +48,8 @@ type groupState struct {
 	undecided, unread, open Waiting
 	unstoredSince           time.Time
 	stalledSince            time.Time
-	// parked has when each parked request was stored, by sequence, to time its decision once it has one.
-	parked map[uint64]time.Time
+	// postponed has when each undecided request was stored, by sequence, to time its decision once it has one.
+	postponed map[uint64]time.Time
 }
 
 // groups is a collector over the groups that this worker has.
@@ -78,12 +79,11 @@ func (g *groups) update(ctx context.Context, name string, now time.Time, change 
 
 // Turn is a turn that was saved. Nothing of it is kept.
 type Turn struct {
-	Now    time.Time
-	Record *group.Record
+	*books.Books
 	// Configured says that this worker's configuration has the group, and Agreed that the others' have it the same.
 	Configured, Agreed bool
 	// Consumed are the requests that the turn took, and Queued the rest up to ReadTo.
-	Consumed, Queued []group.Request
+	Consumed, Queued []answers.Message
 	ReadTo           uint64
 	// Unread are those after ReadTo. If Overflowed is set, the stream may have more.
 	Unread     Waiting
@@ -92,47 +92,46 @@ type Turn struct {
 
 // Turned notes how a group stands after a turn. Ctx must end before the group is forgotten.
 func (t *Telemetry) Turned(ctx context.Context, name string, turn Turn) {
-	record := turn.Record
 	next := groupState{
 		Progress:   Progress{ReadTo: turn.ReadTo, Queued: len(turn.Queued)},
 		configured: turn.Configured, disputed: turn.Configured && !turn.Agreed, overflowed: turn.Overflowed,
-		failing: record.State() == events.StateFailing, paused: len(record.Pauses) > 0,
-		target: record.Target(), ready: record.Ready(), unread: turn.Unread,
+		failing: turn.State() == events.StateFailing, paused: turn.Demand.Paused(""),
+		target: turn.Demand.Target(), ready: turn.Fleet.Serving(), unread: turn.Unread,
 	}
 	if len(turn.Queued) > 0 {
 		next.undecided = Waiting{len(turn.Queued), turn.Queued[0].Stored}
 	}
-	if len(record.Parked) > 0 {
-		next.undecided = next.undecided.plus(Waiting{len(record.Parked), record.Parked[0].Stored})
-		next.parked = make(map[uint64]time.Time, len(record.Parked))
-		for _, parked := range record.Parked {
-			next.parked[parked.Sequence] = parked.Stored
+	if len(turn.Answers.Undecided) > 0 {
+		next.undecided = next.undecided.plus(Waiting{len(turn.Answers.Undecided), turn.Answers.Undecided[0].Stored})
+		next.postponed = make(map[uint64]time.Time, len(turn.Answers.Undecided))
+		for _, request := range turn.Answers.Undecided {
+			next.postponed[request.Sequence] = request.Stored
 		}
 	}
-	if len(record.Open) > 0 {
-		next.open = Waiting{len(record.Open), record.Open[0].Stored}
+	if len(turn.Answers.Open) > 0 {
+		next.open = Waiting{len(turn.Answers.Open), turn.Answers.Open[0].Stored}
 	}
-	if len(record.Outbox) > 0 {
-		next.unstoredSince = record.Outbox[0].Time
+	if len(turn.Answers.Outbox) > 0 {
+		next.unstoredSince = turn.Answers.Outbox[0].Time
 	}
 
-	var wereParked map[uint64]time.Time
+	var wereUndecided map[uint64]time.Time
 	t.groups.update(ctx, name, turn.Now, func(state *groupState) {
 		if next.overflowed {
-			// The last survey's count stands until the next.
+			// The last sample's count stands until the next.
 			next.unread.Count = max(next.unread.Count, state.unread.Count)
 			next.unread.Oldest = earliest(next.unread.Oldest, state.unread.Oldest)
 		}
-		wereParked, next.Turns = state.parked, state.Turns+1
+		wereUndecided, next.Turns = state.postponed, state.Turns+1
 		*state = next
 	})
 
 	decided := func(sequence uint64, stored time.Time) {
-		if _, waits := next.parked[sequence]; !waits {
+		if _, waits := next.postponed[sequence]; !waits {
 			t.decideTime.Observe(max(turn.Now.Sub(stored).Seconds(), 0))
 		}
 	}
-	for sequence, stored := range wereParked {
+	for sequence, stored := range wereUndecided {
 		decided(sequence, stored)
 	}
 	for i := range turn.Consumed {
@@ -152,8 +151,8 @@ func (t *Telemetry) Progress(name string) Progress {
 	return Progress{}
 }
 
-// Survey is what a look at a group between its turns found.
-type Survey struct {
+// Sample is what a look at a group between its turns found.
+type Sample struct {
 	Now time.Time
 	// From is the progress that the look began from.
 	From       Progress
@@ -164,15 +163,15 @@ type Survey struct {
 	StalledSince time.Time
 }
 
-// Surveyed notes what a group's turns cannot tell. Ctx is as for [Telemetry.Turned].
-func (t *Telemetry) Surveyed(ctx context.Context, name string, survey Survey) {
-	t.groups.update(ctx, name, survey.Now, func(state *groupState) {
-		unmoved := state.Turns == survey.From.Turns
+// Sampled notes what a group's turns cannot tell. Ctx is as for [Telemetry.Turned].
+func (t *Telemetry) Sampled(ctx context.Context, name string, sample Sample) {
+	t.groups.update(ctx, name, sample.Now, func(state *groupState) {
+		unmoved := state.Turns == sample.From.Turns
 		if unmoved {
-			state.configured, state.stalledSince = survey.Configured, survey.StalledSince
+			state.configured, state.stalledSince = sample.Configured, sample.StalledSince
 		}
-		if survey.Unread != nil && (unmoved || state.overflowed) {
-			state.unread = *survey.Unread
+		if sample.Unread != nil && (unmoved || state.overflowed) {
+			state.unread = *sample.Unread
 		}
 	})
 }

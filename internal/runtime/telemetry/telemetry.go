@@ -13,7 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/answers"
+	"github.com/scaler/scaler/internal/core/plan"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -132,7 +133,7 @@ type Call struct {
 	// Name is observe, grow, remove, withdraw or template.
 	Name string
 	// Step is nil for a read.
-	Step *group.Step
+	Step *plan.Call
 }
 
 // StartCall notes that a call begins. The function that it returns takes the call's error.
@@ -163,7 +164,7 @@ func callResult(ctx context.Context, err error) string {
 }
 
 // Answered notes that a result is stored.
-func (t *Telemetry) Answered(outgoing *group.Outgoing) {
+func (t *Telemetry) Answered(outgoing *answers.Outgoing) {
 	outcome := string(outgoing.Result.Outcome)
 	t.results.WithLabelValues(outcome, string(outgoing.Result.Reason)).Inc()
 	if !outgoing.Stored.IsZero() {

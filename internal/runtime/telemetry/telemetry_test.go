@@ -13,7 +13,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/answers"
+	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
@@ -43,7 +45,9 @@ func gauges(t testing.TB, registry *prometheus.Registry) map[string]float64 {
 }
 
 func idleTurn() Turn {
-	return Turn{Now: time.Now(), Configured: true, Agreed: true, Record: &group.Record{Seen: true, Epochs: []*group.Epoch{{Number: 1}}}}
+	b := books.New("g")
+	b.Now, b.Seen, b.Fleet.Epochs = time.Now(), true, []*fleet.Epoch{{Number: 1}}
+	return Turn{Books: b, Configured: true, Agreed: true}
 }
 
 func TestNoTurnBringsAForgottenGroupBack(t *testing.T) {
@@ -52,7 +56,7 @@ func TestNoTurnBringsAForgottenGroupBack(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var racing sync.WaitGroup
 		racing.Go(func() { telemetry.Turned(ctx, "web", idleTurn()) })
-		racing.Go(func() { telemetry.Surveyed(ctx, "web", Survey{Now: time.Now(), Configured: true}) })
+		racing.Go(func() { telemetry.Sampled(ctx, "web", Sample{Now: time.Now(), Configured: true}) })
 		cancel()
 		telemetry.Forget("web")
 		racing.Wait()
@@ -62,12 +66,12 @@ func TestNoTurnBringsAForgottenGroupBack(t *testing.T) {
 	}
 }
 
-func TestALateSurveyDoesNotUndoATurn(t *testing.T) {
+func TestALateSampleDoesNotUndoATurn(t *testing.T) {
 	telemetry, registry := start(t)
 	long := time.Now().Add(-time.Hour)
-	survey := Survey{Now: time.Now(), From: telemetry.Progress("web"), Configured: true, Unread: &Waiting{7, long}, StalledSince: long}
+	sample := Sample{Now: time.Now(), From: telemetry.Progress("web"), Configured: true, Unread: &Waiting{7, long}, StalledSince: long}
 	telemetry.Turned(t.Context(), "web", idleTurn())
-	telemetry.Surveyed(t.Context(), "web", survey)
+	telemetry.Sampled(t.Context(), "web", sample)
 	if got := gauges(t, registry); got["scaler_group_backlog_requests/web"]+got["scaler_group_stalled_seconds/web"] != 0 {
 		t.Errorf("a drained group shows %v", got)
 	}
@@ -171,7 +175,7 @@ func TestReplicasAndTiers(t *testing.T) {
 func BenchmarkTurned(b *testing.B) {
 	telemetry, _ := start(b)
 	turn := idleTurn()
-	turn.Consumed = []group.Request{{Stored: turn.Now}}
+	turn.Consumed = []answers.Message{{Stored: turn.Now}}
 	b.ReportAllocs()
 	for b.Loop() {
 		telemetry.Turned(b.Context(), "web", turn)

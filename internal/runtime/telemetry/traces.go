@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/scaler/scaler/internal/group"
+	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -53,10 +53,10 @@ func (t *Telemetry) startCallSpan(ctx context.Context, call Call) (context.Conte
 		attribute.Int("scaler.step.nodes", step.Count+len(step.IDs)),
 	}
 	var parent string
-	if cause := step.Cause; cause != nil {
+	if cause := step.For; cause != nil {
 		parent = cause.TraceParent
 		attributes = append(attributes,
-			text("scaler.request.id", cmp.Or(cause.ID, cause.Key.ID)), text("scaler.request.source", cmp.Or(cause.Source, cause.Key.Source)))
+			text("scaler.request.id", cause.ID()), text("scaler.request.source", cause.Source()))
 	}
 	return t.tracer.Start(under(ctx, parent), "provider "+call.Name, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(attributes...))
 }
@@ -73,7 +73,7 @@ func endCallSpan(span trace.Span, result string) {
 }
 
 // TraceResult records the span of a request that has ended, and returns the traceparent that its result carries.
-func (t *Telemetry) TraceResult(outgoing *group.Outgoing) string {
+func (t *Telemetry) TraceResult(outgoing *answers.Outgoing) string {
 	if t.tracer == nil {
 		return outgoing.TraceParent
 	}

@@ -82,7 +82,7 @@ func FillState(t testing.TB, s *store.Store, group string) (makeRoom func()) {
 	t.Helper()
 	Eventually(t, "an empty outbox", func() bool {
 		record, err := s.Load(t.Context(), store.Groups, group)
-		return err == nil && !bytes.Contains(record.Data, []byte(`"outbox"`))
+		return err == nil && !bytes.Contains(record.Data, []byte(`"requests"`))
 	})
 	info, err := s.Info(t.Context(), s.StateStream())
 	Must(t, err)

@@ -1,0 +1,57 @@
+package simulation
+
+import "github.com/scaler/scaler/internal/core/fleet"
+
+// Settle lets the groups come to rest, and checks that each request has a result and each cloud what its record says.
+func (w *World) Settle() {
+	w.Run(3 * w.groups[0].Settings.ResyncInterval)
+	var idle []*Group
+	for _, g := range w.groups {
+		if g.turns = 0; g.checkAtRest() {
+			idle = append(idle, g)
+		}
+	}
+	w.Run(w.groups[0].Settings.ResyncInterval)
+	for _, g := range idle {
+		if g.turns > 6 {
+			g.fatalf("an idle group took %d turns for one list", g.turns)
+		}
+	}
+}
+
+// checkAtRest reports whether the group has nothing at all left to do.
+func (g *Group) checkAtRest() (idle bool) {
+	for _, request := range g.stream {
+		if g.Results[request.Key.ID].ID == "" {
+			g.fatalf("Answered: request %s never ended", request.Key.ID)
+		}
+	}
+	r, live := g.Record(), g.Cloud.Live()
+	if len(r.Answers.Pending(0))+len(r.Steps.All)+r.Steps.Owed.Count > 0 || r.Steps.Owed.Begun {
+		g.fatalf("work is left in the record")
+	}
+	size := r.Demand.Target()
+	if bounds := g.Cloud.Bounds; bounds != nil && size < bounds.Min && len(live) == bounds.Min {
+		// The cloud's own minimum keeps a node that nobody needs, and scaler goes on trying to remove it.
+		return false
+	}
+	if size > len(live) && len(live) >= g.ceiling() {
+		// Nor can a claim or min be made good over max.
+		size = len(live)
+	}
+	if len(live) != size || len(r.Fleet.All()) != size || (g.Cloud.counts() && g.Cloud.Desired != size) {
+		g.fatalf("at rest with a target of %d: %d machines, %d nodes, a count of %d", r.Demand.Target(), len(live), len(r.Fleet.All()), g.Cloud.Desired)
+	}
+	for _, m := range live {
+		if node := r.Fleet.Node(m.ID); node == nil || node.Phase != fleet.Held {
+			g.fatalf("nobody holds %s", m.ID)
+		}
+		if m.cordoned && !m.abandoned {
+			g.fatalf("%s stays and was never told so", m.ID)
+		}
+	}
+	if g.Settings.Limits.Nodes != 0 && int(g.Booked.Nodes) != len(live) {
+		g.fatalf("%d machines, and %d in the ledger", len(live), g.Booked.Nodes)
+	}
+	return true
+}
