@@ -32,6 +32,7 @@ type measurement struct {
 var measurements = []measurement{
 	{"burst", (*bench).burst},
 	{"latency", (*bench).latency},
+	{"cost", (*bench).cost},
 	{"cloud", (*bench).cloud},
 	{"isolation", (*bench).isolation},
 	{"takeover", (*bench).takeover},
@@ -54,6 +55,7 @@ func run() error {
 	only := flag.String("only", "", "measurements to run, with commas (default: all)")
 	kinds := flag.Int("servers", len(allServers), "how many of the server settings to use")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
+	work := flag.String("work", "", "be the worker whose cost is measured, on this NATS server")
 	flag.Parse()
 	b.rounds, b.servers = max(b.rounds, 1), allServers[:min(max(*kinds, 1), len(allServers))]
 
@@ -76,6 +78,9 @@ func run() error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
+	if *work != "" {
+		return beMeasured(ctx, *work)
+	}
 	fmt.Printf("%s %s/%s, %d cores, median of %d rounds\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.rounds)
 	for _, m := range chosen {
 		fmt.Printf("\n%s\n", m.name)

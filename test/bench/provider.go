@@ -21,6 +21,8 @@ type instant struct {
 
 	mu    sync.Mutex
 	nodes map[string][]providers.Node
+	// busy is the time that it has taken to copy its lists.
+	busy time.Duration
 }
 
 func (p *instant) driver() providers.Driver {
@@ -68,6 +70,7 @@ func (p *instant) Remove(ctx context.Context, group providers.Group, step provid
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	defer func(began time.Time) { p.busy += time.Since(began) }(time.Now())
 	p.nodes[group.Name] = slices.DeleteFunc(slices.Clone(p.nodes[group.Name]), func(n providers.Node) bool { return slices.Contains(step.IDs, n.ID) })
 	return providers.RemoveReceipt{}, nil
 }

@@ -110,9 +110,16 @@ func (r *rig) connect() (*nats.Conn, error) {
 // startWorker runs a worker in this process. It formats its log as a real one does, and throws that away.
 func (r *rig) startWorker(ctx context.Context, config string, maxCalls int, drivers ...providers.Driver) error {
 	conn, err := r.connect()
+	if err == nil {
+		err = r.runWorker(ctx, conn, config, maxCalls, drivers...)
+	}
 	if err != nil {
 		return err
 	}
+	return r.quiet(ctx)
+}
+
+func (r *rig) runWorker(ctx context.Context, conn *nats.Conn, config string, maxCalls int, drivers ...providers.Driver) error {
 	w, err := worker.New(worker.Options{
 		Conn: conn, Config: []byte(config), Drivers: drivers, MaxCalls: maxCalls,
 		Logger: zerolog.New(io.Discard).Level(zerolog.InfoLevel).With().Timestamp().Logger(),
@@ -125,10 +132,7 @@ func (r *rig) startWorker(ctx context.Context, config string, maxCalls int, driv
 	// Run fails only on a closed connection, and this one is closed after it has returned.
 	stopped.Go(func() { _ = w.Run(running) })
 	r.onClose(func() { stop(); stopped.Wait() })
-	if err := w.WaitReady(ctx); err != nil {
-		return err
-	}
-	return r.quiet(ctx)
+	return w.WaitReady(ctx)
 }
 
 // quiet waits until the groups have had their first lists: until the records stop changing faster than heartbeats do.
@@ -226,7 +230,7 @@ func (r *rig) newAsker(ctx context.Context, group string) (*asker, error) {
 	}
 	_, err = js.CreatePushConsumer(ctx, namespace.ResultsStream(), jetstream.ConsumerConfig{
 		DeliverSubject: subscription.Subject, FilterSubject: namespace.ResultFilter(events.Key{Group: group}),
-		AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true,
+		DeliverPolicy: jetstream.DeliverNewPolicy, AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true,
 	})
 	return a, err
 }
@@ -234,8 +238,12 @@ func (r *rig) newAsker(ctx context.Context, group string) (*asker, error) {
 // ask adds count nodes, and returns how long the result took.
 func (a *asker) ask(ctx context.Context, count int) (time.Duration, error) {
 	a.sent++
+	return a.send(ctx, request(a.group, a.sent, count))
+}
+
+func (a *asker) send(ctx context.Context, message *nats.Msg) (time.Duration, error) {
 	began := time.Now()
-	if _, err := jsapi.Publish(ctx, a.rig.conn, request(a.group, a.sent, count)); err != nil {
+	if _, err := jsapi.Publish(ctx, a.rig.conn, message); err != nil {
 		return 0, err
 	}
 	select {

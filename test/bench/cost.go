@@ -1,0 +1,148 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/scaler/scaler/pkg/events"
+)
+
+const (
+	costSubject = "bench.cost"
+	// cycles is how often each request is sent. Each is followed by a rest, in which its worker finishes with it.
+	cycles = 100
+	rest   = 130 * time.Millisecond
+)
+
+var costed = [...]string{"claim", "renewal", "release"}
+
+// spent is what a worker has used.
+type spent struct {
+	Bytes uint64
+	CPU   time.Duration
+}
+
+// beMeasured is a worker in a process of its own, so that the server's work does not count as its own.
+func beMeasured(ctx context.Context, url string) error {
+	r, cloud := &rig{url: url}, &instant{}
+	conn, err := r.connect()
+	if err != nil {
+		return err
+	}
+	control, err := r.connect()
+	if err != nil {
+		return err
+	}
+	if err := r.runWorker(ctx, conn, configFor(instantAccount, 1), 0, cloud.driver()); err != nil {
+		return err
+	}
+	_, err = control.Subscribe(costSubject, func(m *nats.Msg) {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+		cloud.mu.Lock()
+		defer cloud.mu.Unlock()
+		reply, _ := json.Marshal(spent{conn.Stats().OutBytes, time.Duration(usage.Utime.Nano()+usage.Stime.Nano()) - cloud.busy})
+		_ = m.Respond(reply)
+	})
+	if err == nil {
+		<-ctx.Done()
+	}
+	return err
+}
+
+func (b *bench) cost(ctx context.Context) error {
+	var means [2][len(costed)]spent
+	for i, size := range []struct{ nodes, claims int }{{10, 4}, {5000, 2000}} {
+		_, err := on(ctx, b.servers[0], func(r *rig) (_ float64, err error) {
+			means[i], err = r.costAt(ctx, size.nodes, size.claims)
+			return 0, err
+		})()
+		if err != nil {
+			return err
+		}
+	}
+	for i, name := range costed {
+		small, large := means[0][i], means[1][i]
+		fmt.Printf("  %-8s %d bytes at 10 nodes, %d at 5,000: ratio %s\n", name, small.Bytes, large.Bytes, goal{2, 2}.judge(float64(large.Bytes)/float64(small.Bytes)))
+		fmt.Printf("  %-8s %.2f ms of CPU, and %.2f: ratio %s\n", "", milliseconds(small.CPU), milliseconds(large.CPU), goal{3, 3}.judge(float64(large.CPU)/float64(small.CPU)))
+	}
+	return nil
+}
+
+// costAt fills a group but for one claim. Then, again and again, it takes that claim, renews one at random, and releases
+// the oldest.
+func (r *rig) costAt(ctx context.Context, nodes, claims int) (mean [len(costed)]spent, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return mean, err
+	}
+	worker := exec.Command(self, append(strings.Fields(os.Getenv("WORKER_FLAGS")), "-work", r.url)...)
+	if worker.Stderr = os.Stderr; worker.Start() != nil {
+		return mean, errors.New("the worker does not start")
+	}
+	r.onClose(func() { _, _ = worker.Process.Signal(os.Interrupt), worker.Wait() })
+
+	group, sent := groupName(0), 0
+	about := func(action string, claim int) *nats.Msg {
+		sent++
+		fields := map[string]string{"claim": `,"count":1,"ttl":"1h"`}[action]
+		body := fmt.Appendf(nil, `{"id":"c%09d","action":%q,"name":"job-%06d"%s}`, sent, action, claim, fields)
+		return &nats.Msg{Subject: namespace.RequestSubject(group, events.DefaultSource), Data: body}
+	}
+	err = r.publish(ctx, claims, func(n int) *nats.Msg {
+		if n == 0 {
+			return request(group, 0, nodes-claims)
+		}
+		return about("claim", n)
+	})
+	if err = cmp.Or(err, r.awaitResults(ctx, claims), r.expectNoFailure(ctx), r.quiet(ctx)); err != nil {
+		return mean, err
+	}
+	a, err := r.newAsker(ctx, group)
+	if err != nil {
+		return mean, err
+	}
+
+	var before, total = spent{}, [len(costed)]spent{}
+	read := func(into *spent) error {
+		time.Sleep(rest)
+		reply, err := r.conn.RequestWithContext(ctx, costSubject, nil)
+		if err != nil {
+			return err
+		}
+		var now spent
+		err = json.Unmarshal(reply.Data, &now)
+		into.Bytes, into.CPU, before = into.Bytes+now.Bytes-before.Bytes, into.CPU+now.CPU-before.CPU, now
+		return err
+	}
+	if err := read(&spent{}); err != nil {
+		return mean, err
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for cycle := range cycles {
+		oldest := cycle + 1
+		for i, message := range []*nats.Msg{about("claim", cycle+claims), about("claim", oldest+random.IntN(claims)), about("release", oldest)} {
+			if _, err := a.send(ctx, message); err != nil {
+				return mean, err
+			}
+			if err := read(&total[i]); err != nil {
+				return mean, err
+			}
+		}
+	}
+	for i := range total {
+		mean[i] = spent{total[i].Bytes / cycles, total[i].CPU / cycles}
+	}
+	return mean, nil
+}
