@@ -1,4 +1,4 @@
-// Package jsonout appends JSON piece by piece, for the two types that encoding/json cannot serve: a result, where it
+// Package jsonout appends JSON piece by piece, where encoding/json cannot serve: results and the rows of a burst, for which it
 // is too slow, and a request, whose bytes must never change.
 //
 // A method's prefix is written as it is, before the value: a key with its colon, and any comma or brace.
@@ -85,6 +85,14 @@ func (b Buffer) OptionalInt(prefix string, n int) Buffer {
 
 // Uint appends a number.
 func (b Buffer) Uint(prefix string, n uint64) Buffer { return strconv.AppendUint(b.Raw(prefix), n, 10) }
+
+// OptionalUint is [Buffer.Uint].
+func (b Buffer) OptionalUint(prefix string, n uint64) Buffer {
+	if n == 0 {
+		return b
+	}
+	return b.Uint(prefix, n)
+}
 
 // Bool appends true or false.
 func (b Buffer) Bool(prefix string, on bool) Buffer { return strconv.AppendBool(b.Raw(prefix), on) }

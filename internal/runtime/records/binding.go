@@ -4,43 +4,42 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
+	"sync"
 
+	"github.com/scaler/scaler/internal/base/jsonout"
 	"github.com/scaler/scaler/internal/core/each"
 )
 
-// binding keeps things of type T in a table, each as a row of type R.
-type binding[T, R any] struct {
+// binding keeps things of one type in a table, a row for each.
+type binding[T any] struct {
 	table   *table
 	numbers map[*T]uint64
-	// last is kept only by mirror.
-	last map[*T]*R
 }
 
-func bind[T, R any](t *table) binding[T, R] {
-	return binding[T, R]{table: t, numbers: map[*T]uint64{}, last: map[*T]*R{}}
-}
+// encoder appends the row of a thing.
+type encoder[T any] func(jsonout.Buffer, *T) ([]byte, error)
 
-// load decodes the table's rows in order. Item gives the thing that a row stands for, or nil if it is of another type.
-func (b binding[T, R]) load(item func(*R) *T) (items []*T, err error) {
-	for _, number := range slices.Sorted(maps.Keys(b.table.rows)) {
+// load decodes a table's rows in order. Item gives the thing that a row stands for, or nil if it is of another type.
+func load[R, T any](t *table, item func(*R) *T) (b binding[T], items []*T, err error) {
+	b = binding[T]{t, map[*T]uint64{}}
+	for _, number := range slices.Sorted(maps.Keys(t.rows)) {
 		var row R
-		if err := json.Unmarshal(b.table.rows[number], &row); err != nil {
-			return nil, err
+		if err := json.Unmarshal(t.rows[number], &row); err != nil {
+			return b, nil, err
 		}
 		if found := item(&row); found != nil {
 			items, b.numbers[found] = append(items, found), number
 		}
 	}
-	return items, nil
+	return b, items, nil
 }
 
 // follow writes the things that are known to have changed.
-func (b binding[T, R]) follow(changes *each.Changes[T], row func(*T) R) (err error) {
+func (b binding[T]) follow(changes *each.Changes[T], encode encoder[T]) (err error) {
 	changes.Drain(func(item *T, kept bool) {
 		if kept {
-			err = cmp.Or(err, b.put(item, new(row(item))))
+			err = cmp.Or(err, b.put(item, encode))
 		} else {
 			b.drop(item)
 		}
@@ -48,11 +47,11 @@ func (b binding[T, R]) follow(changes *each.Changes[T], row func(*T) R) (err err
 	return err
 }
 
-// mirror writes those of all the things whose rows differ from last time, and takes away those that are missing.
-func (b binding[T, R]) mirror(items []*T, row func(*T) R) (err error) {
+// mirror writes all the things, or only the new ones if they never change, and takes away those that are missing.
+func (b binding[T]) mirror(items []*T, change bool, encode encoder[T]) (err error) {
 	for _, item := range items {
-		if now := new(row(item)); b.last[item] == nil || !reflect.DeepEqual(now, b.last[item]) {
-			b.last[item], err = now, cmp.Or(err, b.put(item, now))
+		if change || b.numbers[item] == 0 {
+			err = cmp.Or(err, b.put(item, encode))
 		}
 	}
 	if len(b.numbers) > len(items) {
@@ -69,17 +68,24 @@ func (b binding[T, R]) mirror(items []*T, row func(*T) R) (err error) {
 	return err
 }
 
-func (b binding[T, R]) put(item *T, row *R) error {
-	data, err := json.Marshal(row)
-	if b.numbers[item] == 0 {
-		b.numbers[item] = b.table.last + 1
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+func (b binding[T]) put(item *T, encode encoder[T]) (err error) {
+	row := scratch.Get().(*[]byte)
+	defer scratch.Put(row)
+	if *row, err = encode((*row)[:0], item); err != nil {
+		return err
 	}
-	b.table.set(b.numbers[item], data)
-	return err
+	number := b.numbers[item]
+	if number == 0 {
+		number = b.table.last + 1
+		b.numbers[item] = number
+	}
+	b.table.set(number, *row)
+	return nil
 }
 
-func (b binding[T, R]) drop(item *T) {
+func (b binding[T]) drop(item *T) {
 	b.table.set(b.numbers[item], nil)
 	delete(b.numbers, item)
-	delete(b.last, item)
 }

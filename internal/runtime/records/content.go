@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/scaler/scaler/internal/base/jsonout"
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/demand"
@@ -20,13 +21,13 @@ type content struct {
 	books  *books.Books
 	tables []*table
 
-	nodes     binding[fleet.Node, nodeRow]
-	claims    binding[demand.Claim, claimRow]
-	undecided binding[answers.Undecided, requestRow]
-	open      binding[answers.Open, requestRow]
-	outbox    binding[answers.Outgoing, requestRow]
-	pauses    binding[demand.Pause, pauseRow]
-	tombs     binding[fleet.Tomb, tombRow]
+	nodes     binding[fleet.Node]
+	claims    binding[demand.Claim]
+	undecided binding[answers.Undecided]
+	open      binding[answers.Open]
+	outbox    binding[answers.Outgoing]
+	pauses    binding[demand.Pause]
+	tombs     binding[fleet.Tomb]
 	// setup is what the row of settings was made from.
 	setup setup
 }
@@ -42,10 +43,6 @@ func read(group string, fetched *status.Fetched) (*content, error) {
 	for _, name := range tableNames {
 		c.tables = append(c.tables, loadTable(name, fetched))
 	}
-	requests := c.table(status.Requests)
-	c.nodes, c.claims = bind[fleet.Node, nodeRow](c.table(status.Nodes)), bind[demand.Claim, claimRow](c.table(status.Claims))
-	c.pauses, c.tombs = bind[demand.Pause, pauseRow](c.table(status.Pauses)), bind[fleet.Tomb, tombRow](c.table(status.Removed))
-	c.undecided, c.open, c.outbox = bind[answers.Undecided, requestRow](requests), bind[answers.Open, requestRow](requests), bind[answers.Outgoing, requestRow](requests)
 
 	var errs [9]error
 	private, set := restOf(b), settingsRow{}
@@ -58,18 +55,18 @@ func read(group string, fetched *status.Fetched) (*content, error) {
 	c.setup, b.Settings, b.Cloud.Templates, b.LastError = set.Private, set.Private.Settings, set.Private.Templates, private.Private.LastError
 	var nodes []*fleet.Node
 	var claims []*demand.Claim
-	nodes, errs[2] = c.nodes.load(func(row *nodeRow) *fleet.Node {
+	c.nodes, nodes, errs[2] = load(c.table(status.Nodes), func(row *nodeRow) *fleet.Node {
 		if row.Private != nil {
 			row.Private.Node = row.Node.Node
 		}
 		return row.Private
 	})
-	claims, errs[3] = c.claims.load(func(row *claimRow) *demand.Claim { return row.Private })
-	b.Answers.Undecided, errs[4] = c.undecided.load(func(row *requestRow) *answers.Undecided { return row.Private.Undecided })
-	b.Answers.Open, errs[5] = c.open.load(func(row *requestRow) *answers.Open { return row.Private.Open })
-	b.Answers.Outbox, errs[6] = c.outbox.load(func(row *requestRow) *answers.Outgoing { return row.Private.Outgoing })
-	b.Demand.Pauses, errs[7] = c.pauses.load(func(row *pauseRow) *demand.Pause { return row.Private })
-	b.Fleet.Tombs, errs[8] = c.tombs.load(func(row *tombRow) *fleet.Tomb { return row.Private })
+	c.claims, claims, errs[3] = load(c.table(status.Claims), func(row *claimRow) *demand.Claim { return row.Private })
+	c.undecided, b.Answers.Undecided, errs[4] = load(c.table(status.Requests), func(row *requestRow) *answers.Undecided { return row.Private.Undecided })
+	c.open, b.Answers.Open, errs[5] = load(c.table(status.Requests), func(row *requestRow) *answers.Open { return row.Private.Open })
+	c.outbox, b.Answers.Outbox, errs[6] = load(c.table(status.Requests), func(row *requestRow) *answers.Outgoing { return row.Private.Outgoing })
+	c.pauses, b.Demand.Pauses, errs[7] = load(c.table(status.Pauses), func(row *pauseRow) *demand.Pause { return row.Private })
+	c.tombs, b.Fleet.Tombs, errs[8] = load(c.table(status.Removed), func(row *tombRow) *fleet.Tomb { return row.Private })
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -90,18 +87,28 @@ func (c *content) write() error {
 		progress = b.Progress()
 	}
 	var unset error
-	if now := (setup{b.Settings, b.Cloud.Templates}); b.Settings != nil && !reflect.DeepEqual(now, c.setup) {
-		c.setup, unset = now, setOnly(c.table(status.Settings), describeSettings(b))
+	if now := (setup{b.Settings, b.Cloud.Templates}); b.Settings != nil {
+		if !reflect.DeepEqual(now, c.setup) {
+			unset = setOnly(c.table(status.Settings), describeSettings(b))
+		}
+		// Comparing the very same settings again costs nothing.
+		c.setup = now
 	}
 	return errors.Join(
 		unset, setOnly(c.table(status.Private), restOf(b)),
-		c.nodes.follow(&b.Fleet.Changes, func(n *fleet.Node) nodeRow { return describeNode(b, n) }),
-		c.claims.follow(&b.Demand.Changes, describeClaim),
-		c.tombs.follow(&b.Fleet.TombChanges, describeTomb),
-		c.pauses.mirror(b.Demand.Pauses, describePause),
-		c.undecided.mirror(b.Answers.Undecided, func(u *answers.Undecided) requestRow { return describeUndecided(b, u) }),
-		c.open.mirror(b.Answers.Open, func(o *answers.Open) requestRow { return describeOpen(progress, o) }),
-		c.outbox.mirror(b.Answers.Outbox, describeOutgoing),
+		c.nodes.follow(&b.Fleet.Changes, func(out jsonout.Buffer, n *fleet.Node) ([]byte, error) { return describeNode(b, n).appendTo(out) }),
+		c.claims.follow(&b.Demand.Changes, appendClaim),
+		c.tombs.follow(&b.Fleet.TombChanges, appendTomb),
+		c.pauses.mirror(b.Demand.Pauses, false, appendPause),
+		c.undecided.mirror(b.Answers.Undecided, true, func(out jsonout.Buffer, u *answers.Undecided) ([]byte, error) {
+			return appendJSON(out, describeUndecided(b, u))
+		}),
+		c.open.mirror(b.Answers.Open, true, func(out jsonout.Buffer, o *answers.Open) ([]byte, error) {
+			return describeOpen(progress, o).appendTo(out)
+		}),
+		c.outbox.mirror(b.Answers.Outbox, false, func(out jsonout.Buffer, o *answers.Outgoing) ([]byte, error) {
+			return describeOutgoing(o).appendTo(out)
+		}),
 	)
 }
 

@@ -3,6 +3,7 @@
 package records
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -107,7 +108,7 @@ func (r *Record) Save(ctx context.Context, force bool) (wrote bool, err error) {
 
 // document settles the tables, and encodes what names them.
 func (r *Record) document() ([]byte, error) {
-	out, err := json.Marshal(struct {
+	summary, err := json.Marshal(struct {
 		Format  int `json:"format"`
 		Version int `json:"version"`
 		status.Summary
@@ -115,7 +116,9 @@ func (r *Record) document() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	out = append(out[:len(out)-1], `,"tables":{`...)
+	buffer := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	out := append(append((*buffer)[:0], summary[:len(summary)-1]...), `,"tables":{`...)
 	for _, t := range r.tables {
 		if change := t.settle(r.shelf.PartSize(), r.shelf.NewID); change != nil {
 			r.rewrites = append(r.rewrites, change)
@@ -124,7 +127,8 @@ func (r *Record) document() ([]byte, error) {
 			out = append(t.appendTo(out), ',')
 		}
 	}
-	return append(out[:len(out)-1], "}}"...), nil
+	*buffer = append(out[:len(out)-1], "}}"...)
+	return bytes.Clone(*buffer), nil
 }
 
 func (r *Record) commit(ctx context.Context) error {

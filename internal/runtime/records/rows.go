@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/scaler/scaler/internal/base/jsonout"
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/bookings"
 	"github.com/scaler/scaler/internal/core/books"
@@ -110,16 +111,18 @@ func describeNode(b *books.Books, n *fleet.Node) nodeRow {
 	return nodeRow{node, n}
 }
 
-func describeClaim(c *demand.Claim) claimRow {
-	return claimRow{status.Claim{
+func appendClaim(out jsonout.Buffer, c *demand.Claim) ([]byte, error) {
+	return appendJSON(out, claimRow{status.Claim{
 		ID: c.Serial, Name: c.Name, Source: c.Source, Count: c.Count, Granted: c.Granted, ExpiresAt: c.ExpiresAt, Reason: c.Reason, Scheduled: c.Scheduled,
-	}, c}
+	}, c})
 }
 
-func describePause(p *demand.Pause) pauseRow { return pauseRow{status.Pause(*p), p} }
+func appendPause(out jsonout.Buffer, p *demand.Pause) ([]byte, error) {
+	return appendJSON(out, pauseRow{status.Pause(*p), p})
+}
 
-func describeTomb(t *fleet.Tomb) tombRow {
-	return tombRow{status.RemovedNode{ID: t.ID, ProviderID: t.ProviderID, At: t.At}, t}
+func appendTomb(out jsonout.Buffer, t *fleet.Tomb) ([]byte, error) {
+	return appendJSON(out, tombRow{status.RemovedNode{ID: t.ID, ProviderID: t.ProviderID, At: t.At}, t})
 }
 
 func describeTicket(t *answers.Ticket, stage status.Stage, deadline time.Time, waitingFor string) status.Request {
@@ -129,18 +132,16 @@ func describeTicket(t *answers.Ticket, stage status.Stage, deadline time.Time, w
 	}
 }
 
-// The rows of requests that change have a copy, for mirror to compare.
-
 func describeUndecided(b *books.Books, u *answers.Undecided) requestRow {
 	row := describeTicket(&u.Ticket, status.Undecided, u.Deadline, "a decision: "+b.WhyUndecided(true))
 	row.Request, _ = json.Marshal(u.Request) // an error shows when the private copy is encoded
-	return requestRow{row, request{Undecided: new(*u)}}
+	return requestRow{row, request{Undecided: u}}
 }
 
 func describeOpen(p books.Progress, o *answers.Open) requestRow {
 	row := describeTicket(&o.Ticket, status.Open, o.Deadline, p.WaitingFor(o))
 	row.Attempts, row.Wanted, row.Added, row.Reason, row.Message = o.Attempts, o.Want, len(o.Added), o.Verdict.Reason, o.Verdict.Message
-	return requestRow{row, request{Open: new(*o)}}
+	return requestRow{row, request{Open: o}}
 }
 
 func describeOutgoing(o *answers.Outgoing) requestRow {

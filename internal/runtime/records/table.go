@@ -79,7 +79,7 @@ func (t *table) set(number uint64, row json.RawMessage) {
 		return
 	}
 	t.size, t.last = t.size+len(row)-len(t.rows[number]), max(t.last, number)
-	t.rows[number], t.recent[number], t.changed = row, true, true
+	t.rows[number], t.recent[number], t.changed = bytes.Clone(row), true, true
 	if row == nil {
 		if delete(t.rows, number); !t.paged(number) {
 			delete(t.recent, number)
@@ -125,7 +125,7 @@ func (t *table) settle(partSize int, newID func() string) *rewrite {
 	if change.whole && t.size < minPageBytes {
 		return change
 	}
-	change.body = t.appendRecent(nil)
+	change.body = t.appendRecent(make([]byte, 0, size+len(t.recent)*len(`"12345":,`)))
 	change.page = status.Page{ID: newID(), Parts: (len(change.body) + partSize - 1) / partSize}
 	written := page{Page: change.page, numbers: slices.Collect(maps.Keys(t.recent)), upTo: t.last}
 	for _, number := range written.numbers {
@@ -161,7 +161,9 @@ func (t *table) appendTo(out []byte) []byte {
 
 func (t *table) appendRecent(out []byte) []byte {
 	out = append(out, '{')
-	for i, number := range slices.Sorted(maps.Keys(t.recent)) {
+	numbers := slices.AppendSeq(make([]uint64, 0, len(t.recent)), maps.Keys(t.recent))
+	slices.Sort(numbers)
+	for i, number := range numbers {
 		if i > 0 {
 			out = append(out, ',')
 		}
