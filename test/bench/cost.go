@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"time"
 
@@ -87,7 +86,7 @@ func (r *rig) costAt(ctx context.Context, nodes, claims int) (mean [len(costed)]
 	if err != nil {
 		return mean, err
 	}
-	worker := exec.Command(self, append(strings.Fields(os.Getenv("WORKER_FLAGS")), "-work", r.url)...)
+	worker := exec.Command(self, "-work", r.url)
 	if worker.Stderr = os.Stderr; worker.Start() != nil {
 		return mean, errors.New("the worker does not start")
 	}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -64,7 +65,7 @@ func (s *state) Put(_ context.Context, kind store.Kind, name string, data []byte
 func (s *state) write(subject string, data []byte) store.Revision {
 	s.g.w.checkDiscreet("the state stream", data)
 	s.g.writes++
-	s.g.state[subject] = store.Record{Data: data, Revision: store.Revision{Sequence: s.g.writes}}
+	s.g.state[subject] = store.Record{Data: bytes.Clone(data), Revision: store.Revision{Sequence: s.g.writes}}
 	return s.g.state[subject].Revision
 }
 

@@ -111,7 +111,7 @@ func parseMessage(reply []byte) (*Message, error) {
 }
 
 // call sends each body to one subject of the API, in one round trip.
-func call[Body Query | indexQuery](ctx context.Context, nc Conn, subject string, bodies []Body) ([]*nats.Msg, error) {
+func call[Body Query | indexQuery | jetstream.StreamPurgeRequest](ctx context.Context, nc Conn, subject string, bodies []Body) ([]*nats.Msg, error) {
 	requests := make([]*nats.Msg, len(bodies))
 	for i, body := range bodies {
 		data, err := json.Marshal(body)

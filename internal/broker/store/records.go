@@ -228,9 +228,7 @@ func (s *Store) dropParts(ctx context.Context, kind Kind, name string, before ui
 
 // purge deletes what matches a filter: all of it if before is zero.
 func (s *Store) purge(ctx context.Context, filter string, before uint64) {
-	if stream, err := s.js.Stream(ctx, s.StateStream()); err == nil {
-		_ = stream.Purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(before))
-	}
+	_ = jsapi.Purge(ctx, s.Conn, s.StateStream(), filter, before)
 }
 
 // Put writes a small record whatever its revision, trying once.

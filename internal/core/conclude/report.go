@@ -6,6 +6,7 @@ import (
 
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/each"
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -14,6 +15,7 @@ import (
 func Report(b *books.Books, known uint64) (report []events.Event) {
 	if len(b.Answers.Open)+len(b.Arrived)+len(b.Departed) > 0 {
 		p := b.Progress()
+		b.Events = slices.Grow(b.Events, each.Count(b.Answers.Open, func(o *answers.Open) bool { return o.Serial > known }))
 		for _, open := range b.Answers.Open {
 			if open.Serial > known {
 				b.Emit(open.About(events.Event{Kind: events.Accepted, Total: open.Asked + open.Shed + p.Going[open.Serial]}))

@@ -19,6 +19,9 @@ const (
 // progress returns the events to publish now. A burst's accepted events wait for acceptDelay, and are dropped for the
 // requests that have their results by then.
 func (t *tenure) progress(effects group.Effects) (due []events.Event) {
+	if effects.Consumed >= burstSize {
+		t.unannounced = slices.Grow(t.unannounced, len(effects.Events))
+	}
 	for _, event := range effects.Events {
 		if event.Kind == events.Accepted && effects.Consumed >= burstSize {
 			t.unannounced = append(t.unannounced, event)

@@ -135,7 +135,8 @@ func (r *Record) commit(ctx context.Context) error {
 	group, first := r.books.Group, uint64(0)
 	for _, change := range r.rewrites {
 		for n := range change.page.Parts {
-			part := change.body[n*len(change.body)/change.page.Parts : (n+1)*len(change.body)/change.page.Parts]
+			body := *change.body
+			part := body[n*len(body)/change.page.Parts : (n+1)*len(body)/change.page.Parts]
 			written, err := r.shelf.Put(ctx, store.Pages, change.page.Subject(group, change.table.name, n), part, 0)
 			if err != nil {
 				return err
@@ -152,6 +153,9 @@ func (r *Record) commit(ctx context.Context) error {
 		return err
 	}
 	for _, change := range r.rewrites {
+		if change.body != nil {
+			scratch.Put(change.body)
+		}
 		pages := group + "." + string(change.table.name) + "."
 		if change.whole && len(change.old) > 0 {
 			// That takes in any that a crash left: whoever wrote them can no longer win a swap.

@@ -48,7 +48,7 @@ type page struct {
 type rewrite struct {
 	table *table
 	page  status.Page
-	body  []byte
+	body  *[]byte
 	old   []page
 	// whole is set if no earlier page is left.
 	whole bool
@@ -125,13 +125,15 @@ func (t *table) settle(partSize int, newID func() string) *rewrite {
 	if change.whole && t.size < minPageBytes {
 		return change
 	}
-	change.body = t.appendRecent(make([]byte, 0, size+len(t.recent)*len(`"12345":,`)))
-	change.page = status.Page{ID: newID(), Parts: (len(change.body) + partSize - 1) / partSize}
+	change.body = scratch.Get().(*[]byte)
+	*change.body = t.appendRecent((*change.body)[:0])
+	change.page = status.Page{ID: newID(), Parts: (len(*change.body) + partSize - 1) / partSize}
 	written := page{Page: change.page, numbers: slices.Collect(maps.Keys(t.recent)), upTo: t.last}
 	for _, number := range written.numbers {
 		written.size += len(t.rowOrNull(number))
 	}
-	t.pages, t.recent = append(t.pages, written), map[uint64]bool{}
+	t.pages = append(t.pages, written)
+	clear(t.recent)
 	return change
 }
 
