@@ -23,8 +23,9 @@ type Machine struct {
 	// Says is its answer to a drain, if not consent, and Asks how often it was asked.
 	Says events.DrainStatus
 	Asks int
-	// Unreachable keeps every ask from it.
+	// Unreachable keeps every ask from it, and Slow holds its answers up.
 	Unreachable bool
+	Slow        time.Duration
 
 	name, step, spec    string
 	made, deleted, gone time.Time

@@ -93,7 +93,8 @@ func (k *worker) Ask(ctx context.Context, name string, ask fleet.Ask, _ settings
 	if err = k.fence(ctx); err == nil {
 		k.w.after(Latency, func() { reply, err = k.w.group(name).respond(ask) })
 	}
-	return reply, cmp.Or(k.wait(2*Latency), err)
+	machine := cmp.Or(k.w.group(name).Cloud.Machine(ask.Node.ID), &Machine{})
+	return reply, cmp.Or(k.wait(2*Latency+machine.Slow), err)
 }
 
 // Joined has every machine join its cluster as it boots.

@@ -99,6 +99,9 @@ func (f *Fleet) Hear(reply Reply) (refuser *Node) {
 		n.Drain.Said, again = turn.Clip(reply.Err.Error()), true
 	case reply.Status == events.Drained:
 		n.Drain.Done, n.Drain.Said = true, ""
+	case reply.Status == events.Refused && (n.Going() || n.Vanished()):
+		// It seems to be going all the same, so a node that went in its place would be one too many.
+		again = true
 	case reply.Status == events.Refused:
 		n.Refused, refuser = f.t.Now, n
 	default:

@@ -43,6 +43,26 @@ func TestAnotherNodeGoesForOneThatRefuses(t *testing.T) {
 	})
 }
 
+func TestARefusalCountsForNothingOnceTheCloudIsTakingTheNode(t *testing.T) {
+	for name, deleteTime := range map[string]time.Duration{"shown as removing": time.Minute, "no longer shown": time.Millisecond} {
+		t.Run(name, func(t *testing.T) {
+			onBothClouds(t, func(w *world) {
+				w.DrainOverNATS()
+				w.Settings.ResyncInterval, w.Cloud.DeleteTime = time.Second, deleteTime
+				w.begin(3)
+				m := w.Cloud.Machine("n3")
+				m.Says, m.Slow = events.Refused, 4*time.Second
+				remove := w.remove(1)
+				w.Run(time.Second)
+				w.Cloud.DeleteOutside(m)
+				w.await(remove, "")
+				w.Run(2 * time.Minute)
+				w.settleAt(2, 3)
+			})
+		})
+	}
+}
+
 func TestSilenceIsNotConsent(t *testing.T) {
 	onBothClouds(t, func(w *world) {
 		w.DrainOverNATS()
