@@ -75,10 +75,11 @@ func (l *Loop) pokeLocked() {
 	}
 }
 
-func (l *Loop) poked() bool {
+// wanted reports whether another turn is to come. A request that arrives while the inbox lingers pokes only later.
+func (l *Loop) wanted() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.pending
+	return l.pending || len(l.inbox.requests) > 0
 }
 
 // pokeAt replaces the loop's timer.

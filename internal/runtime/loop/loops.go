@@ -153,11 +153,11 @@ func (s *Loops) goWrite(task func()) {
 	})
 }
 
-// remove ends a loop. If idle is set it does so only if nothing has woken the loop, and reports whether it did.
+// remove ends a loop. If idle is set it does so only if nothing has come for the loop, and reports whether it did.
 func (s *Loops) remove(l *Loop, idle bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if idle && l.poked() {
+	if idle && l.wanted() {
 		return false
 	}
 	l.close()
