@@ -89,7 +89,7 @@ func (r *Record) Exists() bool { return r.revision.Sequence != 0 }
 // store.ErrLost the record is of no more use. After any other error it must be saved again before the books change.
 func (r *Record) Save(ctx context.Context, force bool) (wrote bool, err error) {
 	if r.unsaved == nil {
-		if r.spare(ctx) {
+		if r.forgo(ctx) {
 			return false, nil
 		}
 		if err := r.write(); err != nil {
@@ -102,8 +102,12 @@ func (r *Record) Save(ctx context.Context, force bool) (wrote bool, err error) {
 			return false, fmt.Errorf("encode the record: %w", err)
 		}
 	}
-	err = r.commit(ctx)
-	return err == nil, err
+	if err := r.commit(ctx); err != nil {
+		return false, err
+	}
+	// That may have dropped a stray's last pages.
+	r.forgo(ctx)
+	return true, nil
 }
 
 // document settles the tables, and encodes what names them.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/settings"
@@ -28,6 +29,13 @@ type metered struct {
 	sent   int
 	flaky  *rand.Rand
 	writes int
+	// discards counts the purges, which take effect in the background.
+	discards int
+}
+
+func (m *metered) Discard(kind store.Kind, names string, before uint64) {
+	m.discards++
+	m.Store.Discard(kind, names, before)
 }
 
 func (m *metered) PartSize() int { return 32 << 10 }
@@ -193,6 +201,49 @@ func TestTheLoserOfASwapLeavesTheWinnersPagesAlone(t *testing.T) {
 		t.Fatalf("a stale save ends with %v", err)
 	}
 	s.expectStatus()
+}
+
+// strayWithPages saves a group that was never served, with enough results on their way out for a page.
+func strayWithPages(t *testing.T) *site {
+	_, nats := storetest.Start(t)
+	s := &site{T: t, metered: &metered{Store: nats}}
+	s.record = s.open()
+	s.Books = s.record.Books()
+	for i := range 100 {
+		s.Answers.Outbox = append(s.Answers.Outbox, &answers.Outgoing{Key: events.NewKey("g", "ci", fmt.Sprint(i))})
+	}
+	if s.save(); s.pagesNamed() == 0 {
+		t.Fatal("the stray has no page")
+	}
+	return s
+}
+
+func TestAStrayLeavesNothingOnceItsResultsAreStored(t *testing.T) {
+	t.Parallel()
+	s := strayWithPages(t)
+	s.Answers.Outbox = nil
+	s.save()
+	storetest.Eventually(t, "the record and its pages to go", func() bool {
+		stored, err := s.Names(t.Context(), store.Pages+".g.*.*")
+		return err == nil && len(stored) == 0 && !s.open().Exists()
+	})
+}
+
+func TestAStrayLeavesItsPagesToAWorkerThatHasBegunToServeIt(t *testing.T) {
+	t.Parallel()
+	s := strayWithPages(t)
+	served := s.open()
+	*served.Books().Turn = *turntest.New()
+	_, err := served.Save(t.Context(), false)
+	storetest.Must(t, err)
+
+	s.Answers.Outbox = nil
+	if _, err := s.record.Save(t.Context(), false); !errors.Is(err, store.ErrLost) {
+		t.Errorf("a stale save ends with %v", err)
+	}
+	if s.discards > 0 || len(s.open().Books().Answers.Outbox) != 100 {
+		t.Error("pages that the record names were deleted")
+	}
 }
 
 func TestAMissingPageIsDamageAndNoSmallerGroup(t *testing.T) {

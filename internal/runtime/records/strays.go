@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/core/answers"
@@ -21,15 +22,19 @@ func (r *Record) readBookmark(ctx context.Context) error {
 	return json.Unmarshal(bookmark.Data, &r.books.Answers.Cursor)
 }
 
-// spare reports whether a group can do without a record for now, and if so sees that it has none.
+// forgo reports whether a group can do without a record for now, and if so sees that it has none.
 // Requests that only wait need none, since the stream has them.
-func (r *Record) spare(ctx context.Context) bool {
+func (r *Record) forgo(ctx context.Context) bool {
 	b := r.books
 	if b.Settings != nil || len(b.Answers.Outbox) > 0 {
 		return false
 	}
 	if len(b.Answers.Undecided) > 0 {
 		return !r.Exists()
+	}
+	// Only a swap may drop pages: a deletion does not show that another worker has saved the record, and names them still.
+	if slices.ContainsFunc(r.tables, func(t *table) bool { return len(t.pages) > 0 }) {
+		return false
 	}
 	cursor := b.Answers.Cursor
 	if cursor != (answers.Cursor{}) && (r.Exists() || cursor != r.bookmarked) {
@@ -43,12 +48,6 @@ func (r *Record) spare(ctx context.Context) bool {
 	}
 	if r.Exists() && r.shelf.Delete(ctx, store.Groups, b.Group, r.revision) != nil {
 		return false
-	}
-	for i, t := range r.tables {
-		if len(t.pages) > 0 {
-			r.shelf.Discard(store.Pages, b.Group+"."+string(t.name)+".>", r.revision.Sequence)
-			r.tables[i].unpage()
-		}
 	}
 	r.revision, r.bookmarked = store.Revision{}, cursor
 	return true
@@ -71,12 +70,4 @@ func (r *Record) Found(ctx context.Context) (err error) {
 		return nil
 	}
 	return err
-}
-
-// unpage has the document carry all the rows.
-func (t *table) unpage() {
-	t.pages, t.recent = nil, map[uint64]bool{}
-	for number := range t.rows {
-		t.recent[number] = true
-	}
 }
