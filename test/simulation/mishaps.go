@@ -140,10 +140,11 @@ func (g *Group) changeOutside() {
 	}
 }
 
-// giveWork has a machine object to being drained.
+// giveWork has a machine object to being drained, perhaps slowly.
 func (g *Group) giveWork() {
 	if live := g.Cloud.Live(); len(live) > 0 {
-		pick(g.w, live...).Says = pick(g.w, events.Refused, events.Refused, events.Draining, Silence)
+		m := pick(g.w, live...)
+		m.Says, m.Slow = pick(g.w, events.Refused, events.Refused, events.Draining, Silence), pick(g.w, 0, 5*time.Second)
 	}
 }
 
@@ -161,7 +162,7 @@ func (w *World) recover() {
 		clear(c.StockOf)
 		c.Stock, c.Duds, c.retired = math.MaxInt, 0, ""
 		for _, m := range c.Machines {
-			m.Says = ""
+			m.Says, m.Slow = "", 0
 		}
 		c.Fill()
 	}
