@@ -137,7 +137,7 @@ func Unreachable(err error) bool {
 		return refusal.ErrorCode == codeUnavailable
 	}
 	return errors.Is(err, nats.ErrTimeout) || errors.Is(err, context.DeadlineExceeded) ||
-		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, nats.ErrConnectionReconnecting)
+		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, nats.ErrConnectionReconnecting) || errors.Is(err, nats.ErrDisconnected)
 }
 
 // explainClosed corrects nats.go, which tells the requests that a move cuts short that the connection is closed.
