@@ -48,7 +48,7 @@ func (g *Group) replaceMachine() {
 	old := pick(w, candidates...)
 	if old.replaced = true; w.oneIn(2) || c.size() >= c.Stock {
 		g.note("the cloud terminates %s", old.ID)
-		c.terminate(old)
+		c.Terminate(old)
 		w.after(pick(w, launchTime, 20*time.Second, 50*time.Second), c.Fill)
 		return
 	}
@@ -60,13 +60,13 @@ func (g *Group) replaceMachine() {
 			left := slices.DeleteFunc(append(c.Live(), successor, old), func(m *Machine) bool { return !m.Live() })
 			m := left[len(left)-1]
 			m.replaced = true
-			c.terminate(m)
+			c.Terminate(m)
 		}
 	})
 }
 
-// terminate deletes a machine and keeps the count.
-func (c *Cloud) terminate(m *Machine) {
+// Terminate deletes a machine and keeps the count.
+func (c *Cloud) Terminate(m *Machine) {
 	desired := c.Desired
 	c.delete(m)
 	c.Desired = desired

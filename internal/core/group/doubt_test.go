@@ -172,3 +172,15 @@ func TestABootingNodeThatCannotBeRemovedGoesOnBeingAwaited(t *testing.T) {
 	w.expect(w.Node("n1").Phase != fleet.Held, "a node that was never ready not to be given out")
 	w.await(set, "")
 }
+
+func TestTheSuccessorOfANodeThatIsFirstSeenGoingDoesNotJoinTheBase(t *testing.T) {
+	w := newWorld(t, simulation.Token)
+	w.Cloud.DeleteTime = 5 * time.Second
+	w.begin(0)
+	add := w.add(2)
+	w.RunUntil(time.Minute, func() bool { return len(w.Cloud.Machines) == 2 })
+	w.Cloud.Terminate(w.Cloud.Machine("n2"))
+	w.Cloud.Fill()
+	w.await(add, "")
+	w.settleAt(2, 3)
+}

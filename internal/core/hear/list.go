@@ -179,7 +179,8 @@ func bury(b *books.Books, nodes []*fleet.Node) {
 func trace(b *books.Books, fresh []providers.Node, list *providers.Observation) {
 	places := 0
 	if b.Cloud.Counted && len(fresh) > 0 {
-		places = vacancies(b, list)
+		// A step's node that is going when it is first seen leaves a place too, though it is not yet known to be lost.
+		places = vacancies(b, list) + each.Count(fresh, func(n providers.Node) bool { return n.State == providers.Removing && b.Steps.Get(n.Step) != nil })
 	}
 	for _, seen := range fresh {
 		node, step := b.Fleet.Node(seen.ID), b.Steps.Get(seen.Step)
