@@ -11,8 +11,8 @@ import (
 
 	"github.com/scaler/scaler/internal/config"
 	"github.com/scaler/scaler/internal/core/settings"
-	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/internal/runtime/kube"
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 func registerKubeconfigFlag(cmd *cobra.Command, path *string) {

@@ -213,7 +213,9 @@ func (s *Store) writeParts(ctx context.Context, kind Kind, name string, head *na
 }
 
 // PartSize is the most that one message should hold.
-func (s *Store) PartSize() int { return min(maxPartBytes, cmp.Or(int(s.Conn.MaxPayload())/2, maxPartBytes)) }
+func (s *Store) PartSize() int {
+	return min(maxPartBytes, cmp.Or(int(s.Conn.MaxPayload())/2, maxPartBytes))
+}
 
 // Discard deletes, in the background, the records whose names match a filter and that were written before a sequence.
 func (s *Store) Discard(kind Kind, names string, before uint64) {
