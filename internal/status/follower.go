@@ -21,8 +21,8 @@ const (
 	rereadAfter = 10 * time.Minute
 )
 
-// Follower is a copy of many groups. Bringing it up to date costs by what has changed, not by how many groups there
-// are or how large. It is for one goroutine at a time.
+// Follower is a copy of many groups. Bringing it up to date fetches only what has changed, however many groups there
+// are and however large. It is for one goroutine at a time.
 type Follower struct {
 	reader *Reader
 	chosen func(name string) bool
