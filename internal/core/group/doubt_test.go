@@ -184,3 +184,17 @@ func TestTheSuccessorOfANodeThatIsFirstSeenGoingDoesNotJoinTheBase(t *testing.T)
 	w.await(add, "")
 	w.settleAt(2, 3)
 }
+
+func TestACallThatIsStillOnItsWayDoesNotExplainASuccessor(t *testing.T) {
+	w := newWorld(t, simulation.Token)
+	w.begin(1)
+	w.Cloud.Fail(steps.Grow, 1, simulation.Fault{Delay: 50 * time.Second})
+	claim := w.claim("ci", "a", 1)
+	w.Run(time.Second)
+	w.Cloud.Terminate(w.Cloud.Machine("n1"))
+	w.Run(10 * time.Second)
+	w.Cloud.Fill()
+	w.await(claim, "")
+	w.Run(5 * time.Minute)
+	w.equal("base", w.Record().Demand.Base, 1)
+}

@@ -67,10 +67,11 @@ func absorb(b *books.Books, node *fleet.Node) {
 	}
 }
 
-// mayBeReplacing reports whether the cloud may yet launch a machine that no call of scaler's explains.
+// mayBeReplacing reports whether the cloud may yet launch a machine that no call of scaler's explains. A call
+// with no answer may not have reached it, and so explains none.
 func mayBeReplacing(b *books.Books) bool {
 	return b.Promised > 0 || b.Steps.Owed.Count > 0 || b.Lacking(books.SharedLane) < 0 ||
-		b.Steps.First(func(s *steps.Step) bool { return s.Kind == steps.Grow && s.Doubt && !s.Answered }) != nil
+		b.Steps.First(func(s *steps.Step) bool { return s.Kind == steps.Grow && !s.Answered }) != nil
 }
 
 // replaceLost gives a lost node's place to its successor. If that has yet to come, the cloud owes it, and whoever
