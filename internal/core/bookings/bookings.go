@@ -35,6 +35,9 @@ type Booked struct {
 
 // Bookings is what a group's worker knows of its entry.
 type Bookings struct {
+	// Count numbers the bookings of the record that ID names. Both outlast a move, so that the ledger can tell a late
+	// booking from before one.
+	ID    string `json:"bookedAs,omitempty"`
 	Count uint64 `json:"bookings,omitempty"`
 
 	t *turn.Turn
@@ -52,7 +55,7 @@ type Bookings struct {
 func New(t *turn.Turn) *Bookings { return &Bookings{t: t} }
 
 // Clear forgets the entry.
-func (b *Bookings) Clear() { *b = Bookings{Count: b.Count, t: b.t} }
+func (b *Bookings) Clear() { *b = Bookings{ID: b.ID, Count: b.Count, t: b.t} }
 
 // Hear takes in the ledger's answer.
 func (b *Bookings) Hear(booked *Booked) {

@@ -24,7 +24,11 @@ func Booking(b *books.Books) *bookings.Booking {
 	case len(b.Fleet.All()) == 0 || described(b, b.Settings.Specs[0].ID) || b.Templated:
 		b.Bookings.Keep(b.Usage())
 	}
-	return b.Bookings.Take()
+	booking := b.Bookings.Take()
+	if booking != nil && b.Bookings.ID == "" {
+		b.Bookings.ID = b.Steps.ID
+	}
+	return booking
 }
 
 func limited(b *books.Books) bool { return b.Settings.Limits != settings.Resources{} }

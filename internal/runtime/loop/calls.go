@@ -109,7 +109,7 @@ func (l *Loop) call(t *tenure, link accounts.Link, call plan.Call) {
 
 // book sends a saved booking to the account's ledger, in the background.
 func (l *Loop) book(t *tenure, booking bookings.Booking) {
-	applied, request := t.Settings, ledger.Request{Group: l.Group, Record: t.Steps.ID, Booking: booking}
+	applied, request := t.Settings, ledger.Request{Group: l.Group, Record: t.Bookings.ID, Booking: booking}
 	l.s.Clock.Go(func() {
 		booked := l.s.Outside.Book(applied, request)
 		if booked.Err != nil && t.ctx.Err() == nil {
