@@ -138,6 +138,9 @@ func (k *worker) Take(context.Context, loop.TurnKind) (func(), error) {
 	if k.turning && k.w.calm {
 		k.w.Fatalf("Isolated: a turn has to wait for another group's")
 	}
+	if !k.live() {
+		return nil, errFenced
+	}
 	k.turning = true
 	return func() { k.turning = false }, k.err()
 }

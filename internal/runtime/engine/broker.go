@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/runtime/feed"
@@ -83,6 +84,10 @@ func (b *broker) Announce(event events.Event) error {
 }
 
 func (b *broker) Take(ctx context.Context, kind loop.TurnKind) (func(), error) {
+	// The roster is out of date by now, and an owner that is idle would not notice what this worker saved.
+	if !b.s.lease.Valid() {
+		return nil, membership.ErrLapsed
+	}
 	return take(ctx, b.places[kind])
 }
 
