@@ -103,10 +103,10 @@ func (*worker) Joined(context.Context, []string) (map[string]bool, error) {
 }
 
 func (k *worker) Book(_ *settings.Settings, request ledger.Request) (booked bookings.Booked) {
-	if k.wait(Latency) == nil {
-		booked = k.w.group(request.Group).book(request.Record, request.Booking)
-		_ = k.wait(Latency) // nobody hears a worker that has died
+	if booked = (bookings.Booked{Booking: request.Booking, Err: k.fence(context.Background())}); booked.Err == nil {
+		k.w.after(Latency, func() { booked = k.w.group(request.Group).book(request.Record, request.Booking) })
 	}
+	_ = k.wait(2 * Latency) // nobody hears a worker that has died
 	return booked
 }
 

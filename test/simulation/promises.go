@@ -27,7 +27,8 @@ type promises struct {
 	// fresh counts the times that the group was moved or forgotten, and so took all that it found for its base.
 	fresh int
 	// strayed is set once the record has had another home than the first.
-	strayed bool
+	strayed  bool
+	unpinned bool
 	// plotted is what the plot checks after every change to the cloud.
 	plotted func()
 }
@@ -209,10 +210,14 @@ func (g *Group) startAfresh() {
 // checkOneSpec fails if a claim that was only ever atomic has nodes of two specs.
 func (g *Group) checkOneSpec(result events.Result) {
 	specs := map[string]bool{}
+	for _, node := range result.Added {
+		// A claim is not pinned to a spec that was edited while its first nodes booted.
+		g.unpinned = g.unpinned || g.Settings.Spec(g.Cloud.Machine(node.ID).spec) == nil
+	}
 	for _, node := range result.Nodes {
 		specs[strings.TrimRight(g.Cloud.Machine(node.ID).spec, "'")] = true
 	}
-	if delete(specs, ""); len(specs) > 1 {
+	if delete(specs, ""); len(specs) > 1 && !g.unpinned {
 		g.fatalf("Honest: the atomic claim of %s has nodes of the specs %v", result.ID, specs)
 	}
 }

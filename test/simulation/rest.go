@@ -1,10 +1,19 @@
 package simulation
 
-import "github.com/scaler/scaler/internal/core/fleet"
+import (
+	"slices"
+
+	"github.com/scaler/scaler/internal/core/fleet"
+)
 
 // Settle lets the groups come to rest, and checks that each request has a result and each cloud what its record says.
 func (w *World) Settle() {
-	w.Run(3 * w.groups[0].Settings.ResyncInterval)
+	w.Run(w.groups[0].Settings.ResyncInterval)
+	if slices.ContainsFunc(w.groups, func(g *Group) bool { g.flush(); return g.unnoticed.Sequence != 0 && g.unnoticed == g.revision() }) {
+		w.Crash()
+		w.addWorker()
+	}
+	w.Run(2 * w.groups[0].Settings.ResyncInterval)
 	var idle []*Group
 	for _, g := range w.groups {
 		if g.turns = 0; g.checkAtRest() {

@@ -15,6 +15,7 @@ import (
 var (
 	seeds    = flag.Uint64("seeds", 2000, "how many seeds to run")
 	from     = flag.Uint64("from", 0, "the first seed")
+	stride   = flag.Uint64("stride", 1, "the step from one seed to the next; the number of plots keeps to one plot")
 	lines    = flag.Int("lines", 40, "how many of the last lines of a failed history to print")
 	failures = flag.Int("failures", 3, "how many failed seeds end the run")
 )
@@ -29,7 +30,7 @@ func TestSeeds(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		running.Go(func() {
 			for n := next.Add(1); n <= *seeds; n = next.Add(1) {
-				seed := *from + n - 1
+				seed := *from + (n-1)**stride
 				if failure, _ := Run(seed, false); failure != "" {
 					mu.Lock()
 					if failed = append(failed, seed); len(failed) >= *failures {

@@ -74,7 +74,9 @@ func (s *state) Swap(_ context.Context, _ store.Kind, _ string, expected store.R
 	land := func() {
 		if g.flush(); expected == g.revision() {
 			s.revision, err = s.write(g.subject, data), nil
-			g.expire(s.revision, ttl)
+			if g.expire(s.revision, ttl); k != nil && (k.dead || !k.live()) {
+				g.unnoticed = s.revision
+			}
 		} else if k != nil {
 			g.note("%s loses a swap", k.id)
 		}

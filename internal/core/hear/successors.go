@@ -52,8 +52,10 @@ func settleLosses(b *books.Books, list *providers.Observation) {
 		}
 		// A held node that nothing replaces is drift.
 	}
-	if !b.Cloud.Replacing.IsZero() && b.Lists.Settled(b.Cloud.Replacing) {
-		b.Cloud.Replacing = time.Time{}
+	for _, doubt := range []*time.Time{&b.Cloud.Replacing, &b.Cloud.Withdrawn} {
+		if !doubt.IsZero() && b.Lists.Settled(*doubt) {
+			*doubt = time.Time{}
+		}
 	}
 }
 
@@ -67,11 +69,11 @@ func absorb(b *books.Books, node *fleet.Node) {
 	}
 }
 
-// mayBeReplacing reports whether the cloud may yet launch a machine that no call of scaler's explains. A call
-// with no answer may not have reached it, and so explains none.
+// mayBeReplacing reports whether the cloud may have launched, or may yet launch, a machine that no call of scaler's
+// explains. A call that lists need not show yet explains none.
 func mayBeReplacing(b *books.Books) bool {
-	return b.Promised > 0 || b.Steps.Owed.Count > 0 || b.Lacking(books.SharedLane) < 0 ||
-		b.Steps.First(func(s *steps.Step) bool { return s.Kind == steps.Grow && !s.Answered }) != nil
+	return b.Promised > 0 || b.Steps.Owed.Count > 0 || !b.Cloud.Withdrawn.IsZero() || b.Lacking(books.SharedLane) < 0 ||
+		b.Steps.First(func(s *steps.Step) bool { return s.Kind == steps.Grow && (!s.Answered || !b.Lists.Shows(s.Began)) }) != nil
 }
 
 // replaceLost gives a lost node's place to its successor. If that has yet to come, the cloud owes it, and whoever

@@ -76,7 +76,7 @@ func (p *planner) coolSpares() {
 // withdraw lowers a counting cloud's count by what it owes.
 func (p *planner) withdraw() {
 	if p.Withdrawing() && p.Come(p.Steps.Owed.Tries.NextTry) && p.mayStart(steps.Withdraw) {
-		p.Steps.Owed.Begun = true
+		p.Steps.Owed.Begun, p.Cloud.Withdrawn = true, p.Now
 		p.start(&steps.Step{Kind: steps.Withdraw, Total: p.CloudCount()})
 	}
 }

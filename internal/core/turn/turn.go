@@ -42,6 +42,9 @@ type Cloud struct {
 	// Replacing is when a counting cloud last seemed to be replacing a machine, until that has settled. Its count
 	// cannot then tell scaler's own calls from anybody else's, so the base does not move on its word.
 	Replacing time.Time `json:"replacing,omitzero"`
+	// Withdrawn is when its count was last set lower, until that has settled. That may have taken the place of a
+	// machine that lists had yet to show as lost.
+	Withdrawn time.Time `json:"withdrawn,omitzero"`
 	// Templates is keyed by spec id. It is replaced, never changed.
 	Templates map[string]providers.Template `json:"-"`
 }

@@ -95,8 +95,11 @@ func (o outside) Joined(ctx context.Context, providerIDs []string) (map[string]b
 	return o.Cluster.Ready(ctx, providerIDs)
 }
 
-// Book ends only with the session, since its swap may carry other groups' bookings too.
+// Book begins only while the lease holds, and ends only with the session, since its swap may carry other groups' bookings too.
 func (o outside) Book(recorded *settings.Settings, request ledger.Request) bookings.Booked {
+	if err := o.fence(o.ctx); err != nil {
+		return bookings.Booked{Booking: request.Booking, Err: err}
+	}
 	open := o.accounts.Load()
 	account := ledger.Account{Name: recorded.Account, Limits: recorded.Limits, Groups: open.GroupsOf(recorded.Account)}
 	return open.Ledger.Book(o.ctx, o.Store, account, request)

@@ -71,7 +71,8 @@ type Broker interface {
 	Put(ctx context.Context, entries []idempotency.Entry) ([]idempotency.Entry, error)
 	Announce(events.Event) error
 
-	// Take waits for a place among the turns of a kind, and returns how to give it back.
+	// Take waits for a place among the turns of a kind, and returns how to give it back. It fails once the
+	// lease has run out: whoever has the group by then would not notice a save.
 	Take(ctx context.Context, kind TurnKind) (release func(), err error)
 }
 
