@@ -42,6 +42,7 @@ func List(b *books.Books, listing *Listing) {
 	}
 	followRevision(b, list)
 
+	lostBefore := b.Fleet.Where((*fleet.Node).Lost)
 	sight := b.Fleet.See(list.Nodes, listing.Began)
 	for _, node := range sight.Booted {
 		b.Steps.Booted(node.Spec, node.Since)
@@ -52,7 +53,7 @@ func List(b *books.Books, listing *Listing) {
 	trace(b, fresh, list)
 	discardDuds(b, sight.Troubled)
 	followSteps(b, list)
-	settleLosses(b, list)
+	settleLosses(b, list, lostBefore)
 	settleOwed(b, list.Undelivered, before)
 	settleDrift(b)
 	discardStuck(b)

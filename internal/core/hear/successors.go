@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/each"
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/internal/core/turn"
@@ -24,7 +25,7 @@ func vacancies(b *books.Books, list *providers.Observation) int {
 }
 
 // settleLosses finds what became of the place of each node that a counting cloud has lost.
-func settleLosses(b *books.Books, list *providers.Observation) {
+func settleLosses(b *books.Books, list *providers.Observation, lostBefore []*fleet.Node) {
 	if !b.Cloud.Counted {
 		return
 	}
@@ -39,7 +40,8 @@ func settleLosses(b *books.Books, list *providers.Observation) {
 	}
 
 	removals, lost := b.Steps.Removals(), b.Fleet.Where((*fleet.Node).Lost)
-	if b.Ahead > 0 || b.Fleet.Any((*fleet.Node).Succeeds) || (len(lost) > 0 && mayBeReplacing(b)) {
+	news := slices.ContainsFunc(lost, func(n *fleet.Node) bool { _, known := each.Search(lostBefore, n.Rank()); return !known })
+	if b.Ahead > 0 || b.Fleet.Any((*fleet.Node).Succeeds) || (len(lost) > 0 && mayBeReplacing(b, news)) {
 		b.Refresh(&b.Cloud.Replacing)
 	}
 	for _, node := range lost {
@@ -70,10 +72,12 @@ func absorb(b *books.Books, node *fleet.Node) {
 }
 
 // mayBeReplacing reports whether the cloud may have launched, or may yet launch, a machine that no call of scaler's
-// explains. A call that lists need not show yet explains none.
-func mayBeReplacing(b *books.Books) bool {
+// explains. A call with no answer explains none. Nor, if the list has news of a loss, does one that it need not show yet.
+func mayBeReplacing(b *books.Books, news bool) bool {
 	return b.Promised > 0 || b.Steps.Owed.Count > 0 || !b.Cloud.Withdrawn.IsZero() || b.Lacking(books.SharedLane) < 0 ||
-		b.Steps.First(func(s *steps.Step) bool { return s.Kind == steps.Grow && (!s.Answered || !b.Lists.Shows(s.Began)) }) != nil
+		b.Steps.First(func(s *steps.Step) bool {
+			return s.Kind == steps.Grow && (!s.Answered || (news && !b.Lists.Shows(s.Began)))
+		}) != nil
 }
 
 // replaceLost gives a lost node's place to its successor. If that has yet to come, the cloud owes it, and whoever
