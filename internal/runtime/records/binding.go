@@ -3,8 +3,6 @@ package records
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/scaler/scaler/internal/base/jsonout"
@@ -13,23 +11,23 @@ import (
 
 // binding keeps things of one type in a table, a row for each.
 type binding[T any] struct {
-	table   *table
-	numbers map[*T]uint64
+	table *table
+	rows  map[*T]*row
 }
 
 // encoder appends the row of a thing.
 type encoder[T any] func(jsonout.Buffer, *T) ([]byte, error)
 
-// load decodes a table's rows in order. Item gives the thing that a row stands for, or nil if it is of another type.
-func load[R, T any](t *table, item func(*R) *T) (b binding[T], items []*T, err error) {
-	b = binding[T]{t, map[*T]uint64{}}
-	for _, number := range slices.Sorted(maps.Keys(t.rows)) {
-		var row R
-		if err := json.Unmarshal(t.rows[number], &row); err != nil {
+// load decodes a table's rows. Item gives the thing that one stands for, or nil if it is of another type.
+func load[R, T any](t *table, rows []*row, item func(*R) *T) (b binding[T], items []*T, err error) {
+	b = binding[T]{t, map[*T]*row{}}
+	for _, r := range rows {
+		var decoded R
+		if err := json.Unmarshal(r.data, &decoded); err != nil {
 			return b, nil, err
 		}
-		if found := item(&row); found != nil {
-			items, b.numbers[found] = append(items, found), number
+		if found := item(&decoded); found != nil {
+			items, b.rows[found] = append(items, found), r
 		}
 	}
 	return b, items, nil
@@ -39,9 +37,9 @@ func load[R, T any](t *table, item func(*R) *T) (b binding[T], items []*T, err e
 func (b binding[T]) follow(changes *each.Changes[T], encode encoder[T]) (err error) {
 	changes.Drain(func(item *T, kept bool) {
 		if kept {
-			err = cmp.Or(err, b.put(item, encode))
-		} else {
-			b.drop(item)
+			err = cmp.Or(err, b.table.encode(b.rowOf(item), func(out []byte) ([]byte, error) { return encode(out, item) }))
+		} else if r := b.rows[item]; r != nil {
+			b.drop(item, r)
 		}
 	})
 	return err
@@ -50,42 +48,41 @@ func (b binding[T]) follow(changes *each.Changes[T], encode encoder[T]) (err err
 // mirror writes all the things, or only the new ones if they never change, and takes away those that are missing.
 func (b binding[T]) mirror(items []*T, change bool, encode encoder[T]) (err error) {
 	for _, item := range items {
-		if change || b.numbers[item] == 0 {
-			err = cmp.Or(err, b.put(item, encode))
+		r := b.rowOf(item)
+		if r.met = true; change || r.data == nil {
+			err = cmp.Or(err, b.table.encode(r, func(out []byte) ([]byte, error) { return encode(out, item) }))
 		}
 	}
-	if len(b.numbers) > len(items) {
-		present := make(map[*T]bool, len(items))
-		for _, item := range items {
-			present[item] = true
+	for item, r := range b.rows {
+		if !r.met {
+			b.drop(item, r)
 		}
-		for item := range b.numbers {
-			if !present[item] {
-				b.drop(item)
-			}
-		}
+		r.met = false
 	}
 	return err
 }
 
-var scratch = sync.Pool{New: func() any { return new([]byte) }}
-
-func (b binding[T]) put(item *T, encode encoder[T]) (err error) {
-	row := scratch.Get().(*[]byte)
-	defer scratch.Put(row)
-	if *row, err = encode((*row)[:0], item); err != nil {
-		return err
+func (b binding[T]) rowOf(item *T) *row {
+	r := b.rows[item]
+	if r == nil {
+		r = b.table.add()
+		b.rows[item] = r
 	}
-	number := b.numbers[item]
-	if number == 0 {
-		number = b.table.last + 1
-		b.numbers[item] = number
-	}
-	b.table.set(number, *row)
-	return nil
+	return r
 }
 
-func (b binding[T]) drop(item *T) {
-	b.table.set(b.numbers[item], nil)
-	delete(b.numbers, item)
+func (b binding[T]) drop(item *T, r *row) {
+	b.table.set(r, nil)
+	delete(b.rows, item)
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+func (t *table) encode(r *row, write func([]byte) ([]byte, error)) (err error) {
+	data := scratch.Get().(*[]byte)
+	defer scratch.Put(data)
+	if *data, err = write((*data)[:0]); err == nil {
+		t.set(r, *data)
+	}
+	return err
 }

@@ -21,13 +21,14 @@ type content struct {
 	books  *books.Books
 	tables []*table
 
-	nodes     binding[fleet.Node]
-	claims    binding[demand.Claim]
-	undecided binding[answers.Undecided]
-	open      binding[answers.Open]
-	outbox    binding[answers.Outgoing]
-	pauses    binding[demand.Pause]
-	tombs     binding[fleet.Tomb]
+	nodes             binding[fleet.Node]
+	claims            binding[demand.Claim]
+	undecided         binding[answers.Undecided]
+	open              binding[answers.Open]
+	outbox            binding[answers.Outgoing]
+	pauses            binding[demand.Pause]
+	tombs             binding[fleet.Tomb]
+	settings, private *row
 	// setup is what the row of settings was made from.
 	setup setup
 }
@@ -40,33 +41,38 @@ func (c *content) table(name status.TableName) *table {
 func read(group string, fetched *status.Fetched) (*content, error) {
 	b := books.New(group)
 	c := &content{books: b}
+	rows := map[status.TableName][]*row{}
 	for _, name := range tableNames {
-		c.tables = append(c.tables, loadTable(name, fetched))
+		t, present := loadTable(name, fetched)
+		c.tables, rows[name] = append(c.tables, t), present
 	}
+	only := func(name status.TableName) *row { return append(rows[name], &row{number: 1})[0] }
+	c.settings, c.private = only(status.Settings), only(status.Private)
+	c.table(status.Settings).last, c.table(status.Private).last = 1, 1
 
 	var errs [9]error
 	private, set := restOf(b), settingsRow{}
-	if row := c.table(status.Private).rows[1]; row != nil || fetched.Format != 0 {
-		errs[0] = json.Unmarshal(row, &private)
+	if fetched.Format != 0 {
+		errs[0] = json.Unmarshal(c.private.data, &private)
 	}
-	if row := c.table(status.Settings).rows[1]; row != nil {
-		errs[1] = json.Unmarshal(row, &set)
+	if c.settings.data != nil {
+		errs[1] = json.Unmarshal(c.settings.data, &set)
 	}
 	c.setup, b.Settings, b.Cloud.Templates, b.LastError = set.Private, set.Private.Settings, set.Private.Templates, private.Private.LastError
 	var nodes []*fleet.Node
 	var claims []*demand.Claim
-	c.nodes, nodes, errs[2] = load(c.table(status.Nodes), func(row *nodeRow) *fleet.Node {
+	c.nodes, nodes, errs[2] = load(c.table(status.Nodes), rows[status.Nodes], func(row *nodeRow) *fleet.Node {
 		if row.Private != nil {
 			row.Private.Node = row.Node.Node
 		}
 		return row.Private
 	})
-	c.claims, claims, errs[3] = load(c.table(status.Claims), func(row *claimRow) *demand.Claim { return row.Private })
-	c.undecided, b.Answers.Undecided, errs[4] = load(c.table(status.Requests), func(row *requestRow) *answers.Undecided { return row.Private.Undecided })
-	c.open, b.Answers.Open, errs[5] = load(c.table(status.Requests), func(row *requestRow) *answers.Open { return row.Private.Open })
-	c.outbox, b.Answers.Outbox, errs[6] = load(c.table(status.Requests), func(row *requestRow) *answers.Outgoing { return row.Private.Outgoing })
-	c.pauses, b.Demand.Pauses, errs[7] = load(c.table(status.Pauses), func(row *pauseRow) *demand.Pause { return row.Private })
-	c.tombs, b.Fleet.Tombs, errs[8] = load(c.table(status.Removed), func(row *tombRow) *fleet.Tomb { return row.Private })
+	c.claims, claims, errs[3] = load(c.table(status.Claims), rows[status.Claims], func(row *claimRow) *demand.Claim { return row.Private })
+	c.undecided, b.Answers.Undecided, errs[4] = load(c.table(status.Requests), rows[status.Requests], func(row *requestRow) *answers.Undecided { return row.Private.Undecided })
+	c.open, b.Answers.Open, errs[5] = load(c.table(status.Requests), rows[status.Requests], func(row *requestRow) *answers.Open { return row.Private.Open })
+	c.outbox, b.Answers.Outbox, errs[6] = load(c.table(status.Requests), rows[status.Requests], func(row *requestRow) *answers.Outgoing { return row.Private.Outgoing })
+	c.pauses, b.Demand.Pauses, errs[7] = load(c.table(status.Pauses), rows[status.Pauses], func(row *pauseRow) *demand.Pause { return row.Private })
+	c.tombs, b.Fleet.Tombs, errs[8] = load(c.table(status.Removed), rows[status.Removed], func(row *tombRow) *fleet.Tomb { return row.Private })
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -89,13 +95,13 @@ func (c *content) write() error {
 	var unset error
 	if now := (setup{b.Settings, b.Cloud.Templates}); b.Settings != nil {
 		if !reflect.DeepEqual(now, c.setup) {
-			unset = setOnly(c.table(status.Settings), describeSettings(b))
+			unset = setOnly(c.table(status.Settings), c.settings, describeSettings(b))
 		}
 		// Comparing the very same settings again costs nothing.
 		c.setup = now
 	}
 	return errors.Join(
-		unset, setOnly(c.table(status.Private), restOf(b)),
+		unset, setOnly(c.table(status.Private), c.private, restOf(b)),
 		c.nodes.follow(&b.Fleet.Changes, func(out jsonout.Buffer, n *fleet.Node) ([]byte, error) { return describeNode(b, n).appendTo(out) }),
 		c.claims.follow(&b.Demand.Changes, appendClaim),
 		c.tombs.follow(&b.Fleet.TombChanges, appendTomb),
@@ -112,8 +118,6 @@ func (c *content) write() error {
 	)
 }
 
-func setOnly[R any](t *table, row R) error {
-	data, err := json.Marshal(row)
-	t.set(1, data)
-	return err
+func setOnly[R any](t *table, r *row, value R) error {
+	return t.encode(r, func(out []byte) ([]byte, error) { return appendJSON(out, value) })
 }

@@ -56,12 +56,12 @@ func fill(value reflect.Value) {
 	}
 }
 
-type row interface {
+type appender interface {
 	appendTo(jsonout.Buffer) ([]byte, error)
 }
 
 // expectNoFieldLost sets each of a row's fields alone.
-func expectNoFieldLost[R row](t *testing.T, r R) {
+func expectNoFieldLost[R appender](t *testing.T, r R) {
 	readBack := func(data []byte, err error) string {
 		var read R
 		if err := cmp.Or(err, json.Unmarshal(data, &read)); err != nil {
@@ -90,9 +90,9 @@ func BenchmarkRowsOfARequest(b *testing.B) {
 	node := &fleet.Node{Node: events.Node{ID: "n1", Name: "n1", CreatedAt: someTime}, State: providers.Ready, Phase: fleet.Held, Since: someTime}
 	open := &answers.Open{Ticket: answers.Ticket{Key: events.NewKey("g", "ci", "r1"), Action: events.Add, Stored: someTime}, Want: 1}
 	group.Answers.End(open, []events.Node{node.Node}, 1, 1, someTime)
-	rows := []row{describeNode(group, node), describeOpen(group.Progress(), open), describeOutgoing(group.Answers.Outbox[0])}
-	for name, encode := range map[string]func(row, jsonout.Buffer) ([]byte, error){
-		"by hand": row.appendTo, "encoding/json": func(r row, out jsonout.Buffer) ([]byte, error) { return appendJSON(out, r) },
+	rows := []appender{describeNode(group, node), describeOpen(group.Progress(), open), describeOutgoing(group.Answers.Outbox[0])}
+	for name, encode := range map[string]func(appender, jsonout.Buffer) ([]byte, error){
+		"by hand": appender.appendTo, "encoding/json": func(r appender, out jsonout.Buffer) ([]byte, error) { return appendJSON(out, r) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for out := []byte(nil); b.Loop(); {

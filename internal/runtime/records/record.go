@@ -51,6 +51,7 @@ type Record struct {
 	// unsaved is the document of a save that has failed, and rewrites are its pages.
 	unsaved  []byte
 	rewrites []*rewrite
+	broken   error
 }
 
 // Open loads a group's record. A group that has none gets empty books.
@@ -92,8 +93,9 @@ func (r *Record) Save(ctx context.Context, force bool) (wrote bool, err error) {
 		if r.forgo(ctx) {
 			return false, nil
 		}
-		if err := r.write(); err != nil {
-			return false, fmt.Errorf("encode the record: %w", err)
+		// A row that has failed is no longer known to have changed, so no later try may succeed without it.
+		if r.broken = cmp.Or(r.broken, r.write()); r.broken != nil {
+			return false, fmt.Errorf("encode the record: %w", r.broken)
 		}
 		if !force && (!r.outdated || !r.books.Setup.Served) && !slices.ContainsFunc(r.tables, func(t *table) bool { return t.changed }) {
 			return false, nil

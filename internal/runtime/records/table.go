@@ -2,13 +2,12 @@ package records
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
+	"cmp"
 	"maps"
 	"math/bits"
 	"slices"
-	"strconv"
 
+	"github.com/scaler/scaler/internal/base/jsonout"
 	"github.com/scaler/scaler/internal/status"
 )
 
@@ -24,22 +23,29 @@ const (
 // table is one of a document's tables, as its writer keeps it.
 type table struct {
 	name status.TableName
-	rows status.Rows
 	// size is that of all rows, and last the highest number that any has had.
 	size int
 	last uint64
-	// recent has the numbers that are in the document, and whether each has changed since the last save.
-	recent  map[uint64]bool
+	// recent has the rows that are in the document itself.
+	recent  []*row
 	changed bool
 	// carried is the bytes that saves have repeated since the last page.
 	carried int
 	pages   []page
 }
 
+type row struct {
+	number uint64
+	// data is nil once the row is taken away.
+	data []byte
+	// changed is since the last save, and met is for mirror.
+	recent, changed, met bool
+}
+
 type page struct {
 	status.Page
-	numbers []uint64
-	size    int
+	rows []*row
+	size int
 	// upTo is the highest number that this page or an older one may have.
 	upTo uint64
 }
@@ -54,52 +60,79 @@ type rewrite struct {
 	whole bool
 }
 
-func loadTable(name status.TableName, fetched *status.Fetched) *table {
-	t := &table{name: name, rows: fetched.Rows(name), recent: map[uint64]bool{}}
-	for _, stored := range fetched.Tables[name].Pages {
-		p := page{Page: stored}
-		for number, row := range fetched.Pages[stored.ID] {
-			p.numbers, p.size, t.last = append(p.numbers, number), p.size+len(row), max(t.last, number)
+// loadTable also returns the rows that there are, in order.
+func loadTable(name status.TableName, fetched *status.Fetched) (t *table, present []*row) {
+	t, byNumber := &table{name: name}, map[uint64]*row{}
+	lay := func(stored status.Rows) (rows []*row, size int) {
+		for _, number := range slices.Sorted(maps.Keys(stored)) {
+			r := cmp.Or(byNumber[number], &row{number: number})
+			if r.data = stored[number]; string(r.data) == "null" {
+				r.data = nil
+			}
+			byNumber[number], rows, size, t.last = r, append(rows, r), size+len(stored[number]), max(t.last, number)
 		}
-		p.upTo = t.last
-		t.pages = append(t.pages, p)
+		return rows, size
 	}
-	for number := range fetched.Tables[name].Rows {
-		t.recent[number], t.last = false, max(t.last, number)
+	for _, stored := range fetched.Tables[name].Pages {
+		rows, size := lay(fetched.Pages[stored.ID])
+		t.pages = append(t.pages, page{stored, rows, size, t.last})
 	}
-	for _, row := range t.rows {
-		t.size += len(row)
+	recent, _ := lay(fetched.Tables[name].Rows)
+	t.bringUp(recent...)
+	for _, number := range slices.Sorted(maps.Keys(byNumber)) {
+		if r := byNumber[number]; r.data != nil {
+			present, t.size = append(present, r), t.size+len(r.data)
+		}
 	}
-	return t
+	return t, present
 }
 
-// set writes a row, or takes it away if it is nil.
-func (t *table) set(number uint64, row json.RawMessage) {
-	if bytes.Equal(t.rows[number], row) {
+// add returns a new row, which is to be set.
+func (t *table) add() *row {
+	t.last++
+	return &row{number: t.last}
+}
+
+// set writes a row, or takes it away for nil.
+func (t *table) set(r *row, data []byte) {
+	if bytes.Equal(r.data, data) {
 		return
 	}
-	t.size, t.last = t.size+len(row)-len(t.rows[number]), max(t.last, number)
-	t.rows[number], t.recent[number], t.changed = bytes.Clone(row), true, true
-	if row == nil {
-		if delete(t.rows, number); !t.paged(number) {
-			delete(t.recent, number)
+	t.size += len(data) - len(r.data)
+	if r.data = append(r.data[:0], data...); data == nil {
+		r.data = nil
+	}
+	r.changed, t.changed = true, true
+	t.bringUp(r)
+}
+
+// bringUp has the document carry rows.
+func (t *table) bringUp(rows ...*row) {
+	for _, r := range rows {
+		if !r.recent {
+			r.recent, t.recent = true, append(t.recent, r)
 		}
 	}
 }
 
-func (t *table) paged(number uint64) bool {
-	return len(t.pages) > 0 && number <= t.pages[len(t.pages)-1].upTo
+// prune forgets the rows that are taken away and that no page has.
+func (t *table) prune() {
+	t.recent = slices.DeleteFunc(t.recent, func(r *row) bool {
+		return r.data == nil && (len(t.pages) == 0 || r.number > t.pages[len(t.pages)-1].upTo)
+	})
 }
 
 // settle is called once for each save. It returns what that does to the pages, if anything. PartSize is the most that
 // one message holds.
 func (t *table) settle(partSize int, newID func() string) *rewrite {
+	t.prune()
 	size, paged := 0, 0
-	for number, changed := range t.recent {
-		if size += t.sizeOf(number); !changed {
-			t.carried += t.sizeOf(number)
+	for _, r := range t.recent {
+		sent := len(`"12345":,`) + len(r.encoded())
+		if size += sent; !r.changed {
+			t.carried += sent
 		}
-		t.recent[number] = false
+		r.changed = false
 	}
 	for _, p := range t.pages {
 		paged += p.size
@@ -113,64 +146,52 @@ func (t *table) settle(partSize int, newID func() string) *rewrite {
 	keep := len(t.pages)
 	for ; keep > 0 && (stale || bits.Len(uint(t.pages[keep-1].size)) <= bits.Len(uint(size))); keep-- {
 		size += t.pages[keep-1].size
+		t.bringUp(t.pages[keep-1].rows...)
 	}
 	change := &rewrite{table: t, old: slices.Clone(t.pages[keep:]), whole: keep == 0}
-	t.pages, t.carried = t.pages[:keep], 0
-	for _, p := range change.old {
-		for _, number := range p.numbers {
-			t.recent[number] = false
-		}
-	}
-	maps.DeleteFunc(t.recent, func(number uint64, _ bool) bool { return t.rows[number] == nil && !t.paged(number) })
-	if change.whole && t.size < minPageBytes {
+	t.pages, t.carried = slices.Delete(t.pages, keep, len(t.pages)), 0
+	if t.prune(); change.whole && t.size < minPageBytes {
 		return change
 	}
 	change.body = scratch.Get().(*[]byte)
 	*change.body = t.appendRecent((*change.body)[:0])
 	change.page = status.Page{ID: newID(), Parts: (len(*change.body) + partSize - 1) / partSize}
-	written := page{Page: change.page, numbers: slices.Collect(maps.Keys(t.recent)), upTo: t.last}
-	for _, number := range written.numbers {
-		written.size += len(t.rowOrNull(number))
+	written := page{Page: change.page, rows: t.recent, upTo: t.last}
+	for _, r := range t.recent {
+		r.recent, written.size = false, written.size+len(r.encoded())
 	}
-	t.pages = append(t.pages, written)
-	clear(t.recent)
+	t.pages, t.recent = append(t.pages, written), nil
 	return change
 }
 
-func (t *table) sizeOf(number uint64) int { return len(`"12345":,`) + len(t.rowOrNull(number)) }
+var null = []byte("null")
 
-func (t *table) rowOrNull(number uint64) json.RawMessage {
-	if row := t.rows[number]; row != nil {
-		return row
+func (r *row) encoded() []byte {
+	if r.data == nil {
+		return null
 	}
-	return json.RawMessage("null")
+	return r.data
 }
 
 // appendTo writes the table as a member of the document's tables. Rows are joined as they are: encoding/json would
 // scan each again, at every save that carries it.
-func (t *table) appendTo(out []byte) []byte {
-	out = append(append(append(out, '"'), t.name...), `":{`...)
-	for i, p := range t.pages {
-		if i == 0 {
-			out = append(out, `"pages":[`...)
-		}
-		if out = fmt.Appendf(out, `{"id":"%s","parts":%d},`, p.ID, p.Parts); i == len(t.pages)-1 {
-			out = append(out[:len(out)-1], "],"...)
-		}
+func (t *table) appendTo(out jsonout.Buffer) []byte {
+	out = out.Text("", string(t.name)).Raw(":{")
+	if len(t.pages) > 0 {
+		out = jsonout.List(out, `"pages":`, t.pages, func(out jsonout.Buffer, p *page) jsonout.Buffer {
+			return out.Text(`{"id":`, p.ID).Int(`,"parts":`, p.Parts).Raw("}")
+		}).Raw(",")
 	}
-	return append(t.appendRecent(append(out, `"rows":`...)), '}')
+	return t.appendRecent(out.Raw(`"rows":`)).Raw("}")
 }
 
-func (t *table) appendRecent(out []byte) []byte {
-	out = append(out, '{')
-	numbers := slices.AppendSeq(make([]uint64, 0, len(t.recent)), maps.Keys(t.recent))
-	slices.Sort(numbers)
-	for i, number := range numbers {
+func (t *table) appendRecent(out jsonout.Buffer) jsonout.Buffer {
+	out = out.Raw("{")
+	for i, r := range t.recent {
 		if i > 0 {
-			out = append(out, ',')
+			out = out.Raw(",")
 		}
-		out = append(strconv.AppendUint(append(out, '"'), number, 10), `":`...)
-		out = append(out, t.rowOrNull(number)...)
+		out = append(out.Uint(`"`, r.number).Raw(`":`), r.encoded()...)
 	}
-	return append(out, '}')
+	return out.Raw("}")
 }
