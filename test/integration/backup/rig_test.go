@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -89,9 +90,13 @@ func (r *rig) startWorker() {
 
 func (r *rig) nats(args ...string) {
 	r.t.Helper()
+	proctest.Run(r.t, 0, r.cli(args...))
+}
+
+func (r *rig) cli(args ...string) proctest.Command {
 	// The developer's own NATS context must play no part.
 	args = slices.Concat(args, r.cliArgs, []string{"--no-context", "--timeout", proctest.Patience.String()})
-	proctest.Run(r.t, 0, proctest.Command{Path: proctest.Tool(r.t, "nats"), Args: args, Env: []string{"XDG_CONFIG_HOME=" + r.t.TempDir()}})
+	return proctest.Command{Path: proctest.Tool(r.t, "nats"), Args: args, Env: []string{"XDG_CONFIG_HOME=" + r.t.TempDir()}}
 }
 
 func (r *rig) save(streams ...string) {
@@ -111,7 +116,19 @@ func (r *rig) lose() []string {
 func (r *rig) load(streams []string, flags ...string) {
 	r.t.Helper()
 	for _, stream := range streams {
-		r.nats(append([]string{"backup", "restore", "stream", filepath.Join(r.backup, stream), "--no-progress"}, flags...)...)
+		command := r.cli(append([]string{"backup", "restore", "stream", filepath.Join(r.backup, stream), "--no-progress"}, flags...)...)
+		ctx := proctest.Context(r.t)
+		var restore *proctest.Process
+		proctest.Must(r.t, proctest.Until(ctx, func() bool {
+			restore = proctest.Start(r.t, command)
+			// A cluster names the subject for the data before every server knows of it, and keeps a restore that has failed.
+			if _, err := restore.Wait(ctx); err != nil || !strings.Contains(restore.Stderr(), "no responders") {
+				return true
+			}
+			r.nats("stream", "rm", stream, "--force")
+			return false
+		}))
+		restore.ExpectExit(r.t, 0)
 	}
 }
 

@@ -54,6 +54,7 @@ func open(t *testing.T, url string) *tab {
 	page, err := browser.Page(proto.TargetCreateTarget{})
 	proctest.Must(t, err)
 	b := &tab{t: t, Page: page.WithPanic(func(err any) { t.Fatal(err) })}
+	home, _, _ := strings.Cut(url, "#")
 	note := func(list *[]string, entry string) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -68,7 +69,7 @@ func open(t *testing.T, url string) *tab {
 		},
 		func(e *proto.NetworkRequestWillBeSent) {
 			note(&b.requested, e.Request.URL)
-			if !strings.HasPrefix(e.Request.URL, url) && !strings.HasPrefix(e.Request.URL, "data:") {
+			if !strings.HasPrefix(e.Request.URL, home) && !strings.HasPrefix(e.Request.URL, "data:") {
 				note(&b.faults, "it loaded "+e.Request.URL)
 			}
 		})()
