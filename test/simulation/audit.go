@@ -29,8 +29,9 @@ func (k *worker) audit(b *books.Books, input group.Input, effects group.Effects)
 	if r.Books() != b {
 		g.fatalf("%s decides on a record that a live worker owns", k.id)
 	}
-	if input.List != nil {
-		r.informed = input.List.Err == nil
+	// A list from before a move can end after one of the new place.
+	if list := input.List; list != nil && !list.Began.Before(r.listed) {
+		r.informed, r.listed = list.Err == nil, list.Began
 	}
 	left := r.seen && !b.Seen
 	if r.seen = b.Seen; k.dead || !r.current() {

@@ -9,13 +9,14 @@ import (
 )
 
 // book is the account's ledger, as internal/runtime/ledger keeps it.
-func (g *Group) book(record string, booking bookings.Booking) bookings.Booked {
-	booked := bookings.Booked{Booking: booking}
+func (g *Group) book(record string, booking bookings.Booking) (booked bookings.Booked) {
+	booked = bookings.Booked{Booking: booking}
 	if record == g.bookedBy && booking.Number < g.booking {
 		booked.Err = errors.New("a later booking stands")
 		return booked
 	}
 	g.Booked, g.booking, g.bookedBy = booking.Have, booking.Number, record
+	defer func() { g.Booked = booked.Entry() }()
 	if booking.Count == 0 {
 		return booked
 	}
@@ -33,7 +34,6 @@ func (g *Group) book(record string, booking bookings.Booking) bookings.Booked {
 			booked.Granted = 0
 		}
 	}
-	g.Booked = g.Booked.Plus(booked.Granted, booking.Each)
 	g.note("ledger: has %d, gets %d of %d", booking.Have.Nodes, booked.Granted, booking.Count)
 	return booked
 }

@@ -141,6 +141,7 @@ type record struct {
 	forced bool
 	// seen is as of the last decision, and informed is set while the last list that it was given is a good one.
 	seen, informed bool
+	listed         time.Time
 }
 
 // current reports whether nobody else has written the record since this one did, or loaded it.

@@ -96,6 +96,12 @@ func serve(b *books.Books, open *answers.Open, reserved, pool []*fleet.Node) []*
 // fill makes good the shortage that no request waits for, and returns what is left of the pool.
 func fill(b *books.Books, pool []*fleet.Node) []*fleet.Node {
 	lacking := b.AllUnawaited()
+	// A claim that is about to be pinned must not get nodes of another spec first.
+	for _, open := range b.Answers.Open {
+		if open.Atomic && open.Wants() && open.Holder != demand.TheBase {
+			delete(lacking, open.Holder)
+		}
+	}
 	claims := each.Filter(slices.Sorted(maps.Keys(lacking)), func(h demand.Holder) bool {
 		return h != demand.TheBase && b.Demand.PinnedSpec(b.Demand.Claim(h)) == nil
 	})

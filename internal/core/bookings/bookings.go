@@ -18,6 +18,8 @@ type Booking struct {
 	Each  settings.Resources
 	Count int
 	Whole bool
+	// Owed of those may come whatever the answer.
+	Owed int
 }
 
 // Booked answers a Booking.
@@ -32,6 +34,9 @@ type Booked struct {
 	// Err is set if there is no verdict yet.
 	Err error
 }
+
+// Entry is what the ledger holds for the group after this answer.
+func (b *Booked) Entry() settings.Resources { return b.Have.Plus(max(b.Granted, b.Owed), b.Each) }
 
 // Bookings is what a group's worker knows of its entry.
 type Bookings struct {
@@ -66,7 +71,7 @@ func (b *Bookings) Hear(booked *Booked) {
 		b.Pause()
 		return
 	}
-	b.entry, b.known, b.verdict = booked.Have.Plus(booked.Granted, booked.Each), true, *booked
+	b.entry, b.known, b.verdict = booked.Entry(), true, *booked
 }
 
 // Pause makes no booking for a while.

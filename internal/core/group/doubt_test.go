@@ -198,3 +198,36 @@ func TestACallThatIsStillOnItsWayDoesNotExplainASuccessor(t *testing.T) {
 	w.Run(5 * time.Minute)
 	w.equal("base", w.Record().Demand.Base, 1)
 }
+
+func TestWhatIsOwedIsKeptWhileListsLagBehindOtherNodes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Token)
+	w.Cloud.Lag, w.Cloud.BootTime, w.Cloud.Stock, w.Settings.Retry.Attempts = 25*time.Second, 0, 2, 1
+	w.begin(0)
+	add := w.add(3)
+	w.Run(time.Second)
+	w.await(w.Send(events.Request{Action: events.Pause, Direction: events.Down, TTL: time.Minute}), "")
+	w.Run(15 * time.Second)
+	w.Cloud.Stock = 3
+	w.Cloud.Fill()
+	w.await(add, events.OutOfStock)
+	w.settleAt(2, 3)
+}
+
+func TestACreateThatFailedInDoubtDoesNotExplainAReplacement(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Token)
+	w.Cloud.BootTime, w.Cloud.DeleteTime = 0, 0
+	w.begin(1)
+	w.Cloud.Fail(steps.Grow, 1, simulation.Fault{Kind: providers.Unknown})
+	w.Cloud.Fail(steps.Grow, 1, simulation.Fault{Kind: providers.Transient})
+	claim := w.claim("ci", "job", 3)
+	w.RunUntil(time.Minute, func() bool { return w.Cloud.Calls[steps.Grow] == 1 })
+	w.Crash()
+	w.Run(20 * time.Second)
+	w.Start()
+	w.Run(18 * time.Second)
+	w.Cloud.Terminate(w.Cloud.Machine("n1"))
+	w.await(claim, "")
+	w.settleAt(1, 5)
+}

@@ -165,3 +165,31 @@ func TestTwoAtomicRequestsDoNotWaitForEachOtherAtTheCloudsMinimum(t *testing.T) 
 	w.Send(events.Request{Action: events.Resume})
 	w.await(first, events.OutOfBounds)
 }
+
+func TestRoomThatAClampedClaimGetsMeanwhileIsFilledFromItsOneSpec(t *testing.T) {
+	w := withFallbacks(t)
+	w.SetMax(3)
+	w.await(w.claim("web", "other", 1), "")
+	claim := w.Send(events.Request{Action: events.Claim, Name: "z", Count: 3, Atomic: true, Clamp: true})
+	w.Run(time.Second)
+	w.release("web", "other")
+	w.await(claim, "")
+	w.Run(10 * time.Minute)
+	w.equal("of the last fallback", w.Cloud.LiveOf("d"), 3)
+	w.Settle()
+}
+
+func TestARefusedBookingKeepsWhatTheCloudOwes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Counting)
+	w.Settings.Limits.Nodes, w.Cloud.Stock = 2, 0
+	w.begin(0)
+	w.Cloud.Fail(steps.Withdraw, 3, simulation.Fault{Kind: providers.Transient})
+	w.Send(events.Request{Action: events.Add, Count: 2, Timeout: 2 * time.Second})
+	w.Run(time.Second)
+	w.Send(events.Request{Action: events.Add, Count: 3, Atomic: true, Timeout: time.Minute})
+	w.Run(time.Second / 2)
+	w.Send(events.Request{Action: events.Add, Count: 3, Atomic: true})
+	w.RunUntil(time.Minute, func() bool { return int(w.Booked.Nodes) < w.Cloud.Desired })
+	w.expect(int(w.Booked.Nodes) >= w.Cloud.Desired, "the ledger to cover the cloud's count")
+}

@@ -30,21 +30,21 @@ func followSteps(b *books.Books, list *providers.Observation) {
 	}
 }
 
-// settleOwed closes the account once the cloud has shown for settleTime that nothing more is coming.
-// The list before this one began at a time.
-func settleOwed(b *books.Books, undelivered int, before time.Time) {
+// settleOwed closes the account once the cloud has shown for settleTime that nothing more is coming. Whatever is coming
+// may be what is owed: a step's own nodes can exist already, unlisted.
+func settleOwed(b *books.Books, undelivered int) {
+	unanswered := b.Steps.First(func(s *steps.Step) bool { return s.Kind == steps.Grow && !s.Answered }) != nil
 	switch owed := &b.Steps.Owed; {
 	case owed.Count == 0:
 		b.Steps.CloseOwed()
-	case undelivered > b.Steps.Outstanding() || b.Steps.First(func(s *steps.Step) bool { return s.Kind == steps.Grow && !s.Answered }) != nil:
-		b.Refresh(&owed.Since)
-		if !owed.Withdrawn.IsZero() && b.Lists.Settled(owed.Withdrawn) {
+	case undelivered > 0 || unanswered:
+		owed.Since = time.Time{}
+		if (undelivered > b.Steps.Outstanding() || unanswered) && !owed.Withdrawn.IsZero() && b.Lists.Settled(owed.Withdrawn) {
 			owed.Withdrawn = time.Time{}
 		}
-	case owed.Withdrawn.IsZero() && b.Lists.Listed().Sub(before) > 2*b.Settings.PollInterval+b.Settings.SettleTime/2:
-		// It may have delivered while nobody was looking, and lists lag.
-		b.Refresh(&owed.Since)
-	case b.Lists.Settled(turn.Latest(owed.Since, owed.Withdrawn)):
-		b.Steps.CloseOwed()
+	default:
+		if owed.Since = turn.Earliest(owed.Since, b.Now); b.Lists.Settled(turn.Latest(owed.Since, owed.Withdrawn)) {
+			b.Steps.CloseOwed()
+		}
 	}
 }

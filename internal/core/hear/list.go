@@ -26,7 +26,7 @@ func List(b *books.Books, listing *Listing) {
 	if listing == nil {
 		return
 	}
-	before, failure := b.Lists.Listed(), turn.FailureOf(listing.Err)
+	failure := turn.FailureOf(listing.Err)
 	if !b.Lists.End(listing.Began, failure) {
 		return
 	}
@@ -54,7 +54,7 @@ func List(b *books.Books, listing *Listing) {
 	discardDuds(b, sight.Troubled)
 	followSteps(b, list)
 	settleLosses(b, list, lostBefore)
-	settleOwed(b, list.Undelivered, before)
+	settleOwed(b, list.Undelivered)
 	settleDrift(b)
 	discardStuck(b)
 }

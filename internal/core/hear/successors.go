@@ -72,11 +72,11 @@ func absorb(b *books.Books, node *fleet.Node) {
 }
 
 // mayBeReplacing reports whether the cloud may have launched, or may yet launch, a machine that no call of scaler's
-// explains. A call with no answer explains none. Nor, if the list has news of a loss, does one that it need not show yet.
+// explains. A call that has not succeeded explains none. Nor, if the list has news of a loss, does one that it need not show yet.
 func mayBeReplacing(b *books.Books, news bool) bool {
 	return b.Promised > 0 || b.Steps.Owed.Count > 0 || !b.Cloud.Withdrawn.IsZero() || b.Lacking(books.SharedLane) < 0 ||
 		b.Steps.First(func(s *steps.Step) bool {
-			return s.Kind == steps.Grow && (!s.Answered || (news && !b.Lists.Shows(s.Began)))
+			return s.Kind == steps.Grow && (!s.Answered || (s.Failed && s.Outstanding() > 0) || (news && !b.Lists.Shows(s.Began)))
 		}) != nil
 }
 

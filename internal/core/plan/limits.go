@@ -62,8 +62,9 @@ func (p *planner) affordable(lane uint64, spec *settings.Spec, n int) int {
 	}
 
 	// A counting cloud's new total takes up what it owes, and that is in the usage already.
-	have := p.Usage().Plus(-min(p.Steps.Owed.Count, n), p.SizeOf(p.Settings.Specs[0].ID))
-	covered, refusal := p.Bookings.Cover(bookings.Booking{Have: have, Each: size, Count: n, Whole: p.Whole(lane)})
+	owed := min(p.Steps.Owed.Count, n)
+	have := p.Usage().Plus(-owed, p.SizeOf(p.Settings.Specs[0].ID))
+	covered, refusal := p.Bookings.Cover(bookings.Booking{Have: have, Each: size, Count: n, Whole: p.Whole(lane), Owed: owed})
 	switch {
 	case refusal == nil:
 		return covered

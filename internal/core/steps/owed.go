@@ -10,7 +10,7 @@ import (
 // Nodes that arrive against it are scaler's own, and never raise the base.
 type Owed struct {
 	Count int `json:"count,omitempty"`
-	// Since is when the cloud was last known to be working on it.
+	// Since is when lists began to show that nothing more is coming.
 	Since time.Time `json:"since,omitzero"`
 	// Withdrawn is when the cloud agreed to stop.
 	Withdrawn time.Time  `json:"withdrawn,omitzero"`
@@ -23,7 +23,7 @@ type Owed struct {
 // Owe adds to what a counting cloud owes. No other owes anything.
 func (s *Steps) Owe(n int) {
 	if s.t.Cloud.Counted && n > 0 {
-		s.Owed = Owed{Count: s.Owed.Count + n, Since: s.t.Now, Tries: s.Owed.Tries, Begun: s.Owed.Begun}
+		s.Owed = Owed{Count: s.Owed.Count + n, Tries: s.Owed.Tries, Begun: s.Owed.Begun}
 	}
 }
 

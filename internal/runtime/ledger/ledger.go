@@ -150,14 +150,14 @@ type books struct {
 
 var errLate = errors.New("a later booking of the group stands")
 
-func (b *books) book(ctx context.Context, account Account, request Request) bookings.Booked {
-	booked := bookings.Booked{Booking: request.Booking}
+func (b *books) book(ctx context.Context, account Account, request Request) (booked bookings.Booked) {
+	booked = bookings.Booked{Booking: request.Booking}
 	if last := b.Groups[request.Group]; last.Record == request.Record && last.Number > request.Number {
 		booked.Err = errLate
 		return booked
 	}
-	own := entry{Resources: request.Have, Record: request.Record, Number: request.Number}
-	b.Groups[request.Group] = own
+	b.Groups[request.Group] = entry{request.Have, request.Record, request.Number}
+	defer func() { b.Groups[request.Group] = entry{booked.Entry(), request.Record, request.Number} }()
 	if request.Count == 0 {
 		return booked
 	}
@@ -178,8 +178,6 @@ func (b *books) book(ctx context.Context, account Account, request Request) book
 			booked.Granted = 0
 		}
 	}
-	own.Resources = own.Plus(booked.Granted, request.Each)
-	b.Groups[request.Group] = own
 	return booked
 }
 

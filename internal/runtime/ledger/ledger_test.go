@@ -97,3 +97,18 @@ func TestBookings(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatACloudOwesStaysBookedThroughARefusal(t *testing.T) {
+	t.Parallel()
+	_, s := storetest.Start(t)
+	account := accountOf(settings.Resources{Nodes: 3}, "a", "b")
+	l, refused := ledgerOf(account), booking("a", 1, 0, 4)
+	refused.Whole, refused.Owed = true, 2
+	storetest.Must(t, l.Book(t.Context(), s, account, booking("b", 1, 0, 0)).Err)
+	if booked := l.Book(t.Context(), s, account, refused); booked.Err != nil || booked.Granted != 0 {
+		t.Fatalf("4 nodes under a limit of 3: %+v", booked)
+	}
+	if booked := l.Book(t.Context(), s, account, booking("b", 2, 0, 3)); booked.Granted != 1 {
+		t.Errorf("beside 2 owed nodes: %+v", booked)
+	}
+}

@@ -67,9 +67,10 @@ func (s Shelf) Open(ctx context.Context, group string) (*Record, error) {
 	if r.content, err = read(group, fetched); err != nil {
 		return nil, fmt.Errorf("group %s: %w: %w", group, status.ErrDamaged, err)
 	}
-	if !r.Exists() {
+	if r.books.Settings == nil {
 		err = r.readBookmark(ctx)
-	} else if r.outdated {
+	}
+	if err == nil && r.Exists() && r.outdated {
 		// Putting it in today's words is no change, and so no reason for a worker that does not serve it to save it.
 		err = r.write()
 		for _, t := range r.tables {

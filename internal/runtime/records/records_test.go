@@ -255,3 +255,25 @@ func TestAMissingPageIsDamageAndNoSmallerGroup(t *testing.T) {
 		return errors.Is(err, status.ErrDamaged)
 	})
 }
+
+func TestAStraysFirstSaveThatLandsLateBringsNoAnsweredRequestBack(t *testing.T) {
+	t.Parallel()
+	_, nats := storetest.Start(t)
+	s := &site{T: t, metered: &metered{Store: nats}}
+	late, prompt, stored := s.open(), s.open(), time.Unix(1e9, 0).UTC()
+	prompt.Books().Answers.Cursor = answers.Cursor{Sequence: 2, Time: stored}
+	_, err := prompt.Save(t.Context(), false)
+	storetest.Must(t, err)
+
+	waiting := func(sequence uint64) *answers.Undecided {
+		return &answers.Undecided{Ticket: answers.Ticket{Sequence: sequence, Stored: stored}}
+	}
+	a := late.Books().Answers
+	a.Cursor, a.Outbox, a.Undecided = answers.Cursor{Sequence: 3, Time: stored}, []*answers.Outgoing{{}}, []*answers.Undecided{waiting(2), waiting(3)}
+	_, err = late.Save(t.Context(), false)
+	storetest.Must(t, err)
+
+	if got := s.open().Books().Answers; len(got.Undecided) != 1 || got.Undecided[0].Sequence != 3 || got.Cursor != a.Cursor {
+		t.Errorf("the record has %+v", got)
+	}
+}

@@ -14,12 +14,25 @@ import (
 // A stray is a group that has requests and was never served. Any sender can make up thousands, so they have a record,
 // which every list of the groups reads, only while results are on their way out. At other times a bookmark keeps the cursor.
 
+// readBookmark takes the requests up to the bookmark as answered. A stray's record can have some of them still: its first
+// swap expects no record, so it succeeds even if it lands after another worker has made one and deleted it.
 func (r *Record) readBookmark(ctx context.Context) error {
-	bookmark, err := r.shelf.Load(ctx, store.Bookmarks, r.books.Group)
-	if bookmark.Data == nil {
+	stored, err := r.shelf.Load(ctx, store.Bookmarks, r.books.Group)
+	if stored.Data == nil {
 		return err
 	}
-	return json.Unmarshal(bookmark.Data, &r.books.Answers.Cursor)
+	var bookmark answers.Cursor
+	if err := json.Unmarshal(stored.Data, &bookmark); err != nil {
+		return err
+	}
+	a := r.books.Answers
+	a.Undecided = slices.DeleteFunc(a.Undecided, func(u *answers.Undecided) bool {
+		return bookmark.Covers(answers.Cursor{Sequence: u.Sequence, Time: u.Stored})
+	})
+	if bookmark.Covers(a.Cursor) {
+		a.Cursor = bookmark
+	}
+	return nil
 }
 
 // forgo reports whether a group can do without a record for now, and if so sees that it has none.
