@@ -23,12 +23,15 @@ const (
 	clearDelay = 100 * time.Millisecond
 )
 
+// batch is results as they are to be stored, each beside its place in the outbox, which no decision changes.
+type batch struct {
+	entries  []idempotency.Entry
+	outgoing []*answers.Outgoing
+}
+
 // handOutResults gives the publisher the saved outbox's new results. The turn has read some requests, and has taken
-// the results that are stored out of the outbox.
-func (l *Loop) handOutResults(t *tenure, read []answers.Message, stored []events.Key) {
-	for _, key := range stored {
-		delete(t.handedOut, key)
-	}
+// so many results that are stored out of the outbox.
+func (l *Loop) handOutResults(t *tenure, read []answers.Message, stored int) {
 	justRead := func(key events.Key, sequence uint64) json.RawMessage {
 		i, found := sort.Find(len(read), func(i int) int { return cmp.Compare(sequence, read[i].Sequence) })
 		if !found || read[i].Key != key {
@@ -41,29 +44,26 @@ func (l *Loop) handOutResults(t *tenure, read []answers.Message, stored []events
 			t.echoes[open.Key] = echo
 		}
 	}
-	batch := make([]answers.Outgoing, 0, max(len(t.Answers.Outbox)-len(t.handedOut), 0))
-	for _, outgoing := range t.Answers.Outbox {
-		key := outgoing.Key
-		if t.handedOut[key] {
-			continue
-		}
-		t.handedOut[key], batch = true, append(batch, *outgoing)
-		result := &batch[len(batch)-1].Result
-		if result.Request = t.echoes[key]; result.Request == nil {
-			result.Request = justRead(key, result.Sequence)
-		}
-		delete(t.echoes, key)
-		result.Time, result.TraceParent = outgoing.Time, l.s.Meter.TraceResult(outgoing)
-	}
-	if len(batch) == 0 {
+	fresh := t.Answers.Outbox[t.handedOut-stored:]
+	if t.handedOut = len(t.Answers.Outbox); len(fresh) == 0 {
 		return
+	}
+	entries := make([]idempotency.Entry, len(fresh))
+	for i, outgoing := range fresh {
+		entries[i] = idempotency.Entry{Key: outgoing.Key, Result: outgoing.Result}
+		result := &entries[i].Result
+		if result.Request = t.echoes[outgoing.Key]; result.Request == nil {
+			result.Request = justRead(outgoing.Key, result.Sequence)
+		}
+		delete(t.echoes, outgoing.Key)
+		result.Time, result.TraceParent = outgoing.Time, l.s.Meter.TraceResult(outgoing)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(t.unpublished) > 0 {
-		batch = append(t.unpublished, batch...)
+	if len(t.unpublished.entries) > 0 {
+		entries = append(t.unpublished.entries, entries...)
 	}
-	if t.unpublished = batch; !t.publishing && l.ctx.Err() == nil {
+	if t.unpublished = (batch{entries, append(t.unpublished.outgoing, fresh...)}); !t.publishing && l.ctx.Err() == nil {
 		t.publishing = true
 		l.s.goWrite(func() { l.publish(t) })
 	}
@@ -73,14 +73,14 @@ func (l *Loop) handOutResults(t *tenure, read []answers.Message, stored []events
 func (l *Loop) publish(t *tenure) {
 	for {
 		l.mu.Lock()
-		batch := t.unpublished
-		t.unpublished, t.publishing = nil, len(batch) > 0
+		left := t.unpublished
+		t.unpublished, t.publishing = batch{}, len(left.entries) > 0
 		l.mu.Unlock()
-		if len(batch) == 0 {
+		if len(left.entries) == 0 {
 			return
 		}
 		if l.persist(t.ctx, "cannot store results; they wait in the record", func() (err error) {
-			batch, err = l.store(t, batch)
+			left, err = l.store(t, left)
 			return err
 		}) != nil {
 			return
@@ -89,24 +89,19 @@ func (l *Loop) publish(t *tenure) {
 }
 
 // store tries once, and returns the results that are not stored yet.
-func (l *Loop) store(t *tenure, batch []answers.Outgoing) ([]answers.Outgoing, error) {
-	if err := l.fetchEchoes(t, batch); err != nil {
-		return batch, err
+func (l *Loop) store(t *tenure, all batch) (rest batch, err error) {
+	if err := l.fetchEchoes(t, all.entries); err != nil {
+		return all, err
 	}
-	entries := make([]idempotency.Entry, len(batch))
-	for i := range batch {
-		entries[i] = idempotency.Entry{Key: batch[i].Key, Result: batch[i].Result}
-	}
-	stored, err := l.s.Broker.Put(t.ctx, entries)
+	stored, err := l.s.Broker.Put(t.ctx, all.entries)
 	if len(stored) == 0 {
-		return batch, err
+		return all, err
 	}
-	keys, rest := make([]events.Key, 0, len(stored)), batch[:0]
-	for i := range batch {
+	keys := make([]events.Key, 0, len(stored))
+	for i, outgoing := range all.outgoing {
 		// Put keeps the order, so the next stored entry is either this one or a later one.
-		outgoing := &batch[i]
 		if len(keys) == len(stored) || stored[len(keys)].Key != outgoing.Key {
-			rest = append(rest, *outgoing)
+			rest = batch{append(rest.entries, all.entries[i]), append(rest.outgoing, outgoing)}
 			continue
 		}
 		keys = append(keys, outgoing.Key)
@@ -141,11 +136,11 @@ func (l *Loop) logResult(result *events.Result) {
 }
 
 // fetchEchoes reads from the stream the requests that results repeat and that memory does not have.
-func (l *Loop) fetchEchoes(t *tenure, batch []answers.Outgoing) error {
+func (l *Loop) fetchEchoes(t *tenure, entries []idempotency.Entry) error {
 	var lacking []*events.Result
-	for i := range batch {
-		if batch[i].Result.Request == nil {
-			lacking = append(lacking, &batch[i].Result)
+	for i := range entries {
+		if entries[i].Result.Request == nil {
+			lacking = append(lacking, &entries[i].Result)
 		}
 	}
 	for results := range slices.Chunk(lacking, echoesPerRound) {

@@ -41,8 +41,8 @@ type tenure struct {
 	announceAt  time.Time
 	// echoes spares the fetch of small requests when their results are published.
 	echoes map[events.Key]json.RawMessage
-	// handedOut are the outbox's results that the publisher has been given.
-	handedOut map[events.Key]bool
+	// handedOut counts the outbox's results that the publisher has been given. They are its first.
+	handedOut int
 	// calls counts the steps that are sent and not yet decided on.
 	calls int
 	// nextTemplate is the soonest that templates are asked for again, and templatesExpire when they are though none is missing.
@@ -50,7 +50,7 @@ type tenure struct {
 
 	// These are guarded by the loop's mutex.
 	mail        group.Input
-	unpublished []answers.Outgoing
+	unpublished batch
 	publishing  bool
 }
 
@@ -60,7 +60,7 @@ func (l *Loop) load() error {
 	if err != nil {
 		return err
 	}
-	t := &tenure{Books: record.Books(), record: record, echoes: map[events.Key]json.RawMessage{}, handedOut: map[events.Key]bool{}}
+	t := &tenure{Books: record.Books(), record: record, echoes: map[events.Key]json.RawMessage{}}
 	t.readTo, err = t.Answers.Cursor.Resume(func(from uint64) (answers.Cursor, error) {
 		next, err := l.s.Broker.RequestFrom(l.ctx, from)
 		return answers.Cursor{Sequence: next.Sequence, Time: next.Time}, err

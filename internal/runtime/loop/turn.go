@@ -62,7 +62,7 @@ func (l *Loop) turn() error {
 		l.book(t, *effects.Booking)
 	}
 	l.announce(t.progress(effects))
-	l.handOutResults(t, input.Requests[:effects.Consumed], input.Stored)
+	l.handOutResults(t, input.Requests[:effects.Consumed], len(input.Stored))
 	l.fetchTemplates(t, link)
 	l.measure(t, input, effects)
 	l.planNextTurn(t, input, effects)

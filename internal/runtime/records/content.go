@@ -23,10 +23,10 @@ type content struct {
 
 	nodes             binding[fleet.Node]
 	claims            binding[demand.Claim]
-	undecided         binding[answers.Undecided]
-	open              binding[answers.Open]
-	outbox            binding[answers.Outgoing]
-	pauses            binding[demand.Pause]
+	undecided         queue[answers.Undecided]
+	open              queue[answers.Open]
+	outbox            queue[answers.Outgoing]
+	pauses            queue[demand.Pause]
 	tombs             binding[fleet.Tomb]
 	settings, private *row
 	// setup is what the row of settings was made from.
@@ -61,18 +61,18 @@ func read(group string, fetched *status.Fetched) (*content, error) {
 	c.setup, b.Settings, b.Cloud.Templates, b.LastError = set.Private, set.Private.Settings, set.Private.Templates, private.Private.LastError
 	var nodes []*fleet.Node
 	var claims []*demand.Claim
-	c.nodes, nodes, errs[2] = load(c.table(status.Nodes), rows[status.Nodes], func(row *nodeRow) *fleet.Node {
+	c.nodes, nodes, errs[2] = bind(load(c.table(status.Nodes), rows[status.Nodes], func(row *nodeRow) *fleet.Node {
 		if row.Private != nil {
 			row.Private.Node = row.Node.Node
 		}
 		return row.Private
-	})
-	c.claims, claims, errs[3] = load(c.table(status.Claims), rows[status.Claims], func(row *claimRow) *demand.Claim { return row.Private })
+	}))
+	c.claims, claims, errs[3] = bind(load(c.table(status.Claims), rows[status.Claims], func(row *claimRow) *demand.Claim { return row.Private }))
 	c.undecided, b.Answers.Undecided, errs[4] = load(c.table(status.Requests), rows[status.Requests], func(row *requestRow) *answers.Undecided { return row.Private.Undecided })
 	c.open, b.Answers.Open, errs[5] = load(c.table(status.Requests), rows[status.Requests], func(row *requestRow) *answers.Open { return row.Private.Open })
 	c.outbox, b.Answers.Outbox, errs[6] = load(c.table(status.Requests), rows[status.Requests], func(row *requestRow) *answers.Outgoing { return row.Private.Outgoing })
 	c.pauses, b.Demand.Pauses, errs[7] = load(c.table(status.Pauses), rows[status.Pauses], func(row *pauseRow) *demand.Pause { return row.Private })
-	c.tombs, b.Fleet.Tombs, errs[8] = load(c.table(status.Removed), rows[status.Removed], func(row *tombRow) *fleet.Tomb { return row.Private })
+	c.tombs, b.Fleet.Tombs, errs[8] = bind(load(c.table(status.Removed), rows[status.Removed], func(row *tombRow) *fleet.Tomb { return row.Private }))
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}

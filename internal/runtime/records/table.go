@@ -38,8 +38,8 @@ type row struct {
 	number uint64
 	// data is nil once the row is taken away.
 	data []byte
-	// changed is since the last save, and met is for mirror.
-	recent, changed, met bool
+	// changed is since the last save.
+	recent, changed bool
 }
 
 type page struct {
