@@ -125,11 +125,12 @@ func (r *rig) costAt(ctx context.Context, nodes, claims int) (mean [len(costed)]
 		into.Bytes, into.CPU, before = into.Bytes+now.Bytes-before.Bytes, into.CPU+now.CPU-before.CPU, now
 		return err
 	}
-	if err := read(&spent{}); err != nil {
-		return mean, err
-	}
 	random := rand.New(rand.NewPCG(1, 1))
-	for cycle := range cycles {
+	for cycle := range 1 + cycles {
+		if cycle == 1 {
+			// The first list has confirmed the nodes that filled the group, which is their cost.
+			total = [len(costed)]spent{}
+		}
 		oldest := cycle + 1
 		for i, message := range []*nats.Msg{about("claim", cycle+claims), about("claim", oldest+random.IntN(claims)), about("release", oldest)} {
 			if _, err := a.send(ctx, message); err != nil {

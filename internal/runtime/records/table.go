@@ -18,6 +18,8 @@ const (
 	// Under minPageBytes a page is not worth its message, and pageCost is what one costs beside its bytes.
 	minPageBytes = 1 << 10
 	pageCost     = 16 << 10
+	// A page of fullPageBytes is left alone until the table is stale, so that a small change cannot set off a large merge.
+	fullPageBytes = 128 << 10
 )
 
 // table is one of a document's tables, as its writer keeps it.
@@ -144,7 +146,8 @@ func (t *table) settle(partSize int, newID func() string) *rewrite {
 	}
 
 	keep := len(t.pages)
-	for ; keep > 0 && (stale || bits.Len(uint(t.pages[keep-1].size)) <= bits.Len(uint(size))); keep-- {
+	joins := func(p page) bool { return p.size < fullPageBytes && bits.Len(uint(p.size)) <= bits.Len(uint(size)) }
+	for ; keep > 0 && (stale || joins(t.pages[keep-1])); keep-- {
 		size += t.pages[keep-1].size
 		t.bringUp(t.pages[keep-1].rows...)
 	}
