@@ -49,7 +49,7 @@ func TestWireFormat(t *testing.T) {
 		"PricingNodePrice":            "{1:" + node + "} {}",
 		"PricingPodPrice":             "{} {}",
 	}
-	service := pb.File_internal_autoscaler_pb_provider_proto.Services().Get(0)
+	service := pb.File_internal_front_autoscaler_pb_provider_proto.Services().Get(0)
 	if service.FullName() != "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider" || service.Methods().Len() != len(want) {
 		t.Errorf("the service is %s, with %d methods", service.FullName(), service.Methods().Len())
 	}

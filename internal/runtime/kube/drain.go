@@ -64,7 +64,7 @@ func (c *Cluster) drain(ctx context.Context, machine events.Node, keepLocalStora
 
 // find returns a machine's Nodes as they are now, looking for them in a list that began after a time.
 func (c *Cluster) find(ctx context.Context, server api, machine events.Node, after time.Time) (*index, []*corev1.Node, error) {
-	known, err := c.directory.read(ctx, server, after)
+	known, err := c.nodes.read(ctx, server, after)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -184,7 +184,7 @@ func cordonedByAnother(node *corev1.Node) bool {
 // Forget deletes the Nodes of a machine that is gone.
 func (c *Cluster) Forget(ctx context.Context, machine events.Node) error {
 	return c.inTurn(ctx, func(ctx context.Context, server api) error {
-		known, err := c.directory.read(ctx, server, time.Time{})
+		known, err := c.nodes.read(ctx, server, time.Time{})
 		if err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ type Cluster struct {
 
 	kubeconfig string
 	slots      chan struct{}
-	directory  *directory
+	nodes      *nodeCache
 
 	attachments       kit.Coalescer[struct{}, map[string][]string]
 	lacksVolumeAccess sync.Once
@@ -53,11 +53,11 @@ type Cluster struct {
 
 // New reads and contacts nothing. Without a kubeconfig it uses KUBECONFIG, or else the cluster that it runs in.
 func New(kubeconfig string) *Cluster {
-	return &Cluster{Log: zerolog.Nop(), kubeconfig: kubeconfig, slots: make(chan struct{}, maxAsks), directory: newDirectory()}
+	return &Cluster{Log: zerolog.Nop(), kubeconfig: kubeconfig, slots: make(chan struct{}, maxAsks), nodes: newNodeCache()}
 }
 
 // Close ends the watch on Nodes.
-func (c *Cluster) Close() { c.directory.close() }
+func (c *Cluster) Close() { c.nodes.close() }
 
 // Load reads where the cluster is and how to log in, unless it has already. It contacts nothing.
 func (c *Cluster) Load() error {
@@ -136,7 +136,7 @@ func (c *Cluster) Ready(ctx context.Context, providerIDs []string) (map[string]b
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	nodes, err := c.directory.read(ctx, server, time.Time{})
+	nodes, err := c.nodes.read(ctx, server, time.Time{})
 	if err != nil {
 		return nil, err
 	}

@@ -92,7 +92,7 @@ func TestCallersShareARecentAnswer(t *testing.T) {
 	for _, failing := range []string{"", "watch"} {
 		f.fail(failing, http.StatusForbidden)
 		c := f.cluster()
-		c.directory.answerLife = time.Hour
+		c.nodes.answerLife = time.Hour
 		for range 5 {
 			if _, err := c.Ready(t.Context(), nil); (err != nil) != (failing != "") {
 				t.Errorf("with %q failing: %v", failing, err)

@@ -89,7 +89,7 @@ func kubeconfigFor(t *testing.T, url string) string {
 // cluster is a new worker's, which takes no answer for granted.
 func (f *fake) cluster() *Cluster {
 	c := New(kubeconfigFor(f.t, f.URL))
-	c.directory.answerLife = 0
+	c.nodes.answerLife = 0
 	f.t.Cleanup(c.Close)
 	return c
 }

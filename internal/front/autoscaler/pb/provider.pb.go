@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: internal/autoscaler/pb/provider.proto
+// source: internal/front/autoscaler/pb/provider.proto
 
 // What cluster-autoscaler's externalgrpc provider sends and expects. The package, the service, its methods and the
 // field numbers are fixed by that program. The names of messages and fields never travel, and are ours.
@@ -62,11 +62,11 @@ func (x Status_State) String() string {
 }
 
 func (Status_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_autoscaler_pb_provider_proto_enumTypes[0].Descriptor()
+	return file_internal_front_autoscaler_pb_provider_proto_enumTypes[0].Descriptor()
 }
 
 func (Status_State) Type() protoreflect.EnumType {
-	return &file_internal_autoscaler_pb_provider_proto_enumTypes[0]
+	return &file_internal_front_autoscaler_pb_provider_proto_enumTypes[0]
 }
 
 func (x Status_State) Number() protoreflect.EnumNumber {
@@ -75,7 +75,7 @@ func (x Status_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Status_State.Descriptor instead.
 func (Status_State) EnumDescriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{13, 0}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{13, 0}
 }
 
 type Group struct {
@@ -90,7 +90,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[0]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -102,7 +102,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[0]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -115,7 +115,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{0}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Group) GetId() string {
@@ -155,7 +155,7 @@ type Groups struct {
 
 func (x *Groups) Reset() {
 	*x = Groups{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[1]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -167,7 +167,7 @@ func (x *Groups) String() string {
 func (*Groups) ProtoMessage() {}
 
 func (x *Groups) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[1]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -180,7 +180,7 @@ func (x *Groups) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Groups.ProtoReflect.Descriptor instead.
 func (*Groups) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{1}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Groups) GetGroups() []*Group {
@@ -199,7 +199,7 @@ type GroupQuery struct {
 
 func (x *GroupQuery) Reset() {
 	*x = GroupQuery{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[2]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -211,7 +211,7 @@ func (x *GroupQuery) String() string {
 func (*GroupQuery) ProtoMessage() {}
 
 func (x *GroupQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[2]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -224,7 +224,7 @@ func (x *GroupQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupQuery.ProtoReflect.Descriptor instead.
 func (*GroupQuery) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{2}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *GroupQuery) GetId() string {
@@ -247,7 +247,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[3]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -259,7 +259,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[3]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -272,7 +272,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{3}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Node) GetProviderId() string {
@@ -312,7 +312,7 @@ type NodeQuery struct {
 
 func (x *NodeQuery) Reset() {
 	*x = NodeQuery{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[4]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -324,7 +324,7 @@ func (x *NodeQuery) String() string {
 func (*NodeQuery) ProtoMessage() {}
 
 func (x *NodeQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[4]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -337,7 +337,7 @@ func (x *NodeQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeQuery.ProtoReflect.Descriptor instead.
 func (*NodeQuery) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{4}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeQuery) GetNode() *Node {
@@ -357,7 +357,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[5]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -369,7 +369,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[5]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -382,7 +382,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{5}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Membership) GetGroup() *Group {
@@ -401,7 +401,7 @@ type Label struct {
 
 func (x *Label) Reset() {
 	*x = Label{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[6]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +413,7 @@ func (x *Label) String() string {
 func (*Label) ProtoMessage() {}
 
 func (x *Label) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[6]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +426,7 @@ func (x *Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Label.ProtoReflect.Descriptor instead.
 func (*Label) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{6}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Label) GetLabel() string {
@@ -446,7 +446,7 @@ type GPUTypes struct {
 
 func (x *GPUTypes) Reset() {
 	*x = GPUTypes{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[7]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +458,7 @@ func (x *GPUTypes) String() string {
 func (*GPUTypes) ProtoMessage() {}
 
 func (x *GPUTypes) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[7]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +471,7 @@ func (x *GPUTypes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPUTypes.ProtoReflect.Descriptor instead.
 func (*GPUTypes) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{7}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GPUTypes) GetTypes() map[string]*anypb.Any {
@@ -490,7 +490,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[8]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +502,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[8]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +515,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{8}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Target) GetSize() int32 {
@@ -535,7 +535,7 @@ type Resize struct {
 
 func (x *Resize) Reset() {
 	*x = Resize{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[9]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -547,7 +547,7 @@ func (x *Resize) String() string {
 func (*Resize) ProtoMessage() {}
 
 func (x *Resize) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[9]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -560,7 +560,7 @@ func (x *Resize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resize.ProtoReflect.Descriptor instead.
 func (*Resize) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{9}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Resize) GetDelta() int32 {
@@ -587,7 +587,7 @@ type Deletion struct {
 
 func (x *Deletion) Reset() {
 	*x = Deletion{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[10]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -599,7 +599,7 @@ func (x *Deletion) String() string {
 func (*Deletion) ProtoMessage() {}
 
 func (x *Deletion) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[10]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -612,7 +612,7 @@ func (x *Deletion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
 func (*Deletion) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{10}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Deletion) GetNodes() []*Node {
@@ -638,7 +638,7 @@ type Instances struct {
 
 func (x *Instances) Reset() {
 	*x = Instances{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[11]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +650,7 @@ func (x *Instances) String() string {
 func (*Instances) ProtoMessage() {}
 
 func (x *Instances) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[11]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +663,7 @@ func (x *Instances) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instances.ProtoReflect.Descriptor instead.
 func (*Instances) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{11}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Instances) GetInstances() []*Instance {
@@ -684,7 +684,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[12]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +696,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[12]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +709,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{12}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Instance) GetId() string {
@@ -736,7 +736,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[13]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +748,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[13]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +761,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{13}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Status) GetState() Status_State {
@@ -791,7 +791,7 @@ type LaunchError struct {
 
 func (x *LaunchError) Reset() {
 	*x = LaunchError{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[14]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +803,7 @@ func (x *LaunchError) String() string {
 func (*LaunchError) ProtoMessage() {}
 
 func (x *LaunchError) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[14]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +816,7 @@ func (x *LaunchError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchError.ProtoReflect.Descriptor instead.
 func (*LaunchError) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{14}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LaunchError) GetCode() string {
@@ -852,7 +852,7 @@ type Template struct {
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[15]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +864,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_autoscaler_pb_provider_proto_msgTypes[15]
+	mi := &file_internal_front_autoscaler_pb_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +877,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_internal_autoscaler_pb_provider_proto_rawDescGZIP(), []int{15}
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Template) GetNodeInfo() []byte {
@@ -894,11 +894,11 @@ func (x *Template) GetNodeBytes() []byte {
 	return nil
 }
 
-var File_internal_autoscaler_pb_provider_proto protoreflect.FileDescriptor
+var File_internal_front_autoscaler_pb_provider_proto protoreflect.FileDescriptor
 
-const file_internal_autoscaler_pb_provider_proto_rawDesc = "" +
+const file_internal_front_autoscaler_pb_provider_proto_rawDesc = "" +
 	"\n" +
-	"%internal/autoscaler/pb/provider.proto\x12/clusterautoscaler.cloudprovider.v1.externalgrpc\x1a\x19google/protobuf/any.proto\x1a\x1bgoogle/protobuf/empty.proto\"c\n" +
+	"+internal/front/autoscaler/pb/provider.proto\x12/clusterautoscaler.cloudprovider.v1.externalgrpc\x1a\x19google/protobuf/any.proto\x1a\x1bgoogle/protobuf/empty.proto\"c\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -979,23 +979,23 @@ const file_internal_autoscaler_pb_provider_proto_rawDesc = "" +
 	"\x14NodeGroupDeleteNodes\x129.clusterautoscaler.cloudprovider.v1.externalgrpc.Deletion\x1a\x16.google.protobuf.Empty\x12j\n" +
 	"\x13NodeGroupGetOptions\x12;.clusterautoscaler.cloudprovider.v1.externalgrpc.GroupQuery\x1a\x16.google.protobuf.Empty\x12f\n" +
 	"\x10PricingNodePrice\x12:.clusterautoscaler.cloudprovider.v1.externalgrpc.NodeQuery\x1a\x16.google.protobuf.Empty\x12A\n" +
-	"\x0fPricingPodPrice\x12\x16.google.protobuf.Empty\x1a\x16.google.protobuf.EmptyB8Z6github.com/scaler/scaler/internal/autoscaler/pbb\x06proto3"
+	"\x0fPricingPodPrice\x12\x16.google.protobuf.Empty\x1a\x16.google.protobuf.EmptyB>Z<github.com/scaler/scaler/internal/front/autoscaler/pbb\x06proto3"
 
 var (
-	file_internal_autoscaler_pb_provider_proto_rawDescOnce sync.Once
-	file_internal_autoscaler_pb_provider_proto_rawDescData []byte
+	file_internal_front_autoscaler_pb_provider_proto_rawDescOnce sync.Once
+	file_internal_front_autoscaler_pb_provider_proto_rawDescData []byte
 )
 
-func file_internal_autoscaler_pb_provider_proto_rawDescGZIP() []byte {
-	file_internal_autoscaler_pb_provider_proto_rawDescOnce.Do(func() {
-		file_internal_autoscaler_pb_provider_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_autoscaler_pb_provider_proto_rawDesc), len(file_internal_autoscaler_pb_provider_proto_rawDesc)))
+func file_internal_front_autoscaler_pb_provider_proto_rawDescGZIP() []byte {
+	file_internal_front_autoscaler_pb_provider_proto_rawDescOnce.Do(func() {
+		file_internal_front_autoscaler_pb_provider_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_front_autoscaler_pb_provider_proto_rawDesc), len(file_internal_front_autoscaler_pb_provider_proto_rawDesc)))
 	})
-	return file_internal_autoscaler_pb_provider_proto_rawDescData
+	return file_internal_front_autoscaler_pb_provider_proto_rawDescData
 }
 
-var file_internal_autoscaler_pb_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_autoscaler_pb_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
-var file_internal_autoscaler_pb_provider_proto_goTypes = []any{
+var file_internal_front_autoscaler_pb_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_internal_front_autoscaler_pb_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_internal_front_autoscaler_pb_provider_proto_goTypes = []any{
 	(Status_State)(0),     // 0: clusterautoscaler.cloudprovider.v1.externalgrpc.Status.State
 	(*Group)(nil),         // 1: clusterautoscaler.cloudprovider.v1.externalgrpc.Group
 	(*Groups)(nil),        // 2: clusterautoscaler.cloudprovider.v1.externalgrpc.Groups
@@ -1019,7 +1019,7 @@ var file_internal_autoscaler_pb_provider_proto_goTypes = []any{
 	(*anypb.Any)(nil),     // 20: google.protobuf.Any
 	(*emptypb.Empty)(nil), // 21: google.protobuf.Empty
 }
-var file_internal_autoscaler_pb_provider_proto_depIdxs = []int32{
+var file_internal_front_autoscaler_pb_provider_proto_depIdxs = []int32{
 	1,  // 0: clusterautoscaler.cloudprovider.v1.externalgrpc.Groups.groups:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Group
 	17, // 1: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.labels:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node.LabelsEntry
 	18, // 2: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.annotations:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node.AnnotationsEntry
@@ -1069,27 +1069,27 @@ var file_internal_autoscaler_pb_provider_proto_depIdxs = []int32{
 	0,  // [0:12] is the sub-list for field type_name
 }
 
-func init() { file_internal_autoscaler_pb_provider_proto_init() }
-func file_internal_autoscaler_pb_provider_proto_init() {
-	if File_internal_autoscaler_pb_provider_proto != nil {
+func init() { file_internal_front_autoscaler_pb_provider_proto_init() }
+func file_internal_front_autoscaler_pb_provider_proto_init() {
+	if File_internal_front_autoscaler_pb_provider_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_autoscaler_pb_provider_proto_rawDesc), len(file_internal_autoscaler_pb_provider_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_front_autoscaler_pb_provider_proto_rawDesc), len(file_internal_front_autoscaler_pb_provider_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_internal_autoscaler_pb_provider_proto_goTypes,
-		DependencyIndexes: file_internal_autoscaler_pb_provider_proto_depIdxs,
-		EnumInfos:         file_internal_autoscaler_pb_provider_proto_enumTypes,
-		MessageInfos:      file_internal_autoscaler_pb_provider_proto_msgTypes,
+		GoTypes:           file_internal_front_autoscaler_pb_provider_proto_goTypes,
+		DependencyIndexes: file_internal_front_autoscaler_pb_provider_proto_depIdxs,
+		EnumInfos:         file_internal_front_autoscaler_pb_provider_proto_enumTypes,
+		MessageInfos:      file_internal_front_autoscaler_pb_provider_proto_msgTypes,
 	}.Build()
-	File_internal_autoscaler_pb_provider_proto = out.File
-	file_internal_autoscaler_pb_provider_proto_goTypes = nil
-	file_internal_autoscaler_pb_provider_proto_depIdxs = nil
+	File_internal_front_autoscaler_pb_provider_proto = out.File
+	file_internal_front_autoscaler_pb_provider_proto_goTypes = nil
+	file_internal_front_autoscaler_pb_provider_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             v3.21.12
-// source: internal/autoscaler/pb/provider.proto
+// source: internal/front/autoscaler/pb/provider.proto
 
 // What cluster-autoscaler's externalgrpc provider sends and expects. The package, the service, its methods and the
 // field numbers are fixed by that program. The names of messages and fields never travel, and are ours.
@@ -655,5 +655,5 @@ var CloudProvider_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
-	Metadata: "internal/autoscaler/pb/provider.proto",
+	Metadata: "internal/front/autoscaler/pb/provider.proto",
 }

@@ -21,8 +21,8 @@ const (
 	answerLife = time.Second
 )
 
-// directory shares one list of Nodes among all groups, and keeps it current with a watch.
-type directory struct {
+// nodeCache shares one list of Nodes among all groups, and keeps it current with a watch.
+type nodeCache struct {
 	ctx        context.Context
 	close      context.CancelFunc
 	answerLife time.Duration
@@ -43,58 +43,58 @@ type view struct {
 	stop     context.CancelCauseFunc
 }
 
-func newDirectory() *directory {
-	d := &directory{turn: make(chan struct{}, 1), answerLife: answerLife}
-	d.ctx, d.close = context.WithCancel(context.Background())
-	return d
+func newNodeCache() *nodeCache {
+	c := &nodeCache{turn: make(chan struct{}, 1), answerLife: answerLife}
+	c.ctx, c.close = context.WithCancel(context.Background())
+	return c
 }
 
 // read returns the Nodes, from a list that began after a time. It fails rather than answer for a server that is away.
-func (d *directory) read(ctx context.Context, server api, after time.Time) (*index, error) {
+func (c *nodeCache) read(ctx context.Context, server api, after time.Time) (*index, error) {
 	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
 	case <-ctx.Done():
 		return nil, fmt.Errorf("list Nodes: %w", ctx.Err())
 	}
-	recent := time.Since(d.checked) < d.answerLife
-	usable := d.view != nil && d.view.began.After(after)
+	recent := time.Since(c.checked) < c.answerLife
+	usable := c.view != nil && c.view.began.After(after)
 	var err error
 	switch {
-	case recent && d.failure != nil:
-		return nil, d.failure
+	case recent && c.failure != nil:
+		return nil, c.failure
 	case recent && usable:
-		return d.view.index, nil
-	case usable && d.view.watching.Err() == nil:
+		return c.view.index, nil
+	case usable && c.view.watching.Err() == nil:
 		// A watch is as quiet when the server is cut off as when nothing changes.
 		_, err = server.nodePage(ctx, 1, "")
 	default:
-		d.dropView()
-		d.view, err = d.list(ctx, server)
+		c.dropView()
+		c.view, err = c.list(ctx, server)
 	}
 	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
 		// That says nothing of the server.
 		return nil, err
 	}
-	d.checked, d.failure = time.Now(), err
+	c.checked, c.failure = time.Now(), err
 	if err != nil {
-		d.dropView()
+		c.dropView()
 		return nil, err
 	}
-	return d.view.index, nil
+	return c.view.index, nil
 }
 
-func (d *directory) dropView() {
-	if d.view != nil {
-		d.view.stop(nil)
-		d.view = nil
+func (c *nodeCache) dropView() {
+	if c.view != nil {
+		c.view.stop(nil)
+		c.view = nil
 	}
 }
 
 // list returns once the Nodes are listed and their watch is open. The first failure ends the view.
-func (d *directory) list(ctx context.Context, server api) (*view, error) {
+func (c *nodeCache) list(ctx context.Context, server api) (*view, error) {
 	// The watch outlives its caller, who bounds only its opening.
-	watching, stop := context.WithCancelCause(d.ctx)
+	watching, stop := context.WithCancelCause(c.ctx)
 	v, opened := &view{index: newIndex(), began: time.Now(), watching: watching, stop: stop}, make(chan struct{})
 	open := sync.OnceFunc(func() { close(opened) })
 	source := &cache.ListWatch{
