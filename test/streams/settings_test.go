@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"errors"
 	"flag"
 	"net/http"
 	"reflect"
@@ -48,7 +49,10 @@ func (r *rig) remake(stream string, change func(*config)) {
 func (r *rig) deleteFeeds() {
 	stream := r.stream(requests)
 	for name := range stream.ConsumerNames(r.ctx).Name() {
-		must(r.t, stream.DeleteConsumer(r.ctx, name))
+		// A stopped worker's feed may expire first.
+		if err := stream.DeleteConsumer(r.ctx, name); !errors.Is(err, jetstream.ErrConsumerNotFound) {
+			must(r.t, err)
+		}
 	}
 }
 
