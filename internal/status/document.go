@@ -13,7 +13,7 @@ import (
 // Version is that of a document's public members. Members are added without changing it.
 const Version = 1
 
-// Document is the last message on a group's subject: one JSON object, never compressed. It is also the group's record,
+// Document is the last message on a group's subject: one JSON object. It is also the group's record,
 // so it is never behind a result. What only workers may rely on is in members named private.
 type Document struct {
 	// Format is the version of the private members.
@@ -91,10 +91,11 @@ type Table struct {
 	Rows  Rows   `json:"rows,omitempty"`
 }
 
-// Rows are keyed by numbers that give their order. Null takes an earlier row of that number away.
+// Rows are keyed by numbers that give their order. Null takes an earlier row of that number away. Many are stored
+// packed: see [Pack].
 type Rows map[uint64]json.RawMessage
 
-// Page names some Rows that never change: the bodies of its parts, end to end, are one JSON object. A page is deleted
+// Page names some Rows that never change: the bodies of its parts, end to end, are one JSON value. A page is deleted
 // once a newer document does without it, so a reader that misses one starts again.
 type Page struct {
 	ID    string `json:"id"`

@@ -56,6 +56,8 @@ func compare(t *testing.T, where string, schema *jsonschema.Schema, goType refle
 	case goType.Kind() == reflect.Pointer:
 		compare(t, where, schema, goType.Elem())
 		return
+	case goType == reflect.TypeFor[status.Rows]():
+		want = "string object"
 	case goType == reflect.TypeFor[time.Time]():
 		want = "string"
 	case goType == reflect.TypeFor[json.RawMessage]():
@@ -65,7 +67,7 @@ func compare(t *testing.T, where string, schema *jsonschema.Schema, goType refle
 	case goType.Kind() == reflect.Struct:
 		compareMembers(t, where, schema, goType)
 	}
-	if want = cmp.Or(want, "integer"); schema.Enum == nil && schema.Const == nil && !slices.Equal(schema.Types.ToStrings(), []string{want}) {
+	if want = cmp.Or(want, "integer"); schema.Enum == nil && schema.Const == nil && !slices.Equal(schema.Types.ToStrings(), strings.Fields(want)) {
 		t.Errorf("%s is described as %v, and is a JSON %s", where, schema.Types, want)
 	}
 }

@@ -2,8 +2,10 @@ package scenario
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -22,7 +24,7 @@ type published struct {
 			ID    string
 			Parts int
 		}
-		Rows map[string]struct{ Stage string }
+		Rows json.RawMessage
 	}
 }
 
@@ -56,6 +58,17 @@ func TestEveryDocumentAndPageThatAWorkerPublishesFitsTheSchema(t *testing.T) {
 	w.must(w.env.Conn.Flush())
 
 	parts, seen := map[string][]byte{}, map[string]bool{}
+	unpack := func(table string, rows []byte) []byte {
+		if zipped := []byte(nil); json.Unmarshal(rows, &zipped) == nil {
+			unzipped, err := gzip.NewReader(bytes.NewReader(zipped))
+			w.must(err)
+			rows, err = io.ReadAll(unzipped)
+			w.must(err)
+			seen["packed rows"] = true
+		}
+		validate("/properties/tables/properties/"+table, fmt.Appendf(nil, `{"rows":%s}`, rows))
+		return rows
+	}
 	count, _, err := written.Pending()
 	w.must(err)
 	for range count {
@@ -72,7 +85,9 @@ func TestEveryDocumentAndPageThatAWorkerPublishesFitsTheSchema(t *testing.T) {
 		w.must(json.Unmarshal(message.Data, &document))
 		for name, table := range document.Tables {
 			seen[name] = true
-			for _, row := range table.Rows {
+			var rows map[string]struct{ Stage string }
+			w.must(json.Unmarshal(unpack(name, table.Rows), &rows))
+			for _, row := range rows {
 				seen[row.Stage] = true
 			}
 			for _, page := range table.Pages {
@@ -83,12 +98,12 @@ func TestEveryDocumentAndPageThatAWorkerPublishesFitsTheSchema(t *testing.T) {
 				for n := range page.Parts {
 					rows = append(rows, parts[fmt.Sprintf("%s.%s.%d", name, page.ID, n)]...)
 				}
-				validate("/properties/tables/properties/"+name, fmt.Appendf(nil, `{"rows":%s}`, rows))
+				unpack(name, rows)
 				seen[page.ID], seen["a page of "+name] = true, true
 			}
 		}
 	}
-	for _, what := range []string{"nodes", "claims", "requests", "pauses", "removed", "settings", "undecided", "open", "answered", "a page of nodes"} {
+	for _, what := range []string{"nodes", "claims", "requests", "pauses", "removed", "settings", "undecided", "open", "answered", "a page of nodes", "packed rows"} {
 		if !seen[what] {
 			t.Errorf("no document had %s, among %q", what, slices.Sorted(maps.Keys(seen)))
 		}

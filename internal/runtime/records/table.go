@@ -189,6 +189,7 @@ func (t *table) appendTo(out jsonout.Buffer) []byte {
 }
 
 func (t *table) appendRecent(out jsonout.Buffer) jsonout.Buffer {
+	from := len(out)
 	out = out.Raw("{")
 	for i, r := range t.recent {
 		if i > 0 {
@@ -196,5 +197,5 @@ func (t *table) appendRecent(out jsonout.Buffer) jsonout.Buffer {
 		}
 		out = append(out.Uint(`"`, r.number).Raw(`":`), r.encoded()...)
 	}
-	return out.Raw("}")
+	return status.Pack(out.Raw("}"), from)
 }
