@@ -60,7 +60,7 @@ var groupKeys = tableOf(
 	section("retry", "The backoff between tries of a provider call.", retryKeys, func(g *groupDraft) *settings.Retry { return &g.Retry }),
 	optional("heal", "Restore the base after changes made behind scaler's back. Default false.", boolean,
 		func(g *groupDraft) *bool { return &g.Heal }),
-	optional("scaleDownDelay", "How long freed nodes stay spare for the next claim. Default 0.", durationOrZero,
+	optional("scaleDownDelay", "How long freed nodes stay warm for the next claim. Default 0.", durationOrZero,
 		func(g *groupDraft) *time.Duration { return &g.ScaleDownDelay }),
 	optional("soldOutTime", "How long a sold-out spec is passed over for its fallbacks. Default 5m.", duration,
 		func(g *groupDraft) *time.Duration { return &g.SoldOutTime }),

@@ -370,7 +370,7 @@ func (n *node1) phase() string {
 	case n.Use == "held":
 		return "held"
 	case n.Use == "warm":
-		return "spare"
+		return "warm"
 	case n.Use == "leaving" && n.Accepted.IsZero():
 		return "draining"
 	case n.Use == "leaving":

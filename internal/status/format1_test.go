@@ -90,7 +90,7 @@ func TestFormat1IsKeptInPrivateMembers(t *testing.T) {
 	t.Parallel()
 	f := fetchFormat1(t, busyFormat1)
 	for table, want := range map[status.TableName][]string{
-		status.Nodes:    {`{"epoch":1,"phase":"held","state":"ready"}`, `{"epoch":1,"holder":4,"phase":"held",`, `{"epoch":1,"for":7,"phase":"spare","reason":"shrunk","state":"ready"}`},
+		status.Nodes:    {`{"epoch":1,"phase":"held","state":"ready"}`, `{"epoch":1,"holder":4,"phase":"held",`, `{"epoch":1,"for":7,"phase":"warm","reason":"shrunk","state":"ready"}`},
 		status.Claims:   {`{"serial":4,"source":"ci","name":"job","count":2,"granted":2,"expiresAt":"2999-01-01T00:00:00Z","clamp":true}`},
 		status.Requests: {`{"undecided":{"key":`, `{"open":{"key":`, `{"outgoing":{"key":`},
 		status.Pauses:   {`{"direction":"up",`, `{"direction":"down",`},
@@ -115,7 +115,7 @@ func TestFormat1IsKeptInPrivateMembers(t *testing.T) {
 func TestANodeOfFormat1GetsAPhaseAndAReason(t *testing.T) {
 	t.Parallel()
 	for node, want := range map[string]string{
-		`"incoming"`: "booting/", `"held","dud":true`: "held/", `"warm"`: "spare/surplus", `"warm","lowered":true`: "spare/shrunk",
+		`"incoming"`: "booting/", `"held","dud":true`: "held/", `"warm"`: "warm/surplus", `"warm","lowered":true`: "warm/shrunk",
 		`"stranger"`: "foreign/", `"stranger","successor":true`: "successor/", `"stranger","recovered":true`: "recovered/",
 		`"leaving","dud":true,"named":true`: "draining/failed", `"leaving","named":true`: "draining/evicted",
 		`"leaving","replaced":true`: "draining/rolled", `"leaving","replaced":true,"named":true`: "draining/replaced",

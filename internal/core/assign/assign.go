@@ -24,7 +24,7 @@ func Nodes(b *books.Books) {
 	reclaim(b)
 	pool, reserved := available(b)
 	for _, open := range b.Answers.Where((*answers.Open).Wants) {
-		// Taking a spare node can end another request.
+		// Taking a warm node can end another request.
 		if b.Answers.Get(open.Serial) != nil {
 			pool = serve(b, open, reserved[open.Serial], pool)
 		}
@@ -45,20 +45,20 @@ func reclaim(b *books.Books) {
 	if len(draining) == 0 {
 		return
 	}
-	lacking := b.Lacking(books.SharedLane) - b.Surge() - b.Fleet.Count(fleet.In(fleet.Spare))
+	lacking := b.Lacking(books.SharedLane) - b.Surge() - b.Fleet.Count(fleet.In(fleet.Warm))
 	for _, node := range draining[:min(max(lacking-max(b.Room(), 0), 0), len(draining))] {
 		b.Fleet.Reclaim(node)
 	}
 }
 
-// available lists the nodes that anybody may have, best first: new ones, then spare ones that no request waits to see
+// available lists the nodes that anybody may have, best first: new ones, then warm ones that no request waits to see
 // gone. It also lists those that lanes have reserved.
 func available(b *books.Books) (pool []*fleet.Node, reserved map[uint64][]*fleet.Node) {
 	roll, reserved := b.Roll(), map[uint64][]*fleet.Node{}
 	for _, node := range b.Fleet.Astir() {
 		switch {
 		case !node.Ready():
-		case node.BootingIn(books.SharedLane), node.Phase == fleet.Recovered, node.Phase == fleet.Spare && !roll.Outdated(node):
+		case node.BootingIn(books.SharedLane), node.Phase == fleet.Recovered, node.Phase == fleet.Warm && !roll.Outdated(node):
 			pool = append(pool, node)
 		case node.Phase == fleet.Booting:
 			reserved[node.For] = append(reserved[node.For], node)
@@ -66,7 +66,7 @@ func available(b *books.Books) (pool []*fleet.Node, reserved map[uint64][]*fleet
 	}
 	slices.SortStableFunc(pool, func(a, b *fleet.Node) int {
 		return cmp.Or(
-			each.FalseFirst(a.Phase == fleet.Spare, b.Phase == fleet.Spare), each.FalseFirst(a.For != 0, b.For != 0),
+			each.FalseFirst(a.Phase == fleet.Warm, b.Phase == fleet.Warm), each.FalseFirst(a.For != 0, b.For != 0),
 			cmp.Compare(b.Epoch, a.Epoch), a.Refused.Compare(b.Refused),
 		)
 	})
@@ -136,7 +136,7 @@ func succeed(b *books.Books, retirees, pool []*fleet.Node) {
 			hand(b, node, retirees[0].Holder, open)
 			retirees, b.Fleet.Epoch().Failures = retirees[1:], 0
 		case node.Phase == fleet.Booting:
-			// It would pass for the successor that is on its way, and kept spare it would pass maxSurge.
+			// It would pass for the successor that is on its way, and kept warm it would pass maxSurge.
 			b.Fleet.Dismiss(node, fleet.Surplus, 0)
 		}
 	}

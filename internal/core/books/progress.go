@@ -13,9 +13,9 @@ import (
 // Progress is what open requests wait on, counted in one pass over the nodes.
 type Progress struct {
 	b *Books
-	// Going counts nodes by request; spare and asked are parts of it.
-	Going, spare, asked map[uint64]int
-	Unsettled           map[demand.Holder]int
+	// Going counts nodes by request; warm and asked are parts of it.
+	Going, warm, asked map[uint64]int
+	Unsettled          map[demand.Holder]int
 	// Failed has one node of each holder that has any that will never serve.
 	Failed map[demand.Holder]*fleet.Node
 }
@@ -23,15 +23,15 @@ type Progress struct {
 // Progress counts as things stand.
 func (b *Books) Progress() Progress {
 	p := Progress{
-		b: b, Going: map[uint64]int{}, spare: map[uint64]int{}, asked: map[uint64]int{},
+		b: b, Going: map[uint64]int{}, warm: map[uint64]int{}, asked: map[uint64]int{},
 		Unsettled: map[demand.Holder]int{}, Failed: map[demand.Holder]*fleet.Node{},
 	}
 	for _, node := range b.Fleet.Astir() {
 		switch {
 		case node.Reason != "" && (node.For != 0 || len(node.Watchers) > 0):
 			p.Going[node.For]++
-			if node.Phase == fleet.Spare {
-				p.spare[node.For]++
+			if node.Phase == fleet.Warm {
+				p.warm[node.For]++
 			} else if node.AwaitsConsent() {
 				p.asked[node.For]++
 			}
@@ -59,7 +59,7 @@ func (p Progress) HoldUp(open *answers.Open) string {
 		return "the group to be resumed"
 	case p.asked[open.Serial] > 0:
 		return "nodes to drain"
-	case p.spare[open.Serial] > 0 && b.Settings.ScaleDownDelay > 0:
+	case p.warm[open.Serial] > 0 && b.Settings.ScaleDownDelay > 0:
 		return "scaleDownDelay to pass"
 	}
 	return ""

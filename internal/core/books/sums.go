@@ -60,7 +60,7 @@ func (b *Books) CloudCount() int {
 	return len(b.Fleet.All()) - b.Fleet.Count((*fleet.Node).Going) + b.Steps.Outstanding()
 }
 
-// ColdAt is when a spare node's scaleDownDelay ends.
+// ColdAt is when a warm node's scaleDownDelay ends.
 func (b *Books) ColdAt(node *fleet.Node) time.Time { return node.Since.Add(b.Settings.ScaleDownDelay) }
 
 // AwaitsVerdict reports whether a node must stay in the record, gone or not, until it is known whether a counting
@@ -122,7 +122,7 @@ func (b *Books) NextTimer() (next time.Time) {
 				next = turn.Earliest(next, protection.Until)
 			}
 		}
-		if node.Phase == fleet.Spare && b.ColdAt(node).After(b.Horizon) {
+		if node.Phase == fleet.Warm && b.ColdAt(node).After(b.Horizon) {
 			next = turn.Earliest(next, b.ColdAt(node))
 		}
 	}

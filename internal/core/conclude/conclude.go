@@ -74,7 +74,7 @@ func Unlistable(b *books.Books) {
 	}
 	// These have no use for a list yet.
 	delayed := map[uint64]bool{}
-	for _, node := range b.Fleet.Where(func(n *fleet.Node) bool { return n.Phase == fleet.Spare && b.ColdAt(n).After(b.Now) }) {
+	for _, node := range b.Fleet.Where(func(n *fleet.Node) bool { return n.Phase == fleet.Warm && b.ColdAt(n).After(b.Now) }) {
 		delayed[node.For] = true
 	}
 	for _, open := range slices.Clone(b.Answers.Open) {

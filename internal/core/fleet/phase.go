@@ -18,7 +18,7 @@ type Phase string
 const (
 	Booting  Phase = "booting"  // a step made it, and nobody has been given it
 	Held     Phase = "held"     // by the base or a claim
-	Spare    Phase = "spare"    // freed; it goes after scaleDownDelay unless it is needed again
+	Warm     Phase = "warm"     // freed; it goes after scaleDownDelay unless it is needed again
 	Draining Phase = "draining" // it is to go, once its work allows and the provider has been asked
 	Removing Phase = "removing" // the provider has taken that on
 
@@ -32,13 +32,13 @@ const (
 
 // moves has the phases that each can lead to. A node enters as Foreign, and can be found gone in any.
 var moves = map[Phase][]Phase{
-	Foreign:   {Booting, Held, Spare, Draining, Removing, Successor, Recovered},
+	Foreign:   {Booting, Held, Warm, Draining, Removing, Successor, Recovered},
 	Successor: {Booting, Held, Draining, Foreign},
 	Recovered: {Booting, Held, Draining},
-	Booting:   {Held, Spare, Draining},
-	Held:      {Spare, Draining, Removing},
-	Spare:     {Held, Spare, Draining, Removing, Booting},
-	Draining:  {Removing, Draining, Spare, Held, Booting},
+	Booting:   {Held, Warm, Draining},
+	Held:      {Warm, Draining, Removing},
+	Warm:      {Held, Warm, Draining, Removing, Booting},
+	Draining:  {Removing, Draining, Warm, Held, Booting},
 	Removing:  {Removing, Draining},
 }
 
@@ -46,7 +46,7 @@ var moves = map[Phase][]Phase{
 // before anything of the decision is saved.
 func (f *Fleet) move(n *Node, to Phase, why Reason) {
 	_, reasoned := reasons[why]
-	if !slices.Contains(moves[n.Phase], to) || reasoned != (to == Spare || to == Draining || to == Removing) {
+	if !slices.Contains(moves[n.Phase], to) || reasoned != (to == Warm || to == Draining || to == Removing) {
 		panic(fmt.Sprintf("node %s cannot go from %s to %s for the reason %q", n.ID, n.Phase, to, why))
 	}
 	if n.Phase == Held || to == Held {
@@ -81,9 +81,9 @@ func (f *Fleet) Give(n *Node, holder demand.Holder) {
 	f.begin(n, Held, "", f.t.Now)
 }
 
-// Free makes a node spare as of a time, for a request that waits to see it go, or none.
+// Free makes a node warm as of a time, for a request that waits to see it go, or none.
 func (f *Fleet) Free(n *Node, why Reason, at time.Time, request uint64) {
-	f.begin(n, Spare, why, at)
+	f.begin(n, Warm, why, at)
 	n.For = request
 }
 
@@ -110,12 +110,12 @@ func (f *Fleet) Dismiss(n *Node, why Reason, request uint64) {
 	}
 }
 
-// Hasten ends a spare node's scaleDownDelay.
+// Hasten ends a warm node's scaleDownDelay.
 func (f *Fleet) Hasten(n *Node) { f.move(n, Draining, n.Reason) }
 
 // Reclaim undoes Hasten, and calls the drain off.
 func (f *Fleet) Reclaim(n *Node) {
-	f.move(n, Spare, n.Reason)
+	f.move(n, Warm, n.Reason)
 	n.Drain, n.Undrain = Drain{}, f.t.Now
 }
 
@@ -153,13 +153,13 @@ func (f *Fleet) Rebuff(n *Node, tries turn.Tries) {
 	n.Accepted, n.Removal = time.Time{}, tries
 }
 
-// PutOff leaves a node that would not go alone until a time. Meanwhile it is spare, if it can serve and was not named.
+// PutOff leaves a node that would not go alone until a time. Meanwhile it is warm, if it can serve and was not named.
 func (f *Fleet) PutOff(n *Node, until time.Time) {
 	switch {
 	case n.Phase == Held:
 		f.touch(n)
 	case n.Ready() && !n.Reason.Named():
-		f.begin(n, Spare, n.Reason, n.Since)
+		f.begin(n, Warm, n.Reason, n.Since)
 	default:
 		f.begin(n, Draining, n.Reason, n.Since)
 	}

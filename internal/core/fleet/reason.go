@@ -1,6 +1,6 @@
 package fleet
 
-// Reason is why a spare, draining or removing node is to go. Any other has none.
+// Reason is why a warm, draining or removing node is to go. Any other has none.
 type Reason string
 
 // The reasons.

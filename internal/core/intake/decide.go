@@ -114,7 +114,7 @@ func (r *reader) rehearse(request *answers.Undecided) {
 	trial := &reader{Books: r.Clone(), hints: r.hints}
 	r.copied += len(r.Fleet.All())
 	open := trial.carryOut(request)
-	unawaited := func(n *fleet.Node) bool { return n.Phase == fleet.Spare && n.For == 0 }
+	unawaited := func(n *fleet.Node) bool { return n.Phase == fleet.Warm && n.For == 0 }
 	freed := trial.Fleet.Count(unawaited) - r.Fleet.Count(unawaited)
 	r.hints = trial.hints
 	if trial.Answers.Get(open.Serial) != nil {

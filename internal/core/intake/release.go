@@ -51,7 +51,7 @@ func (r *reader) notToRelease(source string, claim *demand.Claim, node *fleet.No
 	}
 	holder := r.claimOn(node)
 	// A record of format 1 may not have the source of a freed node.
-	wasOwn := node.Phase == fleet.Spare && (node.Source == source || (node.Source == "" && node.Holder != demand.TheBase))
+	wasOwn := node.Phase == fleet.Warm && (node.Source == source || (node.Source == "" && node.Holder != demand.TheBase))
 	switch {
 	case node.HeldBy(demand.TheBase) || node.Foreign():
 		return turn.Because(events.Forbidden, "node %s stays: it is the base's, which only a remove lowers", node.ID)

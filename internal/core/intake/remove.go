@@ -51,7 +51,7 @@ func (r *reader) evict(node *fleet.Node, open *answers.Open) {
 	case node.Reason == "":
 		r.Fleet.Dismiss(node, fleet.Evicted, open.Serial)
 		open.Changed = true
-	case node.Phase == fleet.Spare && node.For == 0:
+	case node.Phase == fleet.Warm && node.For == 0:
 		r.Fleet.Reserve(node, open.Serial)
 		open.Changed = true
 	default:

@@ -87,7 +87,7 @@ func (r *reader) takeOnLeftovers(open *answers.Open) {
 	open.Want, r.Demand.Orphaned = r.Unawaited(demand.TheBase), 0
 	for _, node := range r.Fleet.Where(func(n *fleet.Node) bool { return n.Reason.Lowered() }) {
 		switch {
-		case open.Direction == events.Up && node.Phase == fleet.Spare:
+		case open.Direction == events.Up && node.Phase == fleet.Warm:
 			// The new size stands, whatever becomes of the request that freed this node.
 			r.Fleet.SetLowered(node, false)
 		case open.Direction != events.Up && node.For == 0:

@@ -110,12 +110,12 @@ func (p *planner) failIfCrowdedOut(lane uint64) {
 	if !p.crowdedOut(lane) {
 		return
 	}
-	spare := p.EachUncovered(lane, nil, func(open *answers.Open, missing int) {
+	left := p.EachUncovered(lane, nil, func(open *answers.Open, missing int) {
 		setback.GiveUp(p.Books, open, missing, turn.Because(events.OutOfBounds, "no room is left under the max of %d", p.Ceiling()))
 		p.Again()
 	})
 	// So does the base's shortage that no request waits for, such as the place of a node that a roll sent ahead.
-	if n := min(p.Unawaited(demand.TheBase)-spare, p.Demand.Target()-p.Ceiling(), p.Demand.Base-p.Settings.Min); n > 0 && lane == books.SharedLane {
+	if n := min(p.Unawaited(demand.TheBase)-left, p.Demand.Target()-p.Ceiling(), p.Demand.Base-p.Settings.Min); n > 0 && lane == books.SharedLane {
 		p.Demand.Orphaned = max(p.Demand.Orphaned-n, 0)
 		p.Forfeit(demand.TheBase, n, p.Answers.Serial)
 	}

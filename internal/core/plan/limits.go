@@ -68,7 +68,7 @@ func (p *planner) affordable(lane uint64, spec *settings.Spec, n int) int {
 	switch {
 	case refusal == nil:
 		return covered
-	case p.Fleet.Any((*fleet.Node).Leaving) || p.hastenSpares():
+	case p.Fleet.Any((*fleet.Node).Leaving) || p.hastenWarm():
 		// The group's own nodes are about to make room.
 		p.Bookings.Pause()
 		return 0
@@ -80,17 +80,17 @@ func (p *planner) affordable(lane uint64, spec *settings.Spec, n int) int {
 	return refuse("account %s has reached its limit on %s%s", p.Settings.Account, refusal.Full, hint)
 }
 
-// hastenSpares cuts short the delay of spare nodes that are of no use to whoever waits, and reports whether it did.
-func (p *planner) hastenSpares() bool {
+// hastenWarm cuts short the delay of warm nodes that are of no use to whoever waits, and reports whether it did.
+func (p *planner) hastenWarm() bool {
 	if p.Demand.Paused(events.Down) {
 		return false
 	}
-	spares := p.Fleet.Where(func(n *fleet.Node) bool {
-		return n.Phase == fleet.Spare && !n.Protected() && n.Removal.NextTry.IsZero()
+	warm := p.Fleet.Where(func(n *fleet.Node) bool {
+		return n.Phase == fleet.Warm && !n.Protected() && n.Removal.NextTry.IsZero()
 	})
-	for _, node := range spares {
+	for _, node := range warm {
 		p.Fleet.Hasten(node)
 		p.Again()
 	}
-	return len(spares) > 0
+	return len(warm) > 0
 }

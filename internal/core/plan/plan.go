@@ -41,8 +41,8 @@ func Calls(b *books.Books) []Call {
 		p.advanceRoll()
 		p.shedSurplus()
 		p.withdraw()
-		spare := b.Fleet.Count(fleet.In(fleet.Spare))
-		if p.remove(); b.Fleet.Count(fleet.In(fleet.Spare)) > spare {
+		warm := b.Fleet.Count(fleet.In(fleet.Warm))
+		if p.remove(); b.Fleet.Count(fleet.In(fleet.Warm)) > warm {
 			// A removal that was called off has freed a node, which is given out before any is made.
 			b.Again()
 		} else {

@@ -79,7 +79,7 @@ func (p *planner) allowedToGo(due []*fleet.Node, inSteps int) []*fleet.Node {
 func (p *planner) spareProtected() {
 	sent := p.Steps.Removals()
 	for _, node := range p.Fleet.Where(func(n *fleet.Node) bool {
-		return n.MustStay() && !n.Going() && (n.Leaving() || (n.Phase == fleet.Spare && n.Awaited()))
+		return n.MustStay() && !n.Going() && (n.Leaving() || (n.Phase == fleet.Warm && n.Awaited()))
 	}) {
 		if sent[node.ID] == nil && !node.Removal.NextTry.After(p.Now) {
 			setback.PassOver(p.Books, node, node.WhyProtected())

@@ -22,7 +22,7 @@ func (p *planner) advanceRoll() {
 	}
 	// The roll waits for these, so their scaleDownDelay is cut short.
 	for _, node := range p.lingering() {
-		if node.Phase == fleet.Spare && node.Removal.NextTry.IsZero() && node.Epoch < p.Fleet.Epoch().Number {
+		if node.Phase == fleet.Warm && node.Removal.NextTry.IsZero() && node.Epoch < p.Fleet.Epoch().Number {
 			p.Fleet.Hasten(node)
 		}
 	}
@@ -62,7 +62,7 @@ func (p *planner) seeOff(node *fleet.Node, roll books.Roll) {
 func (p *planner) lingering() []*fleet.Node {
 	roll := p.Roll()
 	return p.Fleet.Where(func(n *fleet.Node) bool {
-		due := n.Leaving() || (n.Phase == fleet.Spare && (n.Epoch < p.Fleet.Epoch().Number || roll.Outdated(n) || turn.Reached(p.ColdAt(n), p.Now)))
+		due := n.Leaving() || (n.Phase == fleet.Warm && (n.Epoch < p.Fleet.Epoch().Number || roll.Outdated(n) || turn.Reached(p.ColdAt(n), p.Now)))
 		return due && !n.Reason.Rolled() && n.Holder == demand.TheBase && !n.Reason.Dud() && !n.Protected()
 	})
 }

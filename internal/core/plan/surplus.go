@@ -11,7 +11,7 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// shedSurplus gives up what is on its way and no longer needed, and sets going the spare nodes whose time is up.
+// shedSurplus gives up what is on its way and no longer needed, and sets going the warm nodes whose time is up.
 func (p *planner) shedSurplus() {
 	if p.Demand.Paused(events.Down) {
 		return
@@ -27,7 +27,7 @@ func (p *planner) shedSurplus() {
 			p.shed(node)
 		}
 	}
-	p.coolSpares()
+	p.coolWarm()
 }
 
 // writeOff stops counting on nodes that a counting cloud has yet to deliver, the newest first.
@@ -55,10 +55,10 @@ func (p *planner) shed(node *fleet.Node) {
 	p.Fleet.Dismiss(node, why, open.Serial)
 }
 
-// coolSpares ends scaleDownDelay: when it has run, for outdated nodes, and for those that keep a lane from growing.
-func (p *planner) coolSpares() {
-	spares := p.Fleet.Where(func(n *fleet.Node) bool { return n.Phase == fleet.Spare && !n.Protected() })
-	if len(spares) == 0 {
+// coolWarm ends scaleDownDelay: when it has run, for outdated nodes, and for those that keep a lane from growing.
+func (p *planner) coolWarm() {
+	warm := p.Fleet.Where(func(n *fleet.Node) bool { return n.Phase == fleet.Warm && !n.Protected() })
+	if len(warm) == 0 {
 		return
 	}
 	lacking, roll := 0, p.Roll()
@@ -66,7 +66,7 @@ func (p *planner) coolSpares() {
 		lacking += lane.Lacking
 	}
 	inTheWay := min(lacking-p.Room()-p.Fleet.Count((*fleet.Node).Leaving), lacking)
-	for i, node := range fleet.InVictimOrder(spares) {
+	for i, node := range fleet.InVictimOrder(warm) {
 		if (i < inTheWay || roll.Outdated(node) || !p.ColdAt(node).After(p.Horizon)) && p.Come(node.Removal.NextTry) && p.Lists.Fresh() {
 			p.Fleet.Hasten(node)
 		}

@@ -26,7 +26,7 @@ func Abort(b *books.Books, open *answers.Open, cause *turn.Cause) {
 	for _, node := range b.Fleet.Where(func(n *fleet.Node) bool { return n.For == open.Serial && n.Phase != fleet.Booting }) {
 		step := removals[node.ID]
 		tooLate := node.Going() || (node.Leaving() && node.Vanished()) || (step != nil && (b.Steps.Flying(step) || step.Doubt))
-		neverWanted := node.Reason.Dud() || open.Direction == events.Up || (node.Phase == fleet.Spare && !node.Reason.Lowered())
+		neverWanted := node.Reason.Dud() || open.Direction == events.Up || (node.Phase == fleet.Warm && !node.Reason.Lowered())
 		switch {
 		case len(node.Watchers) > 0:
 			b.Fleet.PassOn(node)

@@ -46,7 +46,7 @@ func GrowthFailed(b *books.Books, try Try, failure *turn.Failure) {
 
 	var retried []*answers.Open
 	spent := func(failures int) bool { return failure.Fatal() || failures >= b.Settings.Retry.Attempts }
-	spare := b.EachUncovered(try.Lane, try.Step, func(open *answers.Open, missing int) {
+	left := b.EachUncovered(try.Lane, try.Step, func(open *answers.Open, missing int) {
 		if open.Serial > try.UpTo {
 			return
 		}
@@ -57,7 +57,7 @@ func GrowthFailed(b *books.Books, try Try, failure *turn.Failure) {
 		}
 	})
 	if try.Lane == books.SharedLane && spent(b.Steps.Growth.Failures) {
-		dropped := min(b.Demand.Orphaned, max(b.Unawaited(demand.TheBase)-spare, 0))
+		dropped := min(b.Demand.Orphaned, max(b.Unawaited(demand.TheBase)-left, 0))
 		b.Demand.Orphaned -= dropped
 		b.Forfeit(demand.TheBase, dropped, b.Answers.Serial)
 	}

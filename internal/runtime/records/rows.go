@@ -88,7 +88,7 @@ func restOf(b *books.Books) privateRow {
 
 // uses has the released word for each phase. A held node's is its holder.
 var uses = map[fleet.Phase]string{
-	fleet.Booting: "incoming", fleet.Held: "base", fleet.Spare: "warm", fleet.Draining: "leaving", fleet.Removing: "leaving",
+	fleet.Booting: "incoming", fleet.Held: "base", fleet.Warm: "warm", fleet.Draining: "leaving", fleet.Removing: "leaving",
 	fleet.Foreign: "stranger", fleet.Successor: "stranger", fleet.Recovered: "stranger",
 }
 
