@@ -40,6 +40,10 @@ type Summary struct {
 	Ready  int `json:"ready"`
 	Epoch  int `json:"epoch"`
 
+	SingleUse bool                `json:"singleUse,omitempty"`
+	Spares    events.SpareStatus  `json:"spares,omitzero"`
+	Health    events.HealthStatus `json:"health,omitzero"`
+
 	Epochs    []events.EpochStatus   `json:"epochs,omitempty"`
 	SoldOut   []events.SoldOutStatus `json:"soldOut,omitempty"`
 	LastError *events.ErrorStatus    `json:"lastError,omitempty"`

@@ -14,7 +14,7 @@ import (
 )
 
 // Described are the tables that [Group.Status] needs.
-var Described = []TableName{Nodes, Claims, Requests, Pauses}
+var Described = []TableName{Nodes, Claims, Requests, Pauses, Settings}
 
 // Group is a document with the rows of the tables that were asked for. It is never changed.
 type Group struct {
@@ -88,7 +88,7 @@ func (g *Group) Status(served bool, now time.Time) events.Status {
 		Min: g.Min, Max: g.Max, Base: g.Base, Target: g.Target, Size: g.Size, Ready: g.Ready, Epoch: g.Epoch,
 		Epochs: append([]events.EpochStatus{}, g.Epochs...), Nodes: make([]events.NodeStatus, len(g.Nodes)),
 		Claims: make([]events.ClaimStatus, len(g.Claims)), Open: g.waiting(served), Pauses: g.pausesInForce(),
-		LastError: g.LastError, Sequence: g.Cursor.Sequence,
+		LastError: g.LastError, Sequence: g.Cursor.Sequence, SingleUse: g.SingleUse, Spares: g.Spares, Health: g.Health,
 		// A document is not written again just because one of its times has passed.
 		SoldOut: slices.DeleteFunc(append([]events.SoldOutStatus{}, g.SoldOut...), func(s events.SoldOutStatus) bool { return !s.Until.After(now) }),
 	}
@@ -105,6 +105,7 @@ func (g *Group) Status(served bool, now time.Time) events.Status {
 		status.Claims[i] = events.ClaimStatus{
 			Name: claim.Name, Source: claim.Source, Count: claim.Count, Granted: claim.Granted, ExpiresAt: claim.ExpiresAt,
 			Reason: claim.Reason, Nodes: append([]string{}, held[claim.ID]...),
+			Labels: claim.Labels, Partial: claim.Partial, Priority: g.Rules.Priorities[claim.Source],
 		}
 	}
 	return status

@@ -31,6 +31,9 @@ type Claim struct {
 	ExpiresAt time.Time `json:"expiresAt"`
 	Reason    string    `json:"reason,omitempty"`
 	Scheduled bool      `json:"scheduled,omitempty"`
+
+	Labels  map[string]string `json:"labels,omitempty"`
+	Partial bool              `json:"partial,omitempty"`
 }
 
 // Stage is how far a request has come.
@@ -73,6 +76,10 @@ type RemovedNode struct {
 type Rules struct {
 	// Sources has the actions that each source may send, or null for all. If it is empty, anybody may send anything.
 	Sources map[string][]events.Action `json:"sources,omitempty"`
+	// Admins may send anything, and see everything.
+	Admins []string `json:"admins,omitempty"`
+	// Priorities has the sources whose priority is not 0.
+	Priorities map[string]int `json:"priorities,omitempty"`
 	// MaxOpen is how many requests may wait on the provider.
 	MaxOpen int `json:"maxOpen"`
 	// Template describes a new node of the group's own spec.

@@ -48,6 +48,7 @@ const (
 	MaxRequestBytes = 64 << 10
 	MaxNameBytes    = 128  // of an id, a source or a claim's name
 	MaxNamedNodes   = 1000 // in Request.Nodes
+	MaxLabels       = 16   // in Request.Labels
 )
 
 // Request asks for one change to a group. Zero values are left out on the wire, except the size or count
@@ -65,6 +66,11 @@ type Request struct {
 	Until     time.Time     // claim
 	Request   string        // cancel: the id of an open request of the same source
 	Direction Direction     // pause, resume
+
+	Labels  map[string]string // claim: shown in status. A renewal without any keeps those that it has
+	Partial bool              // claim: granted room as that appears, and completed when full
+	Owner   string            // claim, release, cancel, unprotect: the source that an admin acts for
+	Force   bool              // set, remove, replace: pass the group's maxRemoval
 
 	Reason   string
 	Timeout  time.Duration

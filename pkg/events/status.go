@@ -34,6 +34,11 @@ type Status struct {
 	Ready int `json:"ready"`
 	Epoch int `json:"epoch"`
 
+	// SingleUse is set if a node that a claim has held is deleted when it is freed.
+	SingleUse bool         `json:"singleUse,omitempty"`
+	Spares    SpareStatus  `json:"spares,omitzero"`
+	Health    HealthStatus `json:"health,omitzero"`
+
 	Epochs  []EpochStatus   `json:"epochs"`
 	Nodes   []NodeStatus    `json:"nodes"`
 	Claims  []ClaimStatus   `json:"claims"`
@@ -45,6 +50,30 @@ type Status struct {
 	NextTry   time.Time    `json:"nextTry,omitzero"`
 	// Sequence is that of the last request read from the stream.
 	Sequence uint64 `json:"sequence"`
+}
+
+// SpareStatus counts the nodes that a group keeps ready for the next claim.
+type SpareStatus struct {
+	// Wanted is what the settings or a schedule ask for, as far as max leaves room.
+	Wanted int `json:"wanted"`
+	Ready  int `json:"ready"`
+}
+
+// HealthStatus is what is wrong with a group's nodes, and what keeps scaler from mending it.
+type HealthStatus struct {
+	// Unhealthy counts the nodes that are to be replaced, and Silent those of them that have stopped checking in.
+	Unhealthy int `json:"unhealthy,omitempty"`
+	Silent    int `json:"silent,omitempty"`
+	// Braked is set while more are unhealthy than maxUnhealthy allows, so that none is replaced.
+	Braked bool `json:"braked,omitempty"`
+	// NoGateway is set while check-ins are overdue and no gateway passes any on. Silence does not count then.
+	NoGateway bool `json:"noGateway,omitempty"`
+	// Aged counts the nodes that are older than maxAge and not yet on their way out.
+	Aged int `json:"aged,omitempty"`
+	// FailedBoots counts the tries in a row whose nodes never became ready, or were unhealthy at once. Once those are
+	// many, NextBoot is set: nodes that no request waits for are made only from then on, and one at a time.
+	FailedBoots int       `json:"failedBoots,omitempty"`
+	NextBoot    time.Time `json:"nextBoot,omitzero"`
 }
 
 // EpochStatus is one generation of a group's machines.
@@ -63,13 +92,18 @@ type NodeStatus struct {
 	// State is pending, ready, stopped, failed, missing, draining or removing.
 	State string `json:"state"`
 	Epoch int    `json:"epoch"`
-	// Use is base, claim, incoming, warm, leaving, or stranger for a node from outside that is not adopted yet.
+	// Use is base, claim, incoming, spare, warm, leaving, or stranger for a node from outside that is not adopted yet.
 	Use       string `json:"use"`
 	Claim     string `json:"claim,omitempty"`
 	Source    string `json:"source,omitempty"`
 	Protected bool   `json:"protected,omitempty"`
 	// Surplus is set on a node that nobody holds or waits for, and whose removal has failed and is tried again.
 	Surplus bool `json:"surplus,omitempty"`
+	// CheckIn is awaited, heard or silent, for a node that checks in.
+	CheckIn string `json:"checkIn,omitempty"`
+	// Unhealthy is set on a node that is to be replaced for its health, and Aged on one that is older than maxAge.
+	Unhealthy bool `json:"unhealthy,omitempty"`
+	Aged      bool `json:"aged,omitempty"`
 }
 
 // ClaimStatus is one live claim.
@@ -82,6 +116,11 @@ type ClaimStatus struct {
 	Nodes     []string  `json:"nodes"`
 	ExpiresAt time.Time `json:"expiresAt"`
 	Reason    string    `json:"reason,omitempty"`
+
+	Labels  map[string]string `json:"labels,omitempty"`
+	Partial bool              `json:"partial,omitempty"`
+	// Priority is its source's.
+	Priority int `json:"priority,omitempty"`
 }
 
 // RequestStatus is a request that has been read and has no result yet.

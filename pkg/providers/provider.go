@@ -78,6 +78,8 @@ type Node struct {
 	State        State
 	// Step is the key of the step that made the node, where the cloud can tell.
 	Step string
+	// Slot is its place among that step's nodes, from 0. A provider with [Capabilities.OwnUserData] sets it wherever it sets Step.
+	Slot int
 	// Protected is set when the cloud itself guards the node against removal.
 	Protected bool
 	// Err says why a Failed node failed, where the cloud can tell.
@@ -112,7 +114,7 @@ type Bounds struct {
 	Max int `json:"max"`
 }
 
-// GrowStep is one request for new nodes. Its fields never change between sends, except Resend.
+// GrowStep is one request for new nodes. Its fields never change between sends, except Resend and CheckIn.
 type GrowStep struct {
 	// Key is unique to the step: at most 24 lower-case letters, digits and inner hyphens.
 	Key   string
@@ -122,6 +124,16 @@ type GrowStep struct {
 	Total int
 	// Resend is set when an earlier send may have taken effect.
 	Resend bool
+	// CheckIn is set if the group's nodes check in, which needs [Capabilities.OwnUserData].
+	CheckIn *CheckIn
+}
+
+// CheckIn is what a step's machines need to check in.
+type CheckIn struct {
+	URL string
+	// Tokens has one for each slot. They are secrets, for the machine alone. Another worker's send of the step has
+	// others, and a machine may keep whichever it was made with.
+	Tokens []string
 }
 
 // GrowReceipt says what a GrowStep has made so far.

@@ -6,13 +6,14 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
-// Schedule holds Count nodes for Duration from each time that Cron names, as read on a clock in Timezone.
+// Schedule holds Count nodes, or keeps Spares, for Duration from each time that Cron names, as read on a clock in Timezone.
 type Schedule struct {
 	Name     string        `json:"name"`
 	Cron     string        `json:"cron"`
 	Timezone string        `json:"timezone"`
 	Duration time.Duration `json:"duration"`
 	Count    int           `json:"count"`
+	Spares   int           `json:"spares,omitempty"`
 }
 
 // maxOverlaps bounds the search for the last of several windows that overlap. The search goes on when that one ends.

@@ -50,6 +50,41 @@ type Settings struct {
 	Rollout   Rollout           `json:"rollout"`
 	Sources   map[string]Source `json:"sources,omitempty"`
 	Schedules []Schedule        `json:"schedules,omitempty"`
+
+	// SingleUse is reuse: never.
+	SingleUse   bool          `json:"singleUse,omitempty"`
+	Spares      int           `json:"spares,omitempty"`
+	MaxAge      time.Duration `json:"maxAge,omitempty"`
+	BootTimeout time.Duration `json:"bootTimeout,omitempty"`
+	CheckIn     CheckIn       `json:"checkIn,omitzero"`
+	// MaxUnhealthy is set where unhealthy nodes are replaced, and so always with CheckIn.
+	MaxUnhealthy *Share `json:"maxUnhealthy,omitempty"`
+	// MaxRemoval is zero for no limit.
+	MaxRemoval int      `json:"maxRemoval,omitempty"`
+	Admins     []string `json:"admins,omitempty"`
+}
+
+// CheckIn is where nodes call, and how long one may be silent. An empty URL asks for no check-in.
+type CheckIn struct {
+	URL     string        `json:"url"`
+	Timeout time.Duration `json:"timeout"`
+}
+
+// Interval is how often a node is told to call.
+func (c CheckIn) Interval() time.Duration { return c.Timeout / 4 }
+
+// Share is a number of nodes, or a percentage of a group's.
+type Share struct {
+	N       int  `json:"n"`
+	Percent bool `json:"percent,omitempty"`
+}
+
+// Of is the share of so many nodes, rounded down.
+func (s Share) Of(nodes int) int {
+	if s.Percent {
+		return nodes * s.N / 100
+	}
+	return s.N
 }
 
 // Spec is one way to make a group's machines.
@@ -94,6 +129,8 @@ type Rollout struct {
 type Source struct {
 	Max     *int            `json:"max,omitempty"`
 	Actions []events.Action `json:"actions,omitzero"`
+	// Priority orders its claims among those that wait for room: the highest first.
+	Priority int `json:"priority,omitempty"`
 }
 
 // Allows checks a source against the group's list, if it has one.
