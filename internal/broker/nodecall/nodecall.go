@@ -14,7 +14,11 @@ const MaxWait = 5 * time.Second
 // Subject is where a gateway passes on the calls of a group's nodes. Only the worker that has the group answers.
 func Subject(n events.Namespace, group string) string { return string(n) + ".node." + group }
 
-// ProbeSubject is where a worker asks whether any gateway passes calls on. Any reply means yes.
+// ProbeTimeout is how long a worker waits for the reply to a probe.
+const ProbeTimeout = 2 * time.Second
+
+// ProbeSubject is where a worker asks, with a group's name as the body, whether any gateway passes that group's calls on.
+// A gateway passes on a check-in with no proof, and replies only once that is answered.
 func ProbeSubject(n events.Namespace) string { return string(n) + ".gateway" }
 
 // Kind is what a node wants. Each also counts as a check-in.
