@@ -41,6 +41,7 @@ type Summary struct {
 	Epoch  int `json:"epoch"`
 
 	SingleUse bool                `json:"singleUse,omitempty"`
+	ChecksIn  bool                `json:"checksIn,omitempty"`
 	Spares    events.SpareStatus  `json:"spares,omitzero"`
 	Health    events.HealthStatus `json:"health,omitzero"`
 

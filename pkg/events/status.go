@@ -35,9 +35,11 @@ type Status struct {
 	Epoch int `json:"epoch"`
 
 	// SingleUse is set if a node that a claim has held is deleted when it is freed.
-	SingleUse bool         `json:"singleUse,omitempty"`
-	Spares    SpareStatus  `json:"spares,omitzero"`
-	Health    HealthStatus `json:"health,omitzero"`
+	SingleUse bool `json:"singleUse,omitempty"`
+	// ChecksIn is set if new nodes are ready only once they have checked in.
+	ChecksIn bool         `json:"checksIn,omitempty"`
+	Spares   SpareStatus  `json:"spares,omitzero"`
+	Health   HealthStatus `json:"health,omitzero"`
 
 	Epochs  []EpochStatus   `json:"epochs"`
 	Nodes   []NodeStatus    `json:"nodes"`

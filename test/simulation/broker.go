@@ -157,3 +157,5 @@ func (g *Group) purge() {
 		}
 	}
 }
+
+func (k *worker) Probe(context.Context, string) error { return k.err() }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -110,4 +111,9 @@ func (k *worker) unwind() {
 		k.waiting = k.waiting[1:]
 		k.w.step(t)
 	}
+}
+
+func (k *worker) Secret(into []byte) {
+	k.w.secrets++
+	copy(into, fmt.Sprint("seed ", k.w.secrets))
 }

@@ -32,8 +32,8 @@ type World struct {
 	groups  []*Group
 	workers []*worker
 	// joins counts the sessions of all workers.
-	joins  int
-	stream []*message
+	joins, secrets int
+	stream         []*message
 	// rosterLags and feedLags are the times that news of a worker, and a request, may take to reach a worker.
 	rosterLags, feedLags []time.Duration
 	// With eager set every save is encoded, and with thorough read back too. PartSize is the most that a message holds.

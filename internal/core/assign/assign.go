@@ -15,7 +15,7 @@ import (
 )
 
 // Nodes gives out the ready nodes that nobody holds: to the oldest open request first, then to the claims and the base,
-// and last as successors in a roll.
+// then as successors in a roll. What is left may become spares.
 func Nodes(b *books.Books) {
 	if !b.Seen {
 		return
@@ -33,6 +33,7 @@ func Nodes(b *books.Books) {
 		pool = fill(b, pool)
 		succeed(b, each.Filter(b.Retirees(), func(n *fleet.Node) bool { return b.Demand.PinnedSpec(b.Demand.Claim(n.Holder)) == nil }), pool)
 	}
+	keepSpares(b, pool)
 	closeLanes(b)
 }
 
@@ -40,25 +41,27 @@ func Nodes(b *books.Books) {
 func reclaim(b *books.Books) {
 	roll := b.Roll()
 	draining := b.Fleet.Where(func(n *fleet.Node) bool {
-		return n.AwaitsConsent() && n.Ready() && n.Phase == fleet.Draining && !n.Reason.Named() && !n.Reason.Rolled() && !roll.Outdated(n)
+		return n.AwaitsConsent() && n.Ready() && n.Phase == fleet.Draining && !n.Reason.Named() && !n.Reason.Rolled() &&
+			!roll.Outdated(n) && !b.Fleet.Spent(n)
 	})
 	if len(draining) == 0 {
 		return
 	}
-	lacking := b.Lacking(books.SharedLane) - b.Surge() - b.Fleet.Count(fleet.In(fleet.Warm))
+	lacking := b.Lacking(books.SharedLane) - b.Surge() - b.SparesLacking() - b.Fleet.Count(b.Usable)
 	for _, node := range draining[:min(max(lacking-max(b.Room(), 0), 0), len(draining))] {
 		b.Fleet.Reclaim(node)
 	}
 }
 
-// available lists the nodes that anybody may have, best first: new ones, then warm ones that no request waits to see
-// gone. It also lists those that lanes have reserved.
+// available lists the nodes that anybody may have, best first: new ones, then spares and warm ones that no request
+// waits to see gone. It also lists those that lanes have reserved.
 func available(b *books.Books) (pool []*fleet.Node, reserved map[uint64][]*fleet.Node) {
 	roll, reserved := b.Roll(), map[uint64][]*fleet.Node{}
 	for _, node := range b.Fleet.Astir() {
 		switch {
 		case !node.Ready():
-		case node.BootingIn(books.SharedLane), node.Phase == fleet.Recovered, node.Phase == fleet.Warm && !roll.Outdated(node):
+		case node.BootingIn(books.SharedLane), node.Phase == fleet.Recovered, b.Usable(node) && !roll.Outdated(node),
+			node.Phase == fleet.Spare && !roll.Rolls(node):
 			pool = append(pool, node)
 		case node.Phase == fleet.Booting:
 			reserved[node.For] = append(reserved[node.For], node)
@@ -66,7 +69,8 @@ func available(b *books.Books) (pool []*fleet.Node, reserved map[uint64][]*fleet
 	}
 	slices.SortStableFunc(pool, func(a, b *fleet.Node) int {
 		return cmp.Or(
-			each.FalseFirst(a.Phase == fleet.Warm, b.Phase == fleet.Warm), each.FalseFirst(a.For != 0, b.For != 0),
+			each.FalseFirst(a.Phase == fleet.Warm || a.Phase == fleet.Spare, b.Phase == fleet.Warm || b.Phase == fleet.Spare),
+			each.FalseFirst(a.For != 0, b.For != 0), each.FalseFirst(a.Aged, b.Aged),
 			cmp.Compare(b.Epoch, a.Epoch), a.Refused.Compare(b.Refused),
 		)
 	})
@@ -128,7 +132,7 @@ func succeed(b *books.Books, retirees, pool []*fleet.Node) {
 		switch {
 		case len(retirees) == 0:
 			return
-		case node.Epoch == b.Fleet.Epoch().Number:
+		case node.Epoch == b.Fleet.Epoch().Number && !node.Aged:
 			open := b.Retire(retirees[0])
 			if open != nil {
 				open.Added, open.Failures = append(open.Added, node.ID), 0

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scaler/scaler/internal/base/nodetoken"
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/bookings"
 	"github.com/scaler/scaler/internal/core/demand"
@@ -41,6 +42,8 @@ type Books struct {
 	// Schedules are those that the claims were last brought into line with, and NextSchedule is when to do so again.
 	Schedules    *[]settings.Schedule
 	NextSchedule time.Time
+	// RollCall is the worker's latest.
+	RollCall fleet.RollCall
 	// Arrived and Departed are the nodes that events have yet to report, by the request that they were for.
 	Arrived, Departed map[uint64][]*fleet.Node
 }
@@ -54,6 +57,9 @@ type Standing struct {
 	Held bool `json:"held,omitempty"`
 	// Seen is set once a list has given the base its first value.
 	Seen bool `json:"seen,omitempty"`
+	// Braked is set while too many nodes are unhealthy for any to be replaced, and NoGateway while no check-in gets through.
+	Braked    bool `json:"braked,omitempty"`
+	NoGateway bool `json:"noGateway,omitempty"`
 	// Left has the nodes that were not the base's when the group was moved away from them.
 	Left []Left `json:"left,omitempty"`
 }
@@ -77,6 +83,8 @@ type Setup struct {
 	Counted, Templated bool
 	// Started is when this worker began to take work.
 	Started time.Time
+	// Seed is what this worker makes nodes' tokens from.
+	Seed *nodetoken.Seed
 }
 
 // New is the books of a group that has none.
@@ -110,7 +118,7 @@ func (b *Books) Leave(cause *turn.Cause) (left []*fleet.Node) {
 	b.Steps.Clear()
 	b.Bookings.Clear()
 	b.Seen, b.Since, b.Cloud, b.LastError, b.Lists = false, b.Now, turn.Cloud{}, nil, lists.New(b.Turn)
-	b.Ahead, b.Promised, b.Templated, b.Schedules = 0, 0, false, nil
+	b.Ahead, b.Promised, b.Templated, b.Schedules, b.Braked, b.NoGateway = 0, 0, false, nil, false, false
 	return left
 }
 
@@ -123,7 +131,8 @@ func (b *Books) Engaged() bool {
 // State sums the group up.
 func (b *Books) State() events.GroupState {
 	switch {
-	case b.Held || !b.Lists.Retry.IsZero() || (b.Steps.Growth.Failures > 0 && len(b.Fleet.Epochs) < 2),
+	case b.Braked, b.NoGateway, !b.Steps.Boots.NextTry.IsZero(),
+		b.Held || !b.Lists.Retry.IsZero() || (b.Steps.Growth.Failures > 0 && len(b.Fleet.Epochs) < 2),
 		slices.ContainsFunc(b.Demand.Pinned(), func(c *demand.Claim) bool { return c.Pin.Tries.Failures > 0 }):
 		return events.StateFailing
 	case !b.Seen:
@@ -138,7 +147,7 @@ func (b *Books) State() events.GroupState {
 
 // Scaling reports whether nodes of an epoch are coming or going.
 func (b *Books) Scaling(epoch *fleet.Epoch) bool {
-	if epoch == b.Fleet.Epoch() && (len(b.Steps.All) > 0 || b.Short() > 0) {
+	if epoch == b.Fleet.Epoch() && (len(b.Steps.All) > 0 || b.Short() > 0 || b.SparesLacking() > 0) {
 		return true
 	}
 	return b.Fleet.Any(func(n *fleet.Node) bool {

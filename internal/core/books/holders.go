@@ -13,19 +13,19 @@ func (b *Books) Grant() {
 	if !b.Seen {
 		return
 	}
-	whole := b.Demand.Grant()
-	if len(whole) == 0 {
+	granted := b.Demand.Grant()
+	if len(granted) == 0 {
 		return
 	}
-	grants := make(map[demand.Holder]*demand.Grant, len(whole))
-	for i := range whole {
-		grants[whole[i].Holder] = &whole[i]
+	grants := make(map[demand.Holder]*demand.Grant, len(granted))
+	for i := range granted {
+		grants[granted[i].Holder] = &granted[i]
 	}
 	for _, open := range b.Answers.Open {
 		if grant := grants[open.Holder]; grant != nil && open.Queued {
 			more := max(min(open.Count, grant.To)-grant.From, 0)
 			open.Want, open.Asked, grant.From = open.Want+more, open.Asked+more, grant.From+more
-			open.Queued, open.TargetAfter = false, grant.Target
+			open.Queued, open.TargetAfter = open.Count > grant.To, grant.Target
 		}
 	}
 }

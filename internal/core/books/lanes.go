@@ -41,7 +41,7 @@ func (b *Books) Need(lane uint64) int {
 			need -= open.Want
 		}
 	}
-	return max(need, 0)
+	return max(need, 0) + b.SparesLacking()
 }
 
 // Supply is how many nodes are on their way in a lane, leaving out those that one step still owes.

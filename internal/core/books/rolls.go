@@ -33,19 +33,23 @@ func (b *Books) Roll() (roll Roll) {
 }
 
 // Outdated reports whether a node is to be replaced. One that scaler did not make is so only when asked.
-func (r Roll) Outdated(node *fleet.Node) bool {
+func (r Roll) Outdated(node *fleet.Node) bool { return node.Aged || r.Rolls(node) }
+
+// Rolls is Outdated for any cause but age.
+func (r Roll) Rolls(node *fleet.Node) bool {
 	return len(node.Retire) > 0 || node.Epoch < r.Asked || (node.Epoch < r.Auto && node.Spec != "")
 }
 
 // Retirees lists the held nodes that wait for a successor, oldest epoch first. Unless it is named, a node that is
 // protected or that a claim holds is left to finish its work.
 func (b *Books) Retirees() []*fleet.Node {
-	nodes := b.Fleet.Where(func(n *fleet.Node) bool { return n.Phase == fleet.Held && len(n.Retire) > 0 })
-	if roll := b.Roll(); roll != (Roll{}) {
-		nodes = append(nodes, each.Filter(b.Fleet.HeldBy(demand.TheBase), func(n *fleet.Node) bool {
-			return len(n.Retire) == 0 && !n.Protected() && roll.Outdated(n)
-		})...)
+	roll, among := b.Roll(), b.Fleet.Astir()
+	if roll != (Roll{}) {
+		among = b.Fleet.All()
 	}
+	nodes := each.Filter(among, func(n *fleet.Node) bool {
+		return n.Phase == fleet.Held && (len(n.Retire) > 0 || (n.Holder == demand.TheBase && !n.Protected() && roll.Outdated(n)))
+	})
 	slices.SortFunc(nodes, func(a, b *fleet.Node) int {
 		return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), each.FalseFirst(a.Ready(), b.Ready()), a.Refused.Compare(b.Refused), cmp.Compare(a.Rank(), b.Rank()))
 	})
@@ -74,6 +78,8 @@ func (b *Books) Retire(node *fleet.Node) *answers.Open {
 	open, namers, why := b.RollFor(node), node.Retire, fleet.Rolled
 	if len(namers) > 0 {
 		why = fleet.Replaced
+	} else if !b.Roll().Rolls(node) {
+		why = fleet.TooOld
 	}
 	if open == nil {
 		b.Fleet.Dismiss(node, why, 0)

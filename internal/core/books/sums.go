@@ -60,8 +60,18 @@ func (b *Books) CloudCount() int {
 	return len(b.Fleet.All()) - b.Fleet.Count((*fleet.Node).Going) + b.Steps.Outstanding()
 }
 
-// ColdAt is when a warm node's scaleDownDelay ends.
-func (b *Books) ColdAt(node *fleet.Node) time.Time { return node.Since.Add(b.Settings.ScaleDownDelay) }
+// ColdAt is when a warm node's scaleDownDelay ends. One that is spent has none.
+func (b *Books) ColdAt(node *fleet.Node) time.Time {
+	if b.Fleet.Spent(node) {
+		return node.Since
+	}
+	return node.Since.Add(b.Settings.ScaleDownDelay)
+}
+
+// Usable reports whether a node is warm, and could be given out again.
+func (b *Books) Usable(node *fleet.Node) bool {
+	return node.Phase == fleet.Warm && !b.Fleet.Spent(node)
+}
 
 // AwaitsVerdict reports whether a node must stay in the record, gone or not, until it is known whether a counting
 // cloud replaces it.

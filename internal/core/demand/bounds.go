@@ -41,14 +41,14 @@ func (d *Demand) BaseFor(request events.Request) (int, *turn.Cause) {
 }
 
 // CountFor is the size that a claim asks for, if its source's quota and the group's limits allow it. A claim that does
-// not grow is always allowed.
-func (d *Demand) CountFor(source string, request events.Request) (int, *turn.Cause) {
+// not grow is always allowed. The quota is the sender's, which for an admin is none.
+func (d *Demand) CountFor(source string, quota *int, request events.Request) (int, *turn.Cause) {
 	size, had, share := request.Count, 0, 0
 	claim := d.Named(source, request.Name)
 	if claim != nil {
 		had, share = claim.Count, claim.share()
 	}
-	if quota := d.t.Settings.Sources[source].Max; quota != nil && size > share {
+	if quota != nil && size > share {
 		if left := d.quotaLeft(source) + share; size > left && !request.Clamp {
 			return 0, turn.Because(events.Limit, "source %q may claim %s, and has %d left", source, turn.Nodes(*quota), max(left, 0))
 		}
@@ -72,7 +72,7 @@ func (c *Claim) share() int {
 }
 
 func (d *Demand) quotaLeft(source string) int {
-	if quota := d.t.Settings.Sources[source].Max; quota != nil {
+	if quota := d.t.Settings.Quota(source); quota != nil {
 		return *quota - d.claimed[source]
 	}
 	return math.MaxInt

@@ -17,17 +17,25 @@ type Claim struct {
 	Name   string `json:"name"`
 	Count  int    `json:"count"`
 	// Granted is the part of Count that is in the target.
-	Granted   int       `json:"granted"`
-	ExpiresAt time.Time `json:"expiresAt"`
-	Reason    string    `json:"reason,omitempty"`
+	Granted int `json:"granted"`
+	Terms
 	// Place is its place in the queue for room under max, while Granted is less than Count.
-	Place uint64 `json:"waiting,omitempty"`
-	// Clamp is set if it takes whatever room the others leave, rather than wait for all of Count.
-	Clamp     bool `json:"clamp,omitempty"`
-	Scheduled bool `json:"scheduled,omitempty"`
-	Pin       Pin  `json:"pin,omitzero"`
+	Place     uint64 `json:"waiting,omitempty"`
+	Scheduled bool   `json:"scheduled,omitempty"`
+	Pin       Pin    `json:"pin,omitzero"`
 	// Listed is when a result last listed its nodes. Its source may have given work to any that it held by then.
 	Listed time.Time `json:"listed,omitzero"`
+}
+
+// Terms are what a renewal sets, besides the size.
+type Terms struct {
+	ExpiresAt time.Time         `json:"expiresAt"`
+	Reason    string            `json:"reason,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	// Rather than wait for all of its count, one with Clamp takes the room that the others leave, and one that is
+	// Partial what there is when its turn comes.
+	Clamp   bool `json:"clamp,omitempty"`
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Pin ties an atomic claim to the spec of its nodes. What it lacks later, and the successors of its nodes, grow in a
@@ -93,8 +101,8 @@ func (d *Demand) Drop(claim *Claim) {
 }
 
 // Renew sets all of a claim but its size.
-func (d *Demand) Renew(claim *Claim, expiresAt time.Time, reason string, clamp bool) {
-	d.edit(claim, func() { claim.ExpiresAt, claim.Reason, claim.Clamp = expiresAt, reason, clamp })
+func (d *Demand) Renew(claim *Claim, terms Terms) {
+	d.edit(claim, func() { claim.Terms = terms })
 }
 
 // Resize changes what a claim asks for. It shrinks at once. To grow, it queues for Grant at a place, unless it has one.

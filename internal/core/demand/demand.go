@@ -19,8 +19,10 @@ type Demand struct {
 	Base int `json:"base"`
 	// Orphaned is the part of the base's shortage that superseded requests left behind. Unlike
 	// the shortage under min, it is given up when growth fails.
-	Orphaned int      `json:"orphaned,omitempty"`
-	Pauses   []*Pause `json:"-"`
+	Orphaned int `json:"orphaned,omitempty"`
+	// Spares is the most that an open window of a schedule asks for.
+	Spares int      `json:"spares,omitempty"`
+	Pauses []*Pause `json:"-"`
 	// Changes has the claims that are still to be saved.
 	Changes each.Changes[Claim] `json:"-"`
 
@@ -43,7 +45,7 @@ func New(t *turn.Turn) *Demand {
 // Clone is a copy in another turn.
 func (d *Demand) Clone(t *turn.Turn) *Demand {
 	c := New(t)
-	c.Base, c.Orphaned, c.Pauses = d.Base, d.Orphaned, slices.Clone(d.Pauses)
+	c.Base, c.Orphaned, c.Spares, c.Pauses = d.Base, d.Orphaned, d.Spares, slices.Clone(d.Pauses)
 	c.Load(each.Clone(d.claims))
 	return c
 }

@@ -14,7 +14,7 @@ import (
 
 func claim(d *Demand, serial uint64, count int, clamp bool) *Claim {
 	c := d.Add(&Claim{Serial: serial, Source: "ci", Name: fmt.Sprint("job", serial)})
-	d.Renew(c, d.t.Now.Add(time.Duration(serial)*time.Hour), "", clamp)
+	d.Renew(c, Terms{ExpiresAt: d.t.Now.Add(time.Duration(serial) * time.Hour), Clamp: clamp})
 	d.Resize(c, count, serial)
 	d.Grant()
 	return c
@@ -43,7 +43,7 @@ func TestAQuotaCountsASourcesOtherClaims(t *testing.T) {
 		request events.Request
 		want    int
 	}{{events.Request{Name: "job1", Count: 5}, 5}, {events.Request{Name: "new", Count: 3}, 0}, {events.Request{Name: "new", Count: 3, Clamp: true}, 3}} {
-		if got, cause := d.CountFor("ci", c.request); got != c.want || (cause != nil) != (c.want == 0) {
+		if got, cause := d.CountFor("ci", d.t.Settings.Quota("ci"), c.request); got != c.want || (cause != nil) != (c.want == 0) {
 			t.Errorf("%+v gets %d (%v), want %d", c.request, got, cause, c.want)
 		}
 	}
@@ -56,7 +56,7 @@ func TestAClampedClaimGrowsIntoItsSourcesQuota(t *testing.T) {
 	if second.Granted != 2 {
 		t.Errorf("beside 3 of 5, it gets %d", second.Granted)
 	}
-	if _, cause := d.CountFor("ci", events.Request{Name: "job2", Count: 4}); cause == nil {
+	if _, cause := d.CountFor("ci", d.t.Settings.Quota("ci"), events.Request{Name: "job2", Count: 4}); cause == nil {
 		t.Error("without clamp it may have the rest")
 	}
 	d.Drop(first)
@@ -72,7 +72,7 @@ func TestTheNextEndFollowsEveryChange(t *testing.T) {
 		if some := d.Claims()[random.IntN(len(d.Claims()))]; serial%3 == 0 {
 			d.Drop(some)
 		} else {
-			d.Renew(some, d.t.Now.Add(time.Duration(random.IntN(1000))*time.Hour), "", false)
+			d.Renew(some, Terms{ExpiresAt: d.t.Now.Add(time.Duration(random.IntN(1000)) * time.Hour)})
 		}
 		first := slices.MinFunc(d.Claims(), func(a, b *Claim) int { return a.ExpiresAt.Compare(b.ExpiresAt) })
 		if got := d.NextEnd(); !got.Equal(first.ExpiresAt) {

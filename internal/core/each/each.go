@@ -93,6 +93,9 @@ func (c *Changes[T]) Note(item *T, kept bool) {
 	c.kept[item] = kept
 }
 
+// Items lists what has changed, kept or not. The slice outlasts Drain.
+func (c *Changes[T]) Items() []*T { return c.order }
+
 // Drain visits the changes in the order that they began, and forgets them.
 func (c *Changes[T]) Drain(visit func(item *T, kept bool)) {
 	for _, item := range c.order {

@@ -25,7 +25,13 @@ func (n *Node) AwaitsConsent() bool { return !n.Drain.Since.IsZero() && !n.Drain
 // cluster, which may have given it pods between two lists.
 func (f *Fleet) NeedsConsent(n *Node) bool {
 	via := f.t.Settings.Drain.Via
-	return via != "" && (!n.NeverReady || via == settings.Kubernetes) && !n.Drain.Done && !n.Going()
+	return via != "" && (!n.NeverReady || via == settings.Kubernetes) && !n.Drain.Done && !n.Going() && n.Reason != Done
+}
+
+// Waive lets a node go that is being asked about, with no answer.
+func (f *Fleet) Waive(n *Node) {
+	n.Drain.Done = !n.Drain.Since.IsZero()
+	f.touch(n)
 }
 
 // SeekConsent asks about a draining node, and says why it stays once drain.timeout has passed.

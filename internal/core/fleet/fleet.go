@@ -27,7 +27,8 @@ type Fleet struct {
 	// These are in order of rank. Astir may have nodes that have come to rest in this decision.
 	all, astir []*Node
 	byHolder   map[demand.Holder][]*Node
-	held       int
+	held, aged int
+	ages       ages
 	kinds      map[Kind]int
 	// ranks and lists count the nodes and the lists that there have been.
 	ranks, lists uint64
@@ -62,6 +63,7 @@ func (f *Fleet) Load(nodes []*Node) {
 		f.ranks++
 		n.rank, f.byID[n.ID], f.all = f.ranks, n, append(f.all, n)
 		f.tally(n, 1)
+		f.ages.include(n)
 		if n.Phase == Held {
 			f.indexHeld(n, true)
 		}
@@ -136,9 +138,12 @@ func (f *Fleet) Serving() int {
 // Kinds counts the nodes of each kind. The map is the Fleet's own.
 func (f *Fleet) Kinds() map[Kind]int { return f.kinds }
 
-// Victims lists the base's nodes that may go, in the order that they would.
-func (f *Fleet) Victims() []*Node {
-	return InVictimOrder(each.Filter(f.HeldBy(demand.TheBase), func(n *Node) bool { return !n.Protected() }))
+// Spent reports whether a node may serve nobody but whoever holds it, or last did.
+func (f *Fleet) Spent(n *Node) bool { return n.Used && f.t.Settings.SingleUse }
+
+// Victims lists a holder's nodes that may go, in the order that they would.
+func (f *Fleet) Victims(holder demand.Holder) []*Node {
+	return InVictimOrder(each.Filter(f.HeldBy(holder), func(n *Node) bool { return !n.Protected() }))
 }
 
 // Label says what a node was made from.
@@ -168,6 +173,9 @@ func (f *Fleet) indexHeld(n *Node, held bool) {
 }
 
 func (f *Fleet) tally(n *Node, by int) {
+	if n.Aged {
+		f.aged += by
+	}
 	kind := Kind{n.Epoch, n.Spec, n.InstanceType}
 	if f.kinds[kind] += by; f.kinds[kind] == 0 {
 		delete(f.kinds, kind)

@@ -30,6 +30,20 @@ type Node struct {
 	Missing time.Time `json:"missing,omitzero"`
 	// Unready is when lists began to show a held node as pending, where a cluster decides readiness.
 	Unready time.Time `json:"unready,omitzero"`
+	// FirstSeen stands in for a creation time that the provider does not tell.
+	FirstSeen time.Time `json:"firstSeen,omitzero"`
+
+	// Tokens has the digests of the tokens that it may have been given. up is set while only its check-in is lacking.
+	Tokens  []string `json:"tokens,omitempty"`
+	CheckIn CheckIn  `json:"checkIn,omitempty"`
+	up      bool
+	// Ailing is when lists began to show it stopped or failed, and Sick is set once that has settled.
+	Ailing time.Time `json:"ailing,omitzero"`
+	Sick   bool      `json:"sick,omitempty"`
+	// Aged is set once it is older than maxAge.
+	Aged bool `json:"aged,omitempty"`
+	// Strikes is how many boots in a row had failed when it was made.
+	Strikes int `json:"strikes,omitempty"`
 
 	// Where it is in its life, why, and since when.
 	Phase  Phase     `json:"phase"`
@@ -38,7 +52,9 @@ type Node struct {
 	// Holder holds the node, or last did. Source is that of the claim that gave it back, until it is held again.
 	Holder demand.Holder `json:"holder,omitempty"`
 	Source string        `json:"source,omitempty"`
-	Epoch  int           `json:"epoch"`
+	// Used is set once a claim has held it.
+	Used  bool `json:"used,omitempty"`
+	Epoch int  `json:"epoch"`
 	// Spec is the id of the spec that it was made from, if scaler made it.
 	Spec string `json:"spec,omitempty"`
 
@@ -64,8 +80,10 @@ type Node struct {
 // Rank orders nodes as they appeared.
 func (n *Node) Rank() uint64 { return n.rank }
 
-// Ready reports whether lists show the node ready.
-func (n *Node) Ready() bool { return n.State == providers.Ready && !n.Vanished() }
+// Ready reports whether lists show the node ready, and it has not fallen silent.
+func (n *Node) Ready() bool {
+	return n.State == providers.Ready && !n.Vanished() && n.CheckIn != Silent
+}
 
 // Serving reports whether the node counts as one of the group's ready nodes.
 func (n *Node) Serving() bool { return n.Ready() && !n.Leaving() }
@@ -111,7 +129,7 @@ func (n *Node) Stuck() bool { return n.Phase != Held && !n.Awaited() && !n.Remov
 
 // atRest reports whether no decision has any business with the node until a request or a list concerns it.
 func (n *Node) atRest() bool {
-	return n.Phase == Held && n.State == providers.Ready && len(n.Retire)+len(n.Protections) == 0 &&
+	return n.Phase == Held && n.Ready() && len(n.Retire)+len(n.Protections) == 0 && (!n.Aged || n.Holder != demand.TheBase) &&
 		n.Missing.IsZero() && n.Undrain.IsZero() && n.Removal.NextTry.IsZero()
 }
 

@@ -18,6 +18,7 @@ type Phase string
 const (
 	Booting  Phase = "booting"  // a step made it, and nobody has been given it
 	Held     Phase = "held"     // by the base or a claim
+	Spare    Phase = "spare"    // ready, and kept for the next claim
 	Warm     Phase = "warm"     // freed; it goes after scaleDownDelay unless it is needed again
 	Draining Phase = "draining" // it is to go, once its work allows and the provider has been asked
 	Removing Phase = "removing" // the provider has taken that on
@@ -35,9 +36,10 @@ var moves = map[Phase][]Phase{
 	Foreign:   {Booting, Held, Warm, Draining, Removing, Successor, Recovered},
 	Successor: {Booting, Held, Draining, Foreign},
 	Recovered: {Booting, Held, Draining},
-	Booting:   {Held, Warm, Draining},
+	Booting:   {Held, Spare, Warm, Draining},
+	Spare:     {Held, Warm, Draining, Removing},
 	Held:      {Warm, Draining, Removing},
-	Warm:      {Held, Warm, Draining, Removing, Booting},
+	Warm:      {Held, Spare, Warm, Draining, Removing, Booting},
 	Draining:  {Removing, Draining, Warm, Held, Booting},
 	Removing:  {Removing, Draining},
 }
@@ -65,20 +67,37 @@ func (f *Fleet) begin(n *Node, to Phase, why Reason, at time.Time) {
 	n.Since, n.For, n.Watchers, n.Accepted, n.Removal, n.Drain = at, 0, nil, time.Time{}, turn.Tries{}, Drain{}
 }
 
-// Credit makes a foreign node scaler's own: one of a spec and an epoch, reserved for a lane.
-func (f *Fleet) Credit(n *Node, spec string, epoch int, lane uint64) {
+// Credit makes a foreign node scaler's own: one of a spec and an epoch, reserved for a lane, after so many failed boots.
+func (f *Fleet) Credit(n *Node, spec string, epoch int, lane uint64, strikes int) {
 	f.begin(n, Booting, "", f.t.Now)
 	f.Label(n, spec, epoch)
-	n.For, n.NeverReady = lane, n.State != providers.Ready
+	n.For, n.NeverReady, n.Strikes = lane, n.State != providers.Ready, strikes
 }
 
 // Regard takes a foreign node for another kind of foreign node.
 func (f *Fleet) Regard(n *Node, as Phase) { f.begin(n, as, "", f.t.Now) }
 
-// Give has a holder hold a node.
+// Give has a holder hold a node. That a claim has is saved before any result or reply can show it.
 func (f *Fleet) Give(n *Node, holder demand.Holder) {
-	n.Holder, n.Source = holder, ""
+	if f.Spent(n) && holder != n.Holder {
+		panic(fmt.Sprintf("node %s is for a single use, and has had it", n.ID))
+	}
+	n.Holder, n.Source, n.Used = holder, "", n.Used || holder != demand.TheBase
 	f.begin(n, Held, "", f.t.Now)
+}
+
+// Keep makes a node a spare.
+func (f *Fleet) Keep(n *Node) { f.begin(n, Spare, "", f.t.Now) }
+
+// Finish sets a node going that has said that its work is over. Whoever waits for it to go still does.
+func (f *Fleet) Finish(n *Node) {
+	switch {
+	case n.Reason == "":
+		f.Dismiss(n, Done, 0)
+	case n.Phase != Removing:
+		f.move(n, Draining, Done)
+		f.Waive(n)
+	}
 }
 
 // Free makes a node warm as of a time, for a request that waits to see it go, or none.
@@ -91,6 +110,22 @@ func (f *Fleet) Free(n *Node, why Reason, at time.Time, request uint64) {
 func (f *Fleet) GiveBack(n *Node, why Reason, source string) {
 	f.Free(n, why, f.t.At, 0)
 	n.Source = source
+}
+
+// Swap has a held node go in place of one that will not, which its holder gets instead. A claim may have given its
+// node work, so that is asked before anybody else can be given it.
+func (f *Fleet) Swap(stays, goes *Node) {
+	if f.Free(goes, stays.Reason, stays.Since, stays.For); goes.Holder != demand.TheBase {
+		goes.Source = stays.Source
+		f.Hasten(goes)
+	}
+	f.Give(stays, goes.Holder)
+}
+
+// FreeUsed frees a foreign node that a claim may have held.
+func (f *Fleet) FreeUsed(n *Node) {
+	f.Free(n, Surplus, f.t.Now, 0)
+	n.Used = true
 }
 
 // Reuse calls a node's removal off, and offers it to whoever lacks one.

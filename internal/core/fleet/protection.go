@@ -23,7 +23,9 @@ type Protection struct {
 func (n *Node) Protected() bool { return n.Guarded || len(n.Protections) > 0 }
 
 // MustStay is Protected, except that naming a node overrides the namer's own protection.
-func (n *Node) MustStay() bool { return n.Guarded || (len(n.Protections) > 0 && !n.Reason.Named()) }
+func (n *Node) MustStay() bool {
+	return n.Guarded || (len(n.Protections) > 0 && (!n.Reason.Named() || n.Reason.Unfit()))
+}
 
 // Unremovable reports whether the cloud would refuse to remove the node.
 func (n *Node) Unremovable() bool { return n.Guarded && !n.Going() }

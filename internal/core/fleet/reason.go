@@ -5,16 +5,20 @@ type Reason string
 
 // The reasons.
 const (
-	Surplus  Reason = "surplus"  // nobody needs it
-	Released Reason = "released" // its claim shrank or was released
-	Expired  Reason = "expired"  // its claim ran out
-	Lost     Reason = "lost"     // the cloud took it away
-	Shrunk   Reason = "shrunk"   // the base was lowered by a count
-	Removed  Reason = "removed"  // a request named it, and the base was lowered for it
-	Evicted  Reason = "evicted"  // a request named it, and the base was not
-	Rolled   Reason = "rolled"   // it is of an old epoch
-	Replaced Reason = "replaced" // a replace named it
-	Failed   Reason = "failed"   // it was given up before it was put to use
+	Surplus   Reason = "surplus"   // nobody needs it
+	Released  Reason = "released"  // its claim shrank or was released
+	Expired   Reason = "expired"   // its claim ran out
+	Lost      Reason = "lost"      // the cloud took it away
+	Shrunk    Reason = "shrunk"    // the base was lowered by a count
+	Removed   Reason = "removed"   // a request named it, and the base was lowered for it
+	Evicted   Reason = "evicted"   // a request named it, and the base was not
+	Rolled    Reason = "rolled"    // it is of an old epoch
+	Replaced  Reason = "replaced"  // a replace named it
+	Failed    Reason = "failed"    // it was given up before it was put to use
+	TimedOut  Reason = "timedOut"  // it was not ready in time
+	TooOld    Reason = "tooOld"    // it is older than maxAge
+	Unhealthy Reason = "unhealthy" // it is silent, stopped or failed
+	Done      Reason = "done"      // it has said that its work is over
 )
 
 // trait is what follows from a reason.
@@ -30,13 +34,16 @@ const (
 	rolled
 	// dud: it is made again only once it is gone, lest a broken clean-up pile them up.
 	dud
+	// unfit: it is the node itself that calls for its removal. No failure puts it back to work, and protections stand.
+	unfit
 )
 
 var reasons = map[Reason]trait{
 	Surplus: 0, Released: 0, Expired: 0, Lost: 0,
 	Shrunk: lowered, Removed: named | lowered, Evicted: named,
-	Rolled: rolled, Replaced: named | rolled,
-	Failed: named | dud,
+	Rolled: rolled, TooOld: rolled, Replaced: named | rolled,
+	Failed: named | dud, TimedOut: named | dud,
+	Unhealthy: named | unfit, Done: named | unfit,
 }
 
 // plainest is the reason that a node gets when a later request changes the traits of the one that it had.
@@ -54,6 +61,9 @@ func (r Reason) Rolled() bool { return r.has(rolled) }
 // Dud reports whether the node was given up before it was put to use.
 func (r Reason) Dud() bool { return r.has(dud) }
 
+// Unfit reports whether the node itself calls for its removal.
+func (r Reason) Unfit() bool { return r.has(unfit) }
+
 func (r Reason) has(t trait) bool { return r != "" && reasons[r]&t != 0 }
 
 func (r Reason) with(t trait) Reason {
@@ -64,7 +74,7 @@ func (r Reason) with(t trait) Reason {
 }
 
 func (r Reason) without(t trait) Reason {
-	if !r.has(t) {
+	if !r.has(t) || r.Unfit() {
 		return r
 	}
 	return plainest[reasons[r]&^t]

@@ -25,6 +25,7 @@ type Sight struct {
 func (f *Fleet) Enter(seen providers.Node) *Node {
 	n := &Node{Phase: Foreign, Since: f.t.Now, Epoch: f.Epoch().Number, shown: f.lists}
 	n.Node, n.State, n.Guarded = described(&seen), seen.State, seen.Protected
+	n.noteFirstSight(f.t.Now)
 	f.Load([]*Node{n})
 	f.touch(n)
 	return n
@@ -81,7 +82,7 @@ func (f *Fleet) Miss(n *Node) {
 
 // asShown reports whether a list has nothing to add to what is known of a ready node.
 func (n *Node) asShown(seen *providers.Node) bool {
-	return n.State == providers.Ready && seen.State == providers.Ready && n.Guarded == seen.Protected && !n.NeverReady &&
+	return n.State == providers.Ready && seen.State == providers.Ready && n.Guarded == seen.Protected && !n.NeverReady && !n.Born().IsZero() &&
 		n.Missing.IsZero() && n.Unlisted.IsZero() && n.Name == seen.Name && n.ProviderID == seen.ProviderID && n.Zone == seen.Zone &&
 		n.InstanceType == seen.InstanceType && n.CreatedAt.Equal(seen.CreatedAt) && slices.Equal(n.Addresses, seen.Addresses)
 }
@@ -92,12 +93,21 @@ func (f *Fleet) update(n *Node, seen *providers.Node, began time.Time) (booted b
 		f.tally(n, -1)
 		n.Node, n.State, n.Guarded = described(seen), seen.State, seen.Protected
 		f.tally(n, 1)
+		n.noteFirstSight(f.t.Now)
+		n.holdBack()
 		f.noteUnready(n)
+		f.noteAiling(n)
 	}
 	booted = n.NeverReady && n.State == providers.Ready
 	n.Unlisted, n.Missing, n.NeverReady = time.Time{}, time.Time{}, n.NeverReady && !booted
 	f.touch(n)
 	return booted
+}
+
+func (n *Node) noteFirstSight(now time.Time) {
+	if n.Born().IsZero() {
+		n.FirstSeen = now
+	}
 }
 
 func described(seen *providers.Node) events.Node {
@@ -112,11 +122,11 @@ func described(seen *providers.Node) events.Node {
 	return node
 }
 
-// noteUnready counts a held node as stopped once its cluster has found it not ready for readyTimeout. It may never
+// noteUnready counts a held or spare node as stopped once its cluster has found it not ready for readyTimeout. It may never
 // be ready again, and every set would wait for it.
 func (f *Fleet) noteUnready(n *Node) {
 	switch {
-	case f.t.Settings.Readiness == "" || n.Phase != Held || n.State != providers.Pending:
+	case f.t.Settings.Readiness == "" || (n.Phase != Held && n.Phase != Spare) || n.State != providers.Pending:
 		n.Unready = time.Time{}
 	case n.Unready.IsZero():
 		n.Unready = f.t.Now

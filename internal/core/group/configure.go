@@ -37,6 +37,10 @@ func configure(b *books.Books) (hold string) {
 	if b.Settings != nil && b.Settings.Account != next.Account {
 		b.Bookings.Clear()
 	}
+	if was := b.Settings; was != nil && (was.Specs[0].ID != next.Specs[0].ID || was.CheckIn != next.CheckIn || was.BootTimeout != next.BootTimeout) {
+		// Whatever kept nodes from booting may have been mended.
+		b.Steps.Boots = turn.Tries{}
+	}
 	if b.Settings = next; b.Setup.Served {
 		b.Cloud.Counted = b.Setup.Counted
 	}

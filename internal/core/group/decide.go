@@ -41,6 +41,7 @@ type Input struct {
 	Templates map[string]providers.Template
 	Replies   []fleet.Reply
 	Booked    *bookings.Booked
+	RollCall  fleet.RollCall
 	// Stored are results of the outbox that the results stream now has.
 	Stored []events.Key
 }
@@ -75,6 +76,8 @@ func Decide(b *books.Books, in Input) (out Effects) {
 	b.Bookings.Hear(in.Booked)
 	hear.Templates(b, in.Templates)
 	hear.List(b, in.List)
+	hear.RollCall(b, in.RollCall)
+	hear.Health(b)
 	assign.Nodes(b)
 	conclude.Requests(b)
 

@@ -28,7 +28,8 @@ func fullGroup() (*books.Books, providers.Observation) {
 		holder := demand.TheBase
 		if i >= b.Demand.Base {
 			holder = b.Demand.Add(&demand.Claim{
-				Serial: b.Answers.NextSerial(), Source: "ci", Name: fmt.Sprint("job", i-b.Demand.Base), Count: 1, Granted: 1, ExpiresAt: simulation.Dawn.Add(time.Hour + time.Duration(i)),
+				Serial: b.Answers.NextSerial(), Source: "ci", Name: fmt.Sprint("job", i-b.Demand.Base), Count: 1, Granted: 1,
+				Terms: demand.Terms{ExpiresAt: simulation.Dawn.Add(time.Hour + time.Duration(i))},
 			}).Holder()
 		}
 		b.Fleet.Give(b.Fleet.Enter(seen), holder)

@@ -31,7 +31,7 @@ func settleDrift(b *books.Books) {
 		}
 	}
 	bury(b, gone)
-	setback.Discard(b, failed, func(node *fleet.Node) *turn.Failure {
+	setback.Discard(b, failed, fleet.Failed, func(node *fleet.Node) *turn.Failure {
 		return turn.Transient("node %s vanished before it was put to use", node.ID)
 	})
 	b.Fleet.Forget(failed)

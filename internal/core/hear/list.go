@@ -70,7 +70,7 @@ func firstSight(b *books.Books, list *providers.Observation) {
 	for _, left := range b.Left {
 		for _, node := range b.Fleet.Nodes(left.IDs) {
 			if left.Home == b.Settings.Home && node.Foreign() && !node.Going() {
-				b.Fleet.Free(node, fleet.Surplus, b.Now, 0)
+				b.Fleet.FreeUsed(node)
 			}
 		}
 	}
@@ -202,7 +202,7 @@ func trace(b *books.Books, fresh []providers.Node, list *providers.Observation) 
 		if own && step == nil && node.Going() {
 			b.Fleet.Accept(node)
 		} else if own {
-			credit(b, node, step)
+			credit(b, node, step, seen.Slot)
 		}
 	}
 }

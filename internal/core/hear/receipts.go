@@ -60,9 +60,9 @@ func grown(b *books.Books, step *steps.Step, receipt providers.GrowReceipt, fail
 	for _, made := range receipt.Nodes {
 		switch node := b.Fleet.Node(made.ID); {
 		case node == nil && b.Fleet.Buried(made.ID) == nil:
-			credit(b, b.Fleet.EnterUnlisted(made), step)
+			credit(b, b.Fleet.EnterUnlisted(made), step, made.Slot)
 		case node != nil && node.Foreign():
-			credit(b, node, step)
+			credit(b, node, step, made.Slot)
 		}
 	}
 	switch {
@@ -88,15 +88,22 @@ func grown(b *books.Books, step *steps.Step, receipt providers.GrowReceipt, fail
 	discardDuds(b, receipt.Nodes)
 }
 
-// credit marks a node as scaler's own, made by a step that is open or, if nil, closed.
-func credit(b *books.Books, node *fleet.Node, step *steps.Step) {
+// credit marks a node as scaler's own, made in a slot of a step that is open or, if nil, closed.
+func credit(b *books.Books, node *fleet.Node, step *steps.Step, slot int) {
+	checksIn := b.Settings.CheckIn.URL != "" && (step == nil || step.Tokens != nil)
+	if checksIn {
+		b.Fleet.Expect(node, cmp.Or(step, &steps.Step{}).TakeTokens(slot))
+	}
 	if step == nil {
-		b.Fleet.Credit(node, b.Settings.Specs[0].ID, node.Epoch, books.SharedLane)
+		b.Fleet.Credit(node, b.Settings.Specs[0].ID, node.Epoch, books.SharedLane, b.Steps.Boots.Failures)
 	} else {
 		b.Steps.Delivered(step, node.ID)
-		b.Fleet.Credit(node, step.Spec.ID, step.Epoch, step.Lane)
+		b.Fleet.Credit(node, step.Spec.ID, step.Epoch, step.Lane, b.Steps.Boots.Failures)
 	}
-	if !node.NeverReady {
+	if checksIn && len(node.Tokens) == 0 {
+		// It came too late for its token to be known, so it could never become ready.
+		b.Fleet.Dismiss(node, fleet.Failed, 0)
+	} else if !node.NeverReady {
 		b.Steps.Booted(node.Spec, node.Since)
 	}
 }

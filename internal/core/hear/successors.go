@@ -65,7 +65,7 @@ func settleLosses(b *books.Books, list *providers.Observation, lostBefore []*fle
 // can have done that.
 func absorb(b *books.Books, node *fleet.Node) {
 	if step := b.Steps.Unfinished(); step != nil || b.Steps.Collect(1) == 1 || b.Steps.BusyAround(node.Since) {
-		credit(b, node, step)
+		credit(b, node, step, 0)
 	} else {
 		b.Fleet.Regard(node, fleet.Foreign)
 	}
@@ -92,7 +92,7 @@ func replaceLost(b *books.Books, node *fleet.Node) {
 			b.Fleet.Label(successors[0], b.Settings.Specs[0].ID, successors[0].Epoch)
 		}
 	default:
-		credit(b, successors[0], nil)
+		credit(b, successors[0], nil, 0)
 	}
 	// One that never served counts as a failed try, when drift is settled.
 	if node.Phase != fleet.Booting {

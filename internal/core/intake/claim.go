@@ -2,6 +2,7 @@ package intake
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,12 +15,13 @@ import (
 
 // claim decides a new claim, or the renewal and resizing of one.
 func (r *reader) claim(open *answers.Open, request events.Request) *turn.Cause {
-	claim := r.Demand.Named(open.Source(), request.Name)
+	owner := ownerOf(open, request)
+	claim := r.Demand.Named(owner, request.Name)
 	expiresAt := endOf(claim, request, open.Stored)
 	if !expiresAt.After(open.Stored) {
 		return turn.Because(events.Expired, "the claim would have ended at %s", expiresAt.Format(time.RFC3339))
 	}
-	size, cause := r.Demand.CountFor(open.Source(), request)
+	size, cause := r.Demand.CountFor(owner, r.Settings.Quota(open.Source()), request)
 	if cause == nil && (claim == nil || size > claim.Count) {
 		cause = r.Answers.Crowded()
 	}
@@ -28,11 +30,17 @@ func (r *reader) claim(open *answers.Open, request events.Request) *turn.Cause {
 	}
 
 	if claim == nil {
-		claim = r.Demand.Add(&demand.Claim{Serial: open.Serial, Source: open.Source(), Name: request.Name})
+		claim = r.Demand.Add(&demand.Claim{Serial: open.Serial, Source: owner, Name: request.Name})
 	}
 	grows := size > claim.Count
 	open.Holder, open.Count, open.Changed = claim.Holder(), size, claim.Count != size || !claim.ExpiresAt.Equal(expiresAt)
-	r.Demand.Renew(claim, expiresAt, cmp.Or(turn.Clip(request.Reason), claim.Reason), request.Clamp)
+	terms := demand.Terms{
+		ExpiresAt: expiresAt, Reason: cmp.Or(turn.Clip(request.Reason), claim.Reason), Labels: claim.Labels, Clamp: request.Clamp, Partial: request.Partial,
+	}
+	if len(request.Labels) > 0 {
+		terms.Labels, open.Changed = request.Labels, open.Changed || !maps.Equal(request.Labels, claim.Labels)
+	}
+	r.Demand.Renew(claim, terms)
 	if r.resizeClaim(claim, size, open); claim.Clamp {
 		r.Grant()
 	}

@@ -14,7 +14,10 @@ import (
 
 // cancel ends an open or undecided request of the same source. One that has ended, or never was, is left as it is.
 func (r *reader) cancel(open *answers.Open, request events.Request) *turn.Cause {
-	key := events.Key{Group: open.Key.Group, Source: open.Key.Source, ID: events.Token(request.Request)}
+	key, owner := events.Key{Group: open.Key.Group, Source: open.Key.Source, ID: events.Token(request.Request)}, ownerOf(open, request)
+	if request.Owner != "" {
+		key.Source = events.Token(owner)
+	}
 	cause := turn.Because(events.Cancelled, "cancelled by %q", open.ID())
 	if target := r.Answers.First(func(o *answers.Open) bool { return o.Key == key }); target != nil {
 		setback.Abort(r.Books, target, cause)
@@ -25,7 +28,7 @@ func (r *reader) cancel(open *answers.Open, request events.Request) *turn.Cause 
 		r.Answers.Undecided, open.Changed = slices.Delete(r.Answers.Undecided, i, i+1), true
 	}
 	r.ifUnchanged(func() string {
-		return fmt.Sprintf("source %q has no open request %q%s", open.Source(), request.Request, r.nearestRequest(open.Source(), request.Request))
+		return fmt.Sprintf("source %q has no open request %q%s", owner, request.Request, r.nearestRequest(owner, request.Request))
 	})
 	return nil
 }
@@ -38,9 +41,12 @@ func (r *reader) pause(open *answers.Open, request events.Request) (cause *turn.
 	return cause
 }
 
-// resume lifts every source's pauses in its direction.
+// resume lifts every source's pauses in its direction, and the wait after failed boots.
 func (r *reader) resume(open *answers.Open, request events.Request) *turn.Cause {
 	open.Changed = r.Demand.Lift(func(p *demand.Pause) bool { return request.Direction == "" || p.Direction == request.Direction })
+	if request.Direction != events.Down && !r.Steps.Boots.NextTry.IsZero() {
+		r.Steps.Boots, r.Steps.Growth, open.Changed = turn.Tries{}, turn.Tries{}, true
+	}
 	r.holdCountdowns()
 	r.ifUnchanged(func() string {
 		if len(r.Demand.Pauses) > 0 {

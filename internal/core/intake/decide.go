@@ -37,7 +37,7 @@ func (r *reader) carryOut(undecided *answers.Undecided) *answers.Open {
 		open.Countdown = answers.Countdown{Deadline: r.Now.Add(cmp.Or(request.Timeout, events.DefaultTimeout))}
 	}
 	r.remark = nil
-	cause := r.permit(open)
+	cause := r.permit(open, request)
 	if cause == nil {
 		cause = actionOf(open.Action).apply(r, open, request)
 	}

@@ -31,7 +31,7 @@ func (r *reader) protect(open *answers.Open, request events.Request) *turn.Cause
 
 // unprotect lifts the source's own protection. Any other source's stands.
 func (r *reader) unprotect(open *answers.Open, request events.Request) *turn.Cause {
-	source := open.Source()
+	source := ownerOf(open, request)
 	nodes, cause := r.Fleet.Resolve(request.Nodes, true)
 	for _, node := range nodes {
 		if !node.ProtectedBy(source) {

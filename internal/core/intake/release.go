@@ -16,7 +16,7 @@ import (
 // release ends a claim, whatever else becomes of the request, and removes the nodes that it names with no delay.
 // It needs no list: a source knows its nodes from results, and those came from the record.
 func (r *reader) release(open *answers.Open, request events.Request) *turn.Cause {
-	source := open.Source()
+	source := ownerOf(open, request)
 	claim := r.Demand.Named(source, request.Name)
 	if claim == nil && len(request.Nodes) > 0 && len(r.Answers.Open) >= 2*settings.MaxOpen {
 		return r.Answers.Crowded()
@@ -46,12 +46,12 @@ func (r *reader) release(open *answers.Open, request events.Request) *turn.Cause
 
 // notToRelease says why a release must leave a node alone, if it must. Its claim is nil if that has ended.
 func (r *reader) notToRelease(source string, claim *demand.Claim, node *fleet.Node) *turn.Cause {
-	if cause := cmp.Or(r.claimedAgainst(source, node), node.ProtectedAgainst(source)); cause != nil {
+	if cause := r.heldAgainst(source, node); cause != nil {
 		return cause
 	}
 	holder := r.claimOn(node)
 	// A record of format 1 may not have the source of a freed node.
-	wasOwn := node.Phase == fleet.Warm && (node.Source == source || (node.Source == "" && node.Holder != demand.TheBase))
+	wasOwn := (node.Phase == fleet.Warm || node.Phase == fleet.Spare) && (node.Source == source || (node.Source == "" && node.Holder != demand.TheBase))
 	switch {
 	case node.HeldBy(demand.TheBase) || node.Foreign():
 		return turn.Because(events.Forbidden, "node %s stays: it is the base's, which only a remove lowers", node.ID)

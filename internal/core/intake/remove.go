@@ -16,7 +16,7 @@ func (r *reader) remove(open *answers.Open, request events.Request) *turn.Cause 
 	if len(request.Nodes) == 0 {
 		return r.resize(open, request)
 	}
-	nodes, cause := r.removable(open, request.Nodes)
+	nodes, cause := r.removable(open, request)
 	if cause != nil || len(nodes) == 0 {
 		return cause
 	}

@@ -1,8 +1,8 @@
 package intake
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/each"
@@ -17,10 +17,9 @@ func (r *reader) replace(open *answers.Open, request events.Request) *turn.Cause
 		return cause
 	}
 	if len(request.Nodes) == 0 {
-		r.replaceAll(open)
-		return nil
+		return r.replaceAll(open, request)
 	}
-	nodes, cause := r.removable(open, request.Nodes)
+	nodes, cause := r.removable(open, request)
 	if cause != nil {
 		return cause
 	}
@@ -42,14 +41,19 @@ func (r *reader) replace(open *answers.Open, request events.Request) *turn.Cause
 }
 
 // replaceAll rolls the nodes of older epochs or, if there are none, all into a new one.
-func (r *reader) replaceAll(open *answers.Open) {
+func (r *reader) replaceAll(open *answers.Open, request events.Request) *turn.Cause {
 	if len(r.Fleet.All())+r.Steps.Outstanding() == 0 {
-		return
+		return nil
 	}
 	current := r.Fleet.Epoch()
-	if !slices.ContainsFunc(r.Fleet.All(), func(n *fleet.Node) bool { return n.Epoch < current.Number && !n.Leaving() }) {
+	old := staying(each.Filter(r.Fleet.All(), func(n *fleet.Node) bool { return n.Epoch < current.Number }))
+	if cause := r.tooMany(open, request, cmp.Or(old, staying(r.Fleet.All()))); cause != nil {
+		return cause
+	}
+	if old == 0 {
 		r.Fleet.OpenEpoch(current.Revision, fmt.Sprintf("replace %q", open.ID()))
 		current = r.Fleet.Epoch()
 	}
 	open.Before, open.Changed, current.Halted, current.Failures = current.Number, true, false, 0
+	return nil
 }

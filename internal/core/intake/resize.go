@@ -11,6 +11,9 @@ import (
 // resize decides set, add, and remove by count.
 func (r *reader) resize(open *answers.Open, request events.Request) *turn.Cause {
 	size, cause := r.Demand.BaseFor(request)
+	if cause == nil {
+		cause = r.tooMany(open, request, r.takenByResize(open, size))
+	}
 	if cause == nil && (size != r.Demand.Base || (open.Absolute() && !r.settledAt(demand.TheBase))) {
 		cause = r.Answers.Crowded()
 	}
@@ -41,7 +44,7 @@ func (r *reader) resize(open *answers.Open, request events.Request) *turn.Cause 
 func (r *reader) lowerBase(open *answers.Open, n int) *turn.Cause {
 	var victims []*fleet.Node
 	if toFree := n - r.Shortage(demand.TheBase); toFree > 0 {
-		victims = r.Fleet.Victims()
+		victims = r.Fleet.Victims(demand.TheBase)
 		if kept := toFree - len(victims); kept > 0 {
 			cause := turn.Because(events.Blocked, "%d of %s may go; the rest are protected", n-kept, turn.Nodes(n))
 			if open.Atomic {

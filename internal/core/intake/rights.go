@@ -13,8 +13,11 @@ import (
 )
 
 // permit says why a source may not send an action, if it may not.
-func (r *reader) permit(open *answers.Open) *turn.Cause {
+func (r *reader) permit(open *answers.Open, request events.Request) *turn.Cause {
 	source := open.Source()
+	if request.Owner != "" && !r.Settings.Admin(source) {
+		return turn.Because(events.Forbidden, "only the group's admins may name an owner, and source %q is not one", source)
+	}
 	if r.Settings.Allows(source, open.Action) {
 		return nil
 	}
@@ -25,13 +28,26 @@ func (r *reader) permit(open *answers.Open) *turn.Cause {
 	return turn.Because(events.Forbidden, "the group's sources do not list %q%s", source, hint)
 }
 
-// removable finds the nodes that a request would remove, which it may not if they are another source's.
-func (r *reader) removable(open *answers.Open, names []string) ([]*fleet.Node, *turn.Cause) {
-	nodes, cause := r.Fleet.Resolve(names, true)
+// ownerOf is the source that a request acts for.
+func ownerOf(open *answers.Open, request events.Request) string {
+	return cmp.Or(request.Owner, open.Source())
+}
+
+// removable finds the nodes that a request would remove, which it may not if they are another source's, or too many.
+func (r *reader) removable(open *answers.Open, request events.Request) ([]*fleet.Node, *turn.Cause) {
+	nodes, cause := r.Fleet.Resolve(request.Nodes, true)
 	for _, node := range nodes {
-		cause = cmp.Or(cause, r.claimedAgainst(open.Source(), node), node.ProtectedAgainst(open.Source()))
+		cause = cmp.Or(cause, r.heldAgainst(open.Source(), node))
 	}
-	return nodes, cause
+	return nodes, cmp.Or(cause, r.tooMany(open, request, staying(nodes)))
+}
+
+// heldAgainst forbids a source that is no admin to remove a node that another claims or protects.
+func (r *reader) heldAgainst(source string, node *fleet.Node) *turn.Cause {
+	if r.Settings.Admin(source) {
+		return nil
+	}
+	return cmp.Or(r.claimedAgainst(source, node), node.ProtectedAgainst(source))
 }
 
 // claimOn returns the claim that holds a node or that it is reserved for, or nil.
@@ -48,7 +64,7 @@ func (r *reader) claimOn(node *fleet.Node) *demand.Claim {
 // claimedAgainst forbids naming another source's node. A schedule's are for those who may shrink the group anyway.
 func (r *reader) claimedAgainst(source string, node *fleet.Node) *turn.Cause {
 	switch claim := r.claimOn(node); {
-	case claim == nil:
+	case claim == nil, r.Settings.Admin(source):
 	case claim.Scheduled && !r.Settings.Allows(source, events.Remove):
 		return turn.Because(events.Forbidden, "schedule %q holds node %s, and source %q may not remove", claim.Name, node.ID, source)
 	case !claim.Scheduled && claim.Source != source:

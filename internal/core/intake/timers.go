@@ -51,7 +51,7 @@ func (r *reader) expire(claims []*demand.Claim) {
 	}
 }
 
-// keepSchedules gives each schedule a claim for as long as one of its windows is open. That depends on nothing
+// keepSchedules gives each schedule a claim, or its spares, for as long as one of its windows is open. That depends on nothing
 // but the time, so it comes out the same on any worker, whenever it started.
 func (r *reader) keepSchedules() {
 	if !r.Seen || (!r.Setup.Served && !r.Held) {
@@ -61,11 +61,14 @@ func (r *reader) keepSchedules() {
 	if r.Schedules != nil && slices.Equal(*r.Schedules, *schedules) && (r.NextSchedule.IsZero() || !r.Come(r.NextSchedule)) {
 		return
 	}
-	r.Schedules, r.NextSchedule = schedules, time.Time{}
+	r.Schedules, r.NextSchedule, r.Demand.Spares = schedules, time.Time{}, 0
 	closed := r.Demand.Scheduled()
 	for _, schedule := range *schedules {
 		end, next := schedule.Window(r.Now)
 		if r.NextSchedule = turn.Earliest(r.NextSchedule, turn.Earliest(end, next)); end.IsZero() {
+			continue
+		}
+		if r.Demand.Spares = max(r.Demand.Spares, schedule.Spares); schedule.Count == 0 {
 			continue
 		}
 		claim := each.Find(closed, func(c *demand.Claim) bool { return c.Name == schedule.Name })
@@ -73,7 +76,7 @@ func (r *reader) keepSchedules() {
 			claim = r.Demand.Add(&demand.Claim{Serial: r.Answers.NextSerial(), Source: scheduleSource, Name: schedule.Name, Scheduled: true})
 		}
 		closed = each.Include(closed, claim, false)
-		if r.Demand.Renew(claim, end, schedule.Cron+" "+schedule.Timezone, false); claim.Count != schedule.Count {
+		if r.Demand.Renew(claim, demand.Terms{ExpiresAt: end, Reason: schedule.Cron + " " + schedule.Timezone}); claim.Count != schedule.Count {
 			r.resizeClaim(claim, schedule.Count, &answers.Open{Serial: r.Answers.NextSerial()})
 		}
 	}

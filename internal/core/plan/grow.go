@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"slices"
 
 	"github.com/scaler/scaler/internal/core/answers"
@@ -18,8 +19,10 @@ import (
 
 // grow starts a step for each lane that lacks nodes, as far as calls may overlap.
 func (p *planner) grow() {
-	if p.Short() <= 0 && len(p.Retirees()) == 0 {
-		p.Steps.Growth = turn.Tries{}
+	if p.Short() <= 0 && len(p.Retirees())+p.SparesLacking() == 0 {
+		if p.Steps.Growth = (turn.Tries{}); !p.Fleet.Any(fleet.In(fleet.Booting)) {
+			p.Steps.Boots = turn.Tries{}
+		}
 		return
 	}
 	if p.Demand.Paused(events.Up) || p.Fleet.Any(func(n *fleet.Node) bool { return n.Phase == fleet.Recovered && n.State == providers.Pending }) {
@@ -38,7 +41,7 @@ func (p *planner) grow() {
 		} else if duds > 0 {
 			n = 0
 		}
-		if n = min(n, p.Room()); n <= 0 || (p.Whole(lane) && n < lacking) {
+		if n = min(n, p.Room(), p.mayBoot(lane)); n <= 0 || (p.Whole(lane) && n < lacking) {
 			p.failIfCrowdedOut(lane)
 			continue
 		}
@@ -53,6 +56,19 @@ func (p *planner) grow() {
 			Spec: spec, Epoch: p.Fleet.Epoch().Number, Lane: lane,
 		})
 	}
+}
+
+// mayBoot is how many nodes a lane may make while boots keep failing: those that requests wait for, which have their
+// own tries, and from time to time one more.
+func (p *planner) mayBoot(lane uint64) (n int) {
+	next := p.Steps.Boots.NextTry
+	if next.IsZero() || p.Answers.First((*answers.Open).Rolls) != nil {
+		return math.MaxInt
+	}
+	if left := p.EachUncovered(lane, nil, func(_ *answers.Open, missing int) { n += missing }); left == 0 && p.Come(next) {
+		n++
+	}
+	return n
 }
 
 // specFor picks the spec of a lane's next step. An atomic request keeps to the one that it has begun with until

@@ -68,7 +68,7 @@ func (p *planner) affordable(lane uint64, spec *settings.Spec, n int) int {
 	switch {
 	case refusal == nil:
 		return covered
-	case p.Fleet.Any((*fleet.Node).Leaving) || p.hastenWarm():
+	case p.Fleet.Any((*fleet.Node).Leaving) || p.hastenWarm(lane):
 		// The group's own nodes are about to make room.
 		p.Bookings.Pause()
 		return 0
@@ -81,9 +81,13 @@ func (p *planner) affordable(lane uint64, spec *settings.Spec, n int) int {
 }
 
 // hastenWarm cuts short the delay of warm nodes that are of no use to whoever waits, and reports whether it did.
-func (p *planner) hastenWarm() bool {
+// Spares yield too, to a request that needs its nodes of one spec.
+func (p *planner) hastenWarm(lane uint64) bool {
 	if p.Demand.Paused(events.Down) {
 		return false
+	}
+	for _, node := range p.Fleet.Where(func(n *fleet.Node) bool { return lane != books.SharedLane && n.Phase == fleet.Spare && !n.Protected() }) {
+		p.Fleet.Free(node, fleet.Surplus, p.Now, 0)
 	}
 	warm := p.Fleet.Where(func(n *fleet.Node) bool {
 		return n.Phase == fleet.Warm && !n.Protected() && n.Removal.NextTry.IsZero()

@@ -7,16 +7,18 @@ import (
 
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
-	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/setback"
 	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 // Call is a step to send, and the oldest request that it is sent for, if any.
 type Call struct {
 	steps.Step
 	For *answers.Ticket
+	// CheckIn has secrets, which are nowhere else.
+	CheckIn *providers.CheckIn
 }
 
 // planner collects one decision's calls.
@@ -41,8 +43,8 @@ func Calls(b *books.Books) []Call {
 		p.advanceRoll()
 		p.shedSurplus()
 		p.withdraw()
-		warm := b.Fleet.Count(fleet.In(fleet.Warm))
-		if p.remove(); b.Fleet.Count(fleet.In(fleet.Warm)) > warm {
+		warm := b.Fleet.Count(b.Usable)
+		if p.remove(); b.Fleet.Count(b.Usable) > warm {
 			// A removal that was called off has freed a node, which is given out before any is made.
 			b.Again()
 		} else {
@@ -60,6 +62,9 @@ func (p *planner) start(step *steps.Step) { p.send(p.Steps.Start(step)) }
 func (p *planner) send(step *steps.Step) {
 	p.Steps.Send(step, p.Answers.Serial)
 	call := Call{Step: *step}
+	if url := p.Settings.CheckIn.URL; url != "" && step.Kind == steps.Grow {
+		call.CheckIn = &providers.CheckIn{URL: url, Tokens: step.Issue(p.Setup.Seed, p.Group)}
+	}
 	for _, open := range p.ServedBy(step) {
 		if open.Attempts++; call.For == nil {
 			call.For = new(open.Ticket)

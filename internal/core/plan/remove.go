@@ -33,7 +33,10 @@ func (p *planner) remove() {
 	for _, node := range due {
 		if !p.Fleet.NeedsConsent(node) {
 			ids = append(ids, node.ID)
-		} else if cause := p.Fleet.SeekConsent(node); cause != nil {
+		} else if cause := p.Fleet.SeekConsent(node); cause != nil && p.Hopeless(node) {
+			p.Fleet.Waive(node)
+			p.Again()
+		} else if cause != nil {
 			setback.Stay(p.Books, node, cause)
 		}
 	}

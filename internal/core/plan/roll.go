@@ -29,7 +29,7 @@ func (p *planner) advanceRoll() {
 
 	surges := p.Room() > 0 && p.Surge() > 0
 	moving := p.Steps.Outstanding() > 0 || p.Short() > 0 || p.Fleet.Any(func(n *fleet.Node) bool {
-		return n.Unsettled() || n.Phase == fleet.Booting || n.Leaving() || (n.Phase != fleet.Held && !n.Protected())
+		return n.Unsettled() || n.Phase == fleet.Booting || n.Leaving() || (n.Phase != fleet.Held && n.Phase != fleet.Spare && !n.Protected())
 	})
 	// No node goes first while tries to make one are failing.
 	if (surges || moving) && p.Steps.Growth.Failures > 0 {

@@ -84,16 +84,21 @@ func GiveUp(b *books.Books, open *answers.Open, missing int, cause *turn.Cause) 
 
 // Discard gives up on booting nodes. That counts as one failed try for each lane that they were in,
 // with the spec and the cause of the same node: another's cause could mark the wrong spec as sold out.
-func Discard(b *books.Books, nodes []*fleet.Node, why func(*fleet.Node) *turn.Failure) {
+func Discard(b *books.Books, nodes []*fleet.Node, reason fleet.Reason, why func(*fleet.Node) *turn.Failure) {
 	var tries []Try
 	var failures []*turn.Failure
 	for _, node := range nodes {
 		if !slices.ContainsFunc(tries, func(t Try) bool { return t.Lane == node.For }) {
 			tries, failures = append(tries, Try{Lane: node.For, Spec: node.Spec, UpTo: b.Answers.Serial}), append(failures, why(node))
 		}
-		b.Fleet.Dismiss(node, fleet.Failed, 0)
+		b.Fleet.Dismiss(node, reason, 0)
 	}
 	for i, try := range tries {
 		GrowthFailed(b, try, failures[i])
+	}
+	for _, node := range nodes {
+		if failure := why(node); !failure.OfSpec {
+			b.BootFailed(node, failure.Cause)
+		}
 	}
 }

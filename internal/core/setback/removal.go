@@ -55,7 +55,8 @@ func Keep(b *books.Books, nodes []*fleet.Node, cause turn.Cause) {
 	}
 }
 
-// PassOver keeps a node that may not go. Unless that very node was meant, one of the base's goes in its place.
+// PassOver keeps a node that may not go. Unless that very node was meant, another goes in its place: one of the
+// claim that has shrunk, or else one of the base's.
 func PassOver(b *books.Books, node *fleet.Node, cause *turn.Cause) {
 	// Those that have refused this request, or lately if there is none, are not asked again.
 	since := b.Now.Add(-coolDown(b))
@@ -64,9 +65,13 @@ func PassOver(b *books.Books, node *fleet.Node, cause *turn.Cause) {
 	}
 	// A node that a claim gave back is swapped only for being busy: the base is not made to pay for its protection.
 	anyWillDo := node.Reason.Lowered() || (node.Ready() && !node.Reason.Rolled() && !node.Protected() && !b.Roll().Outdated(node))
+	willing := func(n *fleet.Node) bool { return n.Refused.Before(since) }
 	var other *fleet.Node
-	if anyWillDo && !node.Reason.Named() {
-		other = each.Find(b.Fleet.Victims(), func(n *fleet.Node) bool { return n.Refused.Before(since) })
+	if node.Reason == fleet.Released && node.Ready() && !node.Protected() {
+		other = each.Find(b.Fleet.Victims(node.Holder), willing)
+	}
+	if other == nil && anyWillDo && !node.Reason.Named() && !b.Fleet.Spent(node) {
+		other = each.Find(b.Fleet.Victims(demand.TheBase), willing)
 	}
 	if other == nil {
 		Stay(b, node, cause)
@@ -75,8 +80,7 @@ func PassOver(b *books.Books, node *fleet.Node, cause *turn.Cause) {
 	for _, serial := range node.Watchers {
 		b.Answers.Get(serial).Condemn(cause)
 	}
-	b.Fleet.Free(other, node.Reason, node.Since, node.For)
-	b.Fleet.Give(node, demand.TheBase)
+	b.Fleet.Swap(node, other)
 	b.Again()
 }
 
@@ -113,13 +117,15 @@ func restore(b *books.Books, node *fleet.Node) {
 		open.Added = append(open.Added, node.ID)
 	}
 	switch {
+	case node.Reason.Unfit():
+		putOff(b, node)
 	case !lowered && b.Unawaited(node.Holder) > 0:
 		b.Refill(node, node.Holder)
 	case node.Reason.Rolled() && unswap(b, node):
 		b.Again()
 	case !lowered:
 		putOff(b, node)
-	case b.Short() > 0 && b.Demand.Target() >= b.Ceiling():
+	case b.Short() > 0 && b.Demand.Target() >= b.Ceiling() && !b.Fleet.Spent(node):
 		// Its room has been promised to somebody who still waits, so it stands in for the node that would have come.
 		b.Fleet.Reuse(node)
 		b.Again()

@@ -21,11 +21,12 @@ func successorFailed(b *books.Books, lane uint64, failure *turn.Failure) (retrie
 		return failure.Fatal() || failures >= b.Settings.Retry.Attempts || (failure.Reason == events.Timeout && failures >= maxRollDuds)
 	}
 	rolls := b.Answers.Where((*answers.Open).Rolls)
+	_, oldSpares := b.Spares()
 	if claim := b.ClaimOfLane(lane); claim != nil && !b.Whole(lane) {
 		rolls = slices.DeleteFunc(rolls, func(o *answers.Open) bool {
 			return !slices.ContainsFunc(b.Fleet.HeldBy(claim.Holder()), func(n *fleet.Node) bool { return slices.Contains(n.Retire, o.Serial) })
 		})
-	} else if lane != books.SharedLane || (len(b.Retirees()) == 0 && b.Answers.First(func(o *answers.Open) bool { return o.Vacated > 0 }) == nil) {
+	} else if lane != books.SharedLane || (len(b.Retirees())+len(oldSpares) == 0 && b.Answers.First(func(o *answers.Open) bool { return o.Vacated > 0 }) == nil) {
 		return nil
 	}
 	for _, open := range rolls {

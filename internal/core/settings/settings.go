@@ -136,7 +136,24 @@ type Source struct {
 // Allows checks a source against the group's list, if it has one.
 func (s *Settings) Allows(source string, action events.Action) bool {
 	rights, listed := s.Sources[source]
-	return len(s.Sources) == 0 || (listed && (rights.Actions == nil || slices.Contains(rights.Actions, action)))
+	return len(s.Sources) == 0 || s.Admin(source) || (listed && (rights.Actions == nil || slices.Contains(rights.Actions, action)))
+}
+
+// Admin reports whether a source may do anything.
+func (s *Settings) Admin(source string) bool { return slices.Contains(s.Admins, source) }
+
+// Quota is the most nodes that a source's claims may hold, or nil.
+func (s *Settings) Quota(source string) *int {
+	if s.Admin(source) {
+		return nil
+	}
+	return s.Sources[source].Max
+}
+
+// Tends reports whether the group has a setting under which it boots nodes of its own accord.
+func (s *Settings) Tends() bool {
+	return s.Spares > 0 || s.MaxAge > 0 || s.BootTimeout > 0 || s.MaxUnhealthy != nil ||
+		slices.ContainsFunc(s.Schedules, func(s Schedule) bool { return s.Spares > 0 })
 }
 
 // Spec returns a copy of the spec with an id, or nil.

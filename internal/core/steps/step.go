@@ -51,6 +51,8 @@ type Step struct {
 	Got    int `json:"got,omitempty"`
 	// Made names those that appeared while it could still be sent again.
 	Made []string `json:"made,omitempty"`
+	// Tokens has, by slot, the digests of the tokens that it was sent with, until the slot's node appears.
+	Tokens [][]string `json:"tokens,omitempty"`
 	// Absorbed is the owed capacity that its total takes up again.
 	Absorbed int `json:"absorbed,omitempty"`
 }

@@ -25,7 +25,9 @@ type Steps struct {
 	All []*Step `json:"steps,omitempty"`
 	// Growth is the backoff of new nodes.
 	Growth turn.Tries `json:"growth,omitzero"`
-	Owed   Owed       `json:"owed,omitzero"`
+	// Boots counts the tries in a row whose nodes came to nothing. Its next try holds only what no request waits for.
+	Boots turn.Tries `json:"boots,omitzero"`
+	Owed  Owed       `json:"owed,omitzero"`
 	// SoldOut says until when each spec, by id, is passed over.
 	SoldOut map[string]time.Time `json:"soldOut,omitempty"`
 

@@ -60,6 +60,9 @@ func (s *Steps) Booted(specID string, appeared time.Time) {
 	if appeared.After(s.Growth.FailedAt) {
 		s.Growth = turn.Tries{}
 	}
+	if appeared.After(s.Boots.FailedAt) {
+		s.Boots = turn.Tries{}
+	}
 	if appeared.After(s.SoldOut[specID].Add(-s.t.Settings.SoldOutTime)) {
 		delete(s.SoldOut, specID)
 		delete(s.refusals, specID)

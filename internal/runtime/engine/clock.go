@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	crand "crypto/rand"
 	"math/rand/v2"
 	"time"
 
@@ -21,6 +22,8 @@ func (realClock) AfterFunc(wait time.Duration, do func()) func() bool {
 func (realClock) Go(task func()) { go task() }
 
 func (realClock) Seed() uint64 { return rand.Uint64() }
+
+func (realClock) Secret(into []byte) { _, _ = crand.Read(into) }
 
 func (realClock) Backoff() backoff.BackOff { return jsapi.Backoff() }
 

@@ -47,6 +47,9 @@ func (s *session) keepGroups() error {
 			return s.ctx.Err()
 		case <-s.regroup:
 		}
+		if err := s.hearNodes(); err != nil {
+			return err
+		}
 		var groups []loop.Name
 		for name := range s.accounts.Load().Catalog {
 			groups = append(groups, loop.Name{Group: name, Spelled: name})

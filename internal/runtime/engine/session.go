@@ -33,7 +33,9 @@ type session struct {
 	tasks sync.WaitGroup
 
 	loops *loop.Loops
-	ready atomic.Bool
+	// nodeCalls belongs to keepGroups.
+	nodeCalls *nats.Subscription
+	ready     atomic.Bool
 	// regroup asks for a search for the configured groups that this worker should have, and sweep for the others.
 	regroup, sweep chan struct{}
 

@@ -50,7 +50,7 @@ func (t *tenure) progress(effects group.Effects) (due []events.Event) {
 func (l *Loop) announce(progress []events.Event) {
 	for _, event := range progress {
 		level := zerolog.InfoLevel
-		if event.Kind == events.Conflict || event.Kind == events.Drift {
+		if event.Kind == events.Conflict || event.Kind == events.Drift || (event.Kind == events.Waiting && event.ID == "") {
 			level = zerolog.WarnLevel
 		}
 		entry := l.log(level)

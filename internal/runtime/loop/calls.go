@@ -88,7 +88,9 @@ func (l *Loop) call(t *tenure, link accounts.Link, call plan.Call) {
 		receipt.Err = l.invoke(t.ctx, applied, telemetry.Call{Name: string(call.Kind), Step: &call}, func(ctx context.Context) (err error) {
 			switch withdrawer, counted := link.Provider.(providers.Withdrawer); {
 			case call.Kind == steps.Grow:
-				receipt.Grown, err = link.Provider.Grow(ctx, target, call.Growth())
+				growth := call.Growth()
+				growth.CheckIn = call.CheckIn
+				receipt.Grown, err = link.Provider.Grow(ctx, target, growth)
 			case call.Kind == steps.Remove:
 				receipt.Removed, err = link.Provider.Remove(ctx, target, providers.RemoveStep{Key: call.Key, IDs: slices.Clone(call.IDs)})
 				for _, refusal := range receipt.Removed.Refused {

@@ -13,6 +13,7 @@ import (
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/core/group"
 	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/internal/runtime/rollcall"
 	"github.com/scaler/scaler/internal/status"
 )
 
@@ -34,6 +35,8 @@ type Loop struct {
 	// warned holds the warnings of the last list, and complained is when a failure was last logged.
 	warned     atomic.Pointer[[]string]
 	complained atomic.Int64
+	// register is the tenure's, from its first save.
+	register atomic.Pointer[rollcall.Register]
 
 	mu               sync.Mutex
 	running, pending bool

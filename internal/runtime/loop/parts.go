@@ -46,6 +46,8 @@ type Clock interface {
 	Sleep(ctx context.Context, wait time.Duration) error
 	Go(task func())
 	Seed() uint64
+	// Secret fills a slice with bytes that nobody can guess.
+	Secret(into []byte)
 	// Backoff paces the tries of a call to NATS.
 	Backoff() backoff.BackOff
 }
@@ -70,6 +72,8 @@ type Broker interface {
 	// Put stores results, and returns those that are now stored, in order.
 	Put(ctx context.Context, entries []idempotency.Entry) ([]idempotency.Entry, error)
 	Announce(events.Event) error
+	// Probe fails unless a gateway passes on the calls of a group's nodes, all the way to this worker.
+	Probe(ctx context.Context, group string) error
 
 	// Take waits for a place among the turns of a kind, and returns how to give it back. It fails once the
 	// lease has run out: whoever has the group by then would not notice a save.

@@ -46,6 +46,8 @@ func (l *Loop) setUp(t *tenure, input *group.Input) accounts.Link {
 	}
 	link, served := l.s.Outside.Link(l.Group, applied)
 	_, templated := link.Provider.(providers.Templater)
-	input.Setup = books.Setup{Settings: applied, Agreed: current.agreed, Served: served, Counted: link.Can.KeepsCount, Templated: templated, Started: l.s.Started}
+	input.Setup = books.Setup{
+		Settings: applied, Agreed: current.agreed, Served: served, Counted: link.Can.KeepsCount, Templated: templated, Started: l.s.Started, Seed: &t.seed,
+	}
 	return link
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/scaler/scaler/internal/base/nodetoken"
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/group"
@@ -28,6 +29,7 @@ type tenure struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	due    time.Time
+	seed   nodetoken.Seed
 	// hold is the last that was logged.
 	hold string
 
@@ -61,6 +63,7 @@ func (l *Loop) load() error {
 		return err
 	}
 	t := &tenure{Books: record.Books(), record: record, echoes: map[events.Key]json.RawMessage{}}
+	l.s.Clock.Secret(t.seed[:])
 	t.readTo, err = t.Answers.Cursor.Resume(func(from uint64) (answers.Cursor, error) {
 		next, err := l.s.Broker.RequestFrom(l.ctx, from)
 		return answers.Cursor{Sequence: next.Sequence, Time: next.Time}, err
@@ -104,6 +107,7 @@ func (l *Loop) endTenure() {
 		l.tenure.cancel()
 		l.tenure = nil
 	}
+	l.register.Store(nil)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.basis = basis{}

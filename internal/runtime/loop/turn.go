@@ -102,13 +102,18 @@ func (l *Loop) save(t *tenure, own, force bool) error {
 	if t.Owner = ""; own {
 		t.Owner, l.claimed = l.s.ID, true
 	}
-	return l.persist(l.ctx, "cannot save the record; the group does nothing until it can", func() error {
+	changed := t.Fleet.Changes.Items()
+	err := l.persist(l.ctx, "cannot save the record; the group does nothing until it can", func() error {
 		wrote, err := t.record.Save(l.ctx, force)
 		if wrote {
 			l.s.Meter.Saved()
 		}
 		return err
 	})
+	if err == nil {
+		l.followNodes(t, changed)
+	}
+	return err
 }
 
 func (l *Loop) planNextTurn(t *tenure, input group.Input, effects group.Effects) {

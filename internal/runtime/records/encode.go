@@ -22,7 +22,8 @@ func (r nodeRow) appendTo(b jsonout.Buffer) ([]byte, error) {
 	n := r.Private
 	usual := n.Source == "" && len(n.Watchers)+len(n.Protections)+len(n.Retire) == 0 && !n.Guarded && !r.Protected && !r.Surplus &&
 		n.Missing.IsZero() && n.Unready.IsZero() && n.Refused.IsZero() && n.Undrain.IsZero() && n.Accepted.IsZero() &&
-		n.Drain == fleet.Drain{} && n.Removal == turn.Tries{}
+		n.Drain == fleet.Drain{} && n.Removal == turn.Tries{} && n.CheckIn == "" && r.CheckIn == "" && len(n.Tokens) == 0 &&
+		n.Ailing.IsZero() && !n.Sick && !r.Unhealthy && !n.Aged && !r.Aged && n.Strikes == 0
 	if !usual {
 		return appendJSON(b, r)
 	}
@@ -32,8 +33,8 @@ func (r nodeRow) appendTo(b jsonout.Buffer) ([]byte, error) {
 		OptionalText(`,"claim":`, r.Claim).OptionalText(`,"source":`, r.Source).Text(`,"health":`, string(r.Health)).
 		OptionalUint(`,"claimID":`, r.ClaimID).OptionalBool(`,"reserved":`, r.Reserved).OptionalBool(`,"neverReady":`, r.NeverReady).
 		Text(`,"private":{"state":`, string(n.State)).OptionalBool(`,"neverReady":`, n.NeverReady).OptionalTime(`,"unlisted":`, n.Unlisted).
-		Text(`,"phase":`, string(n.Phase)).OptionalText(`,"reason":`, string(n.Reason)).OptionalTime(`,"since":`, n.Since).
-		OptionalUint(`,"holder":`, uint64(n.Holder)).Int(`,"epoch":`, n.Epoch).OptionalText(`,"spec":`, n.Spec).OptionalUint(`,"for":`, n.For).Raw("}}"), nil
+		OptionalTime(`,"firstSeen":`, n.FirstSeen).Text(`,"phase":`, string(n.Phase)).OptionalText(`,"reason":`, string(n.Reason)).OptionalTime(`,"since":`, n.Since).
+		OptionalUint(`,"holder":`, uint64(n.Holder)).OptionalBool(`,"used":`, n.Used).Int(`,"epoch":`, n.Epoch).OptionalText(`,"spec":`, n.Spec).OptionalUint(`,"for":`, n.For).Raw("}}"), nil
 }
 
 func (r requestRow) appendTo(b jsonout.Buffer) ([]byte, error) {

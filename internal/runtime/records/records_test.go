@@ -108,7 +108,7 @@ func (s *site) save() {
 
 func (s *site) claim() {
 	s.made++
-	claim := s.Demand.Add(&demand.Claim{Serial: s.Answers.NextSerial(), Source: "ci", Name: fmt.Sprint("job", s.made), Count: 1, Granted: 1, ExpiresAt: s.Now})
+	claim := s.Demand.Add(&demand.Claim{Serial: s.Answers.NextSerial(), Source: "ci", Name: fmt.Sprint("job", s.made), Count: 1, Granted: 1, Terms: demand.Terms{ExpiresAt: s.Now}})
 	s.Fleet.Give(s.Fleet.Enter(providers.Node{ID: fmt.Sprint("n", s.made), State: providers.Ready}), claim.Holder())
 }
 
@@ -123,7 +123,7 @@ func (s *site) churn(random *rand.Rand, rounds int) {
 	for range rounds {
 		s.claim()
 		s.save()
-		s.Demand.Renew(some(), s.Now.Add(time.Duration(random.IntN(1000))*time.Second), "", false)
+		s.Demand.Renew(some(), demand.Terms{ExpiresAt: s.Now.Add(time.Duration(random.IntN(1000)) * time.Second)})
 		s.save()
 		s.release(some())
 		s.save()

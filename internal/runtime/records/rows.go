@@ -88,14 +88,17 @@ func restOf(b *books.Books) privateRow {
 
 // uses has the released word for each phase. A held node's is its holder.
 var uses = map[fleet.Phase]string{
-	fleet.Booting: "incoming", fleet.Held: "base", fleet.Warm: "warm", fleet.Draining: "leaving", fleet.Removing: "leaving",
+	fleet.Booting: "incoming", fleet.Held: "base", fleet.Spare: "spare", fleet.Warm: "warm", fleet.Draining: "leaving", fleet.Removing: "leaving",
 	fleet.Foreign: "stranger", fleet.Successor: "stranger", fleet.Recovered: "stranger",
 }
 
 func describeNode(b *books.Books, n *fleet.Node) nodeRow {
 	node := status.Node{
-		NodeStatus: events.NodeStatus{Node: n.Node, State: string(n.State), Epoch: n.Epoch, Use: uses[n.Phase], Protected: n.Protected(), Surplus: n.Stuck()},
-		Health:     n.State, ClaimID: uint64(n.Holder), Reserved: n.Phase == fleet.Booting && n.For != books.SharedLane, NeverReady: n.NeverReady,
+		NodeStatus: events.NodeStatus{
+			Node: n.Node, State: string(n.State), Epoch: n.Epoch, Use: uses[n.Phase], Protected: n.Protected(), Surplus: n.Stuck(),
+			CheckIn: string(n.CheckIn), Unhealthy: n.Unhealthy(), Aged: n.Aged,
+		},
+		Health: n.State, ClaimID: uint64(n.Holder), Reserved: n.Phase == fleet.Booting && n.For != books.SharedLane, NeverReady: n.NeverReady,
 	}
 	switch {
 	case n.Going():
@@ -114,6 +117,7 @@ func describeNode(b *books.Books, n *fleet.Node) nodeRow {
 func appendClaim(out jsonout.Buffer, c *demand.Claim) ([]byte, error) {
 	return appendJSON(out, claimRow{status.Claim{
 		ID: c.Serial, Name: c.Name, Source: c.Source, Count: c.Count, Granted: c.Granted, ExpiresAt: c.ExpiresAt, Reason: c.Reason, Scheduled: c.Scheduled,
+		Labels: c.Labels, Partial: c.Partial,
 	}, c})
 }
 
@@ -158,10 +162,19 @@ func describeOutgoing(o *answers.Outgoing) requestRow {
 
 func describeSettings(b *books.Books) settingsRow {
 	spec := b.Settings.Specs[0]
-	rules := status.Rules{MaxOpen: settings.MaxOpen, Template: b.Template(spec.ID), Sources: map[string][]events.Action{}}
+	rules := status.Rules{
+		MaxOpen: settings.MaxOpen, Template: b.Template(spec.ID), Sources: map[string][]events.Action{}, Admins: b.Settings.Admins, Priorities: map[string]int{},
+	}
 	rules.Template.InstanceType = cmp.Or(rules.Template.InstanceType, spec.InstanceType)
 	for name, source := range b.Settings.Sources {
-		rules.Sources[name] = source.Actions
+		if rules.Sources[name] = source.Actions; source.Priority != 0 {
+			rules.Priorities[name] = source.Priority
+		}
+	}
+	for _, admin := range b.Settings.Admins {
+		if len(rules.Sources) > 0 {
+			rules.Sources[admin] = nil
+		}
 	}
 	return settingsRow{rules, setup{b.Settings, b.Cloud.Templates}}
 }

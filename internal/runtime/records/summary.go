@@ -21,6 +21,7 @@ func summarize(b *books.Books) status.Summary {
 	}
 	if s := b.Settings; s != nil {
 		summary.Account, summary.Provider, summary.Min, summary.Max = s.Account, s.Provider, s.Min, s.Max
+		summary.SingleUse, summary.ChecksIn, summary.Spares, summary.Health = s.SingleUse, s.CheckIn.URL != "", b.SpareStatus(), b.Health()
 		for _, spec := range s.Specs {
 			if until, was := b.Steps.SoldOut[spec.ID]; was {
 				summary.SoldOut = append(summary.SoldOut, events.SoldOutStatus{Spec: spec.Label, Until: until})
