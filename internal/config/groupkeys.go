@@ -23,6 +23,8 @@ type groupDraft struct {
 	spec, fallbacks value
 	// canonicalSources is Sources as the digest takes them.
 	canonicalSources json.RawMessage
+	// checksIn is set while checkIn is given and not off.
+	checksIn bool
 }
 
 func builtInDefaults() groupDraft {
@@ -34,6 +36,7 @@ func builtInDefaults() groupDraft {
 		SoldOutTime:    5 * time.Minute,
 		Drain:          settings.Drain{Timeout: 10 * time.Minute},
 		Rollout:        settings.Rollout{MaxSurge: 1, ReadyTimeout: 15 * time.Minute},
+		CheckIn:        settings.CheckIn{Timeout: 2 * time.Minute},
 	}}
 }
 
@@ -71,7 +74,23 @@ var groupKeys = tableOf(
 	key[groupDraft]{name: "sources", read: readSources,
 		schema: mappingOf(sourceKeys.schema()).described("What each publisher may do. Once set, unlisted sources are forbidden.")},
 	key[groupDraft]{name: "schedules", read: readSchedules,
-		schema: arrayOf(scheduleKeys.schema()).described("Nodes held at fixed times.")},
+		schema: arrayOf(scheduleSchema()).described("Nodes held, or spares kept, at fixed times.")},
+	optional("reuse", "With never, a node that a claim has held is deleted when it is freed. Default always.", singleUse,
+		func(g *groupDraft) *bool { return &g.SingleUse }),
+	optional("spares", "How many ready nodes that nobody holds are kept, within max. Default 0.", nodeCount,
+		func(g *groupDraft) *int { return &g.Spares }),
+	optional("maxAge", "The age at which a node is replaced. Default off.", orOff(durationOrZero),
+		func(g *groupDraft) *time.Duration { return &g.MaxAge }),
+	optional("bootTimeout", "A node that is not ready by then is deleted and tried again. Default off.", orOff(durationOrZero),
+		func(g *groupDraft) *time.Duration { return &g.BootTimeout }),
+	key[groupDraft]{name: "checkIn", read: readCheckIn,
+		schema: checkInKeys.schema().orOff().described("A node is ready only once it has called the gateway, and unhealthy when silent. Default off.")},
+	optional("maxUnhealthy", "Unhealthy nodes are replaced, unless there are more than this number or percentage. Default 20% with checkIn, else off.",
+		orOff(share), func(g *groupDraft) **settings.Share { return &g.MaxUnhealthy }),
+	optional("maxRemoval", "The most nodes that one set, remove or replace may take without force. Default off.", orOff(removalLimit),
+		func(g *groupDraft) *int { return &g.MaxRemoval }),
+	key[groupDraft]{name: "admins", read: readAdmins,
+		schema: listOf(shortName).schema.described("The sources that may do anything, whatever sources says.")},
 )
 
 var retryKeys = tableOf(

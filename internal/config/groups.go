@@ -29,6 +29,7 @@ func (p *parser) readGroup(e entry) *Group {
 	g.checkSizes()
 	g.checkRetry()
 	g.checkRollout()
+	g.checkLife()
 	account := g.findAccount()
 	if account == nil {
 		return nil
@@ -39,6 +40,7 @@ func (p *parser) readGroup(e entry) *Group {
 	}
 	g.claimHome(account.Driver, specs.home)
 	g.settleDrain(account.Driver)
+	g.settleCheckIn(account.Driver)
 
 	settings := g.draft.Settings
 	settings.Account, settings.Provider, settings.Keyless = account.Name, account.Driver.Name, !account.Driver.Capabilities(nil).TakesKey
@@ -99,14 +101,22 @@ func (g *groupReader) checkSizes() {
 	if at, ok := g.blame("min", "max"); ok && s.Min > s.Max {
 		at.fault("min (%d) is above max (%d)", s.Min, s.Max)
 	}
+	g.checkFit("spares", s.Spares, fmt.Sprintf("the group keeps %d spares", s.Spares))
 	for i, schedule := range s.Schedules {
-		switch at, ok := g.blame(fmt.Sprintf("schedules[%d].count", i), "max"); {
-		case !ok:
-		case schedule.Count > s.Max:
-			at.fault("schedule %q holds %d nodes, more than max (%d)", schedule.Name, schedule.Count, s.Max)
-		case schedule.Count+s.Min > s.Max:
-			at.warn("schedule %q holds %d nodes on top of min (%d), more than max (%d)", schedule.Name, schedule.Count, s.Min, s.Max)
-		}
+		g.checkFit(fmt.Sprintf("schedules[%d].count", i), schedule.Count, fmt.Sprintf("schedule %q holds %d nodes", schedule.Name, schedule.Count))
+		g.checkFit(fmt.Sprintf("schedules[%d].spares", i), schedule.Spares, fmt.Sprintf("schedule %q keeps %d spares", schedule.Name, schedule.Spares))
+	}
+}
+
+// checkFit is for a setting that asks for nodes beside the base.
+func (g *groupReader) checkFit(setting string, nodes int, asks string) {
+	s := &g.draft
+	switch at, ok := g.blame(setting, "max"); {
+	case !ok || nodes == 0:
+	case nodes > s.Max:
+		at.fault("%s, more than max (%d); ask for fewer, or raise max", asks, s.Max)
+	case nodes+s.Min > s.Max:
+		at.warn("%s on top of min (%d), more than max (%d)", asks, s.Min, s.Max)
 	}
 }
 

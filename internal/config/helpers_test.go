@@ -13,6 +13,7 @@ import (
 func testDrivers() []providers.Driver {
 	return []providers.Driver{{
 		Name:          "files",
+		Can:           &providers.Capabilities{NamesMachines: true, TakesKey: true, OwnUserData: true},
 		AccountFields: []providers.Field{{Name: "dir", Type: providers.Path, Required: true, Locates: true}},
 		SpecFields: []providers.Field{
 			{Name: "size", Type: providers.String, Machine: true, InstanceType: true},
@@ -44,6 +45,7 @@ func testDrivers() []providers.Driver {
 		},
 	}, {
 		Name: "metal", Aliases: []string{"packet"}, Cloud: true, Keyless: true,
+		Can:       &providers.Capabilities{NamesMachines: true, OwnUserData: true},
 		RateLimit: providers.RateLimit{PerSecond: 0.5},
 		AccountFields: []providers.Field{
 			{Name: "projectID", Type: providers.String, Locates: true},

@@ -45,6 +45,22 @@ var boolean = parsed("true or false", schema{Type: types{"boolean"}}, func(s str
 	return false, false
 })
 
+// orOff also takes off, for the zero value: with it a group undoes what defaults sets.
+func orOff[V any](of kind[V]) kind[V] {
+	return kind[V]{of.schema.orOff(), func(v value) (off V) {
+		if v.isOff() {
+			return off
+		}
+		return of.read(v)
+	}}
+}
+
+// isOff takes false too, which is what tools that read YAML 1.1, such as Helm, make of off.
+func (v value) isOff() bool {
+	_, off := spell(v.node.Value, []string{"off", "false"})
+	return off
+}
+
 const unbounded = math.MaxInt
 
 func whole[N int | int64](least, most N) kind[N] {

@@ -17,8 +17,15 @@ var scheduleKeys = tableOf(
 	required("cron", "When it starts: five cron fields, or a word such as @daily.", cronLine, func(s *settings.Schedule) *string { return &s.Cron }),
 	optional("timezone", "The IANA time zone in which cron is read. Default UTC.", timezone, func(s *settings.Schedule) *string { return &s.Timezone }),
 	required("duration", "How long the nodes are held.", duration, func(s *settings.Schedule) *time.Duration { return &s.Duration }),
-	required("count", "How many nodes are held on top of the base.", whole(1, settings.MaxNodes), func(s *settings.Schedule) *int { return &s.Count }),
+	optional("count", "How many nodes are held on top of the base.", whole(1, settings.MaxNodes), func(s *settings.Schedule) *int { return &s.Count }),
+	optional("spares", "How many spares are kept, in place of count.", whole(1, settings.MaxNodes), func(s *settings.Schedule) *int { return &s.Spares }),
 )
+
+func scheduleSchema() schema {
+	s := scheduleKeys.schema()
+	s.OneOf = []schema{{Required: []string{"count"}}, {Required: []string{"spares"}}}
+	return s
+}
 
 // readSchedules keeps faulty schedules too, so that the counts of all are checked against max.
 func readSchedules(v value, into *groupDraft) {
@@ -27,6 +34,10 @@ func readSchedules(v value, into *groupDraft) {
 	for _, item := range v.items() {
 		schedule := settings.Schedule{Timezone: "UTC"}
 		scheduleKeys.read(item, &schedule)
+		_, counts := v.written[item.path+".count"]
+		if _, spares := v.written[item.path+".spares"]; counts == spares && item.isMapping() {
+			item.fault("give either count, for nodes held on top of the base, or spares, for ready nodes that claims may take")
+		}
 		if line, taken := lines[schedule.Name]; taken && schedule.Name != "" {
 			v.written[item.path+".name"].fault("the schedule on line %d is also named %q", line, schedule.Name)
 		}

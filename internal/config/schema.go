@@ -79,6 +79,7 @@ type schema struct {
 
 	Type             types    `json:"type,omitempty"`
 	Enum             []string `json:"enum,omitempty"`
+	Const            *bool    `json:"const,omitempty"`
 	Pattern          string   `json:"pattern,omitempty"`
 	MinLength        int      `json:"minLength,omitempty"`
 	MaxLength        int      `json:"maxLength,omitempty"`
@@ -96,6 +97,7 @@ type schema struct {
 
 	AllOf       []schema          `json:"allOf,omitempty"`
 	AnyOf       []schema          `json:"anyOf,omitempty"`
+	OneOf       []schema          `json:"oneOf,omitempty"`
 	Not         *schema           `json:"not,omitempty"`
 	If          *schema           `json:"if,omitempty"`
 	Then        *schema           `json:"then,omitempty"`
@@ -116,6 +118,10 @@ func (t types) MarshalJSON() ([]byte, error) {
 func (s schema) described(help string) schema {
 	s.Description = help
 	return s
+}
+
+func (s schema) orOff() schema {
+	return schema{AnyOf: []schema{s, {Enum: []string{"off"}}, {Const: new(false)}}}
 }
 
 func reference(definition string) schema { return schema{Reference: "#/$defs/" + definition} }

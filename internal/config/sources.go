@@ -9,11 +9,15 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
+const maxPriority = 1_000_000_000
+
 var sourceKeys = tableOf(
 	key[settings.Source]{name: "max", schema: nodeCount.schema.described("The most nodes that its claims may hold. Default: no quota."),
 		read: func(v value, into *settings.Source) { into.Max = new(nodeCount.read(v)) }},
 	optional("actions", "The actions that it may send. Default: all.", listOf(oneOf("action", events.Actions()...)),
 		func(s *settings.Source) *[]events.Action { return &s.Actions }),
+	optional("priority", "Claims that wait for room are granted by priority, the highest first, and then by age. Default 0.",
+		whole(-maxPriority, maxPriority), func(s *settings.Source) *int { return &s.Priority }),
 )
 
 // sourceList is read and encoded once, however many groups take it from defaults or an anchor.

@@ -35,3 +35,16 @@ groups:
     schedules:
       - {name: office, cron: "0 8 * * 1-5", timezone: Europe/Berlin, duration: 10h, count: 5}
       - {name: night, cron: "@daily", duration: 1h, count: 1}
+  jobs:
+    account: dev
+    max: 50
+    reuse: never
+    spares: 3
+    maxAge: 1d
+    bootTimeout: 10m
+    checkIn: {url: "https://scaler.example.com/", timeout: 1m}
+    maxUnhealthy: 30%
+    maxRemoval: 10
+    admins: [ops, leads, ops]
+    sources: {prod: {priority: 10}, batch: {priority: -1}}
+    schedules: [{name: office, cron: "@daily", duration: 10h, spares: 8}]
