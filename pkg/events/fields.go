@@ -27,14 +27,18 @@ const (
 	fieldClamp
 	fieldAtomic
 	fieldDryRun
+	fieldForce
+	fieldOwner
+	fieldPartial
+	fieldLabels
 
 	commonFields = fieldID | fieldSource | fieldAction | fieldReason | fieldTimeout | fieldDeadline |
-		fieldClamp | fieldAtomic | fieldDryRun
+		fieldClamp | fieldAtomic | fieldDryRun | fieldForce
 )
 
 var fieldNames = []string{
 	"id", "source", "action", "size", "count", "nodes", "name", "ttl", "until", "request", "direction",
-	"reason", "timeout", "deadline", "clamp", "atomic", "dryRun",
+	"reason", "timeout", "deadline", "clamp", "atomic", "dryRun", "force", "owner", "partial", "labels",
 }
 
 // shape is what an action takes besides commonFields: all of required, one of either, and any of optional.
@@ -44,18 +48,20 @@ var shapes = map[Action]shape{
 	Set:       {required: fieldSize},
 	Add:       {required: fieldCount},
 	Remove:    {either: fieldCount | fieldNodes},
-	Claim:     {required: fieldName | fieldCount, optional: fieldTTL | fieldUntil},
-	Release:   {required: fieldName, optional: fieldNodes},
+	Claim:     {required: fieldName | fieldCount, optional: fieldTTL | fieldUntil | fieldOwner | fieldPartial | fieldLabels},
+	Release:   {required: fieldName, optional: fieldNodes | fieldOwner},
 	Protect:   {required: fieldNodes, optional: fieldTTL},
-	Unprotect: {required: fieldNodes, optional: fieldTTL},
+	Unprotect: {required: fieldNodes, optional: fieldTTL | fieldOwner},
 	Replace:   {optional: fieldNodes},
-	Cancel:    {required: fieldRequest},
+	Cancel:    {required: fieldRequest, optional: fieldOwner},
 	Pause:     {optional: fieldDirection | fieldTTL},
 	Resume:    {optional: fieldDirection | fieldTTL},
 	Forget:    {},
 }
 
-var exclusivePairs = []fields{fieldCount | fieldNodes, fieldTTL | fieldUntil, fieldTimeout | fieldDeadline}
+var exclusivePairs = []fields{
+	fieldCount | fieldNodes, fieldTTL | fieldUntil, fieldTimeout | fieldDeadline, fieldAtomic | fieldPartial, fieldClamp | fieldPartial,
+}
 
 func (s shape) own() fields { return s.required | s.either | s.optional }
 
@@ -95,7 +101,8 @@ func (r *Request) filled() fields {
 		fieldName.when(r.Name != "") | fieldTTL.when(r.TTL != 0) | fieldUntil.when(!r.Until.IsZero()) |
 		fieldRequest.when(r.Request != "") | fieldDirection.when(r.Direction != "") | fieldReason.when(r.Reason != "") |
 		fieldTimeout.when(r.Timeout != 0) | fieldDeadline.when(!r.Deadline.IsZero()) |
-		fieldClamp.when(r.Clamp) | fieldAtomic.when(r.Atomic) | fieldDryRun.when(r.DryRun)
+		fieldClamp.when(r.Clamp) | fieldAtomic.when(r.Atomic) | fieldDryRun.when(r.DryRun) | fieldForce.when(r.Force) |
+		fieldOwner.when(r.Owner != "") | fieldPartial.when(r.Partial) | fieldLabels.when(len(r.Labels) > 0)
 }
 
 // written returns the fields that go on the wire: those that are not zero, and the size or count that the action needs.

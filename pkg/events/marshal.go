@@ -7,7 +7,7 @@ import (
 	"github.com/scaler/scaler/internal/base/jsonout"
 )
 
-// MarshalJSON writes the canonical form of r: keys in a fixed order, zero values left out except the size or count
+// MarshalJSON writes the canonical form of r: keys in a fixed order, labels sorted, zero values left out except the size or count
 // that the action needs, durations like "1h30m" and times in UTC. It does not validate.
 //
 // Stored fingerprints are hashes of these bytes, so the form never changes. That, and not speed, is why encoding/json
@@ -61,6 +61,10 @@ func (r *Request) appendValue(out jsonout.Buffer, field fields) jsonout.Buffer {
 		return appendDuration(out, r.Timeout)
 	case fieldDeadline:
 		return out.Time("", r.Deadline.UTC())
+	case fieldOwner:
+		return out.Text("", r.Owner)
+	case fieldLabels:
+		return appendLabels(out, r.Labels)
 	default: // The switches are written only when they are on.
 		return append(out, "true"...)
 	}

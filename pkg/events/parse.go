@@ -128,6 +128,14 @@ func (r *Request) read(field fields, value string) (err error) {
 		r.Atomic, err = readBool(value)
 	case fieldDryRun:
 		r.DryRun, err = readBool(value)
+	case fieldForce:
+		r.Force, err = readBool(value)
+	case fieldOwner:
+		r.Owner, err = readName(value)
+	case fieldPartial:
+		r.Partial, err = readBool(value)
+	case fieldLabels:
+		r.Labels, err = readLabels(value)
 	}
 	return err
 }

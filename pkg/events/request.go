@@ -48,7 +48,10 @@ const (
 	MaxRequestBytes = 64 << 10
 	MaxNameBytes    = 128  // of an id, a source or a claim's name
 	MaxNamedNodes   = 1000 // in Request.Nodes
-	MaxLabels       = 16   // in Request.Labels
+
+	MaxLabels          = 16 // in Request.Labels
+	MaxLabelKeyBytes   = 63
+	MaxLabelValueBytes = 256
 )
 
 // Request asks for one change to a group. Zero values are left out on the wire, except the size or count
@@ -70,7 +73,7 @@ type Request struct {
 	Labels  map[string]string // claim: shown in status. A renewal without any keeps those that it has
 	Partial bool              // claim: granted room as that appears, and completed when full
 	Owner   string            // claim, release, cancel, unprotect: the source that an admin acts for
-	Force   bool              // set, remove, replace: pass the group's maxRemoval
+	Force   bool              // pass the group's maxRemoval, which only set, remove and replace can meet
 
 	Reason   string
 	Timeout  time.Duration

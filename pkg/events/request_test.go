@@ -2,6 +2,7 @@ package events
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -36,6 +37,11 @@ var golden = []struct {
 	{Request{Action: Pause, Direction: Down, TTL: time.Hour + 5*time.Second}, `{"action":"pause","ttl":"1h5s","direction":"down"}`},
 	{Request{Action: Resume, TTL: 90 * time.Second}, `{"action":"resume","ttl":"1m30s"}`},
 	{Request{Action: Pause, Reason: "<é>\"\\\n\t\x01\ufffd"}, `{"action":"pause","reason":"<é>\"\\\n\t\u0001` + "\ufffd" + `"}`},
+	{Request{Action: Set, Force: true}, `{"action":"set","size":0,"force":true}`},
+	{
+		Request{Action: Claim, Name: "n", Count: 2, Owner: "web", Partial: true, Labels: map[string]string{"b": "", "a": "<\"", "B": "é"}},
+		`{"action":"claim","count":2,"name":"n","owner":"web","partial":true,"labels":{"B":"é","a":"<\"","b":""}}`,
+	},
 }
 
 func TestCanonicalForm(t *testing.T) {
@@ -57,21 +63,26 @@ func TestCanonicalForm(t *testing.T) {
 	}
 }
 
+const aClaim = `{"action":"claim","count":1,"name":"n"`
+
 var tolerated = map[string]string{
-	"\ufeff \r\n{ \"action\" :\t\"add\" , \"count\" : 3 }\r\n":       `{"action":"add","count":3}`,
-	`{"COUNT":"3","Action":"ADD","dryrun":true}`:                     `{"action":"add","count":3,"dryRun":true}`,
-	`{"action":"add","count":3.0}`:                                   `{"action":"add","count":3}`,
-	`{"action":"add","count":"30.00"}`:                               `{"action":"add","count":30}`,
-	`{"action":"add","count":1.5e2}`:                                 `{"action":"add","count":150}`,
-	`{"action":"set","size":-0.0}`:                                   `{"action":"set","size":0}`,
-	`{"action":"set","size":2147483647}`:                             `{"action":"set","size":2147483647}`,
-	`{"action":"add","count":1,"size":null,"nodes":null,"id":null}`:  `{"action":"add","count":1}`,
-	`{"action":"add","count":1,"id":"","name":"","clamp":false}`:     `{"action":"add","count":1}`,
-	`{"id":12345678901234567890,"action":"remove","nodes":[7, "b"]}`: `{"id":"12345678901234567890","action":"remove","nodes":["7","b"]}`,
-	`{"\u0069d":"\ud83d\ude00\/\uFFFD","action":"pause"}`:            "{\"id\":\"\U0001f600/\ufffd\",\"action\":\"pause\"}",
-	`{"action":"pause","direction":"Up","timeout":"5400s"}`:          `{"action":"pause","direction":"up","timeout":"1h30m"}`,
-	`{"action":"pause","deadline":"2026-03-01t10:00:00+01:00"}`:      `{"action":"pause","deadline":"2026-03-01T09:00:00Z"}`,
-	`{"action":"remove","nodes":["]}\",["]}`:                         `{"action":"remove","nodes":["]}\",["]}`,
+	aClaim + `,"Labels":{"Run":812, "v":1.50,"ok":true,"gone":null}}`: aClaim + `,"labels":{"Run":"812","ok":"true","v":"1.50"}}`,
+	aClaim + `,"labels":{},"owner":"","partial":false,"force":false}`: aClaim + `}`,
+	aClaim + `,"partial":true,"atomic":false,"OWNER":7}`:              aClaim + `,"owner":"7","partial":true}`,
+	"\ufeff \r\n{ \"action\" :\t\"add\" , \"count\" : 3 }\r\n":        `{"action":"add","count":3}`,
+	`{"COUNT":"3","Action":"ADD","dryrun":true}`:                      `{"action":"add","count":3,"dryRun":true}`,
+	`{"action":"add","count":3.0}`:                                    `{"action":"add","count":3}`,
+	`{"action":"add","count":"30.00"}`:                                `{"action":"add","count":30}`,
+	`{"action":"add","count":1.5e2}`:                                  `{"action":"add","count":150}`,
+	`{"action":"set","size":-0.0}`:                                    `{"action":"set","size":0}`,
+	`{"action":"set","size":2147483647}`:                              `{"action":"set","size":2147483647}`,
+	`{"action":"add","count":1,"size":null,"nodes":null,"id":null}`:   `{"action":"add","count":1}`,
+	`{"action":"add","count":1,"id":"","name":"","clamp":false}`:      `{"action":"add","count":1}`,
+	`{"id":12345678901234567890,"action":"remove","nodes":[7, "b"]}`:  `{"id":"12345678901234567890","action":"remove","nodes":["7","b"]}`,
+	`{"\u0069d":"\ud83d\ude00\/\uFFFD","action":"pause"}`:             "{\"id\":\"\U0001f600/\ufffd\",\"action\":\"pause\"}",
+	`{"action":"pause","direction":"Up","timeout":"5400s"}`:           `{"action":"pause","direction":"up","timeout":"1h30m"}`,
+	`{"action":"pause","deadline":"2026-03-01t10:00:00+01:00"}`:       `{"action":"pause","deadline":"2026-03-01T09:00:00Z"}`,
+	`{"action":"remove","nodes":["]}\",["]}`:                          `{"action":"remove","nodes":["]}\",["]}`,
 }
 
 func TestToleratedSpellings(t *testing.T) {
@@ -150,6 +161,23 @@ var refused = [][2]string{
 	{`{"action":"pause","id":"\\ufffd\ud800"}`, "not valid UTF-8"},
 	{`{"action":"pause","reason":"\q"}`, "not a JSON string"},
 	{"{\"action\":\"pause\",\"reason\":\"a\nb\"}", "not a JSON string"},
+	{`{"action":"protect","nodes":["a"],"owner":"web"}`, `"owner" does not belong to the action "protect"`},
+	{`{"action":"add","count":1,"partial":true}`, `"partial" does not belong`},
+	{`{"action":"add","count":1,"labels":{"a":"b"}}`, `"labels" does not belong`},
+	{`{"action":"set","size":0,"force":"yes"}`, `"force" must be true or false`},
+	{aClaim + `,"owner":"` + strings.Repeat("o", 129) + `"}`, `"owner" is longer`},
+	{aClaim + `,"partial":true,"atomic":true}`, `"atomic" or "partial", not both`},
+	{aClaim + `,"partial":true,"clamp":true}`, `"clamp" or "partial", not both`},
+	{aClaim + `,"labels":["a=b"]}`, `"labels" must be an object such as`},
+	{aClaim + `,"labels":{"a":{}}}`, `"labels" entry "a" must be a string, not an object`},
+	{aClaim + `,"labels":{"a":web}}`, `not the unquoted text "web"`},
+	{aClaim + `,"labels":{"a":"b"]}`, "not a JSON object"},
+	{aClaim + `,"labels":{"a":"b","a":"c"}}`, `entry "a" is given more than once`},
+	{aClaim + `,"labels":{"":"b"}}`, "empty key"},
+	{aClaim + `,"labels":{"a":"\ud800"}}`, "not valid UTF-8"},
+	{aClaim + `,"labels":{"` + strings.Repeat("k", MaxLabelKeyBytes+1) + `":""}}`, "key longer than the limit of 63"},
+	{aClaim + `,"labels":{"a":"` + strings.Repeat("v", MaxLabelValueBytes+1) + `"}}`, "value longer than the limit of 256"},
+	{string((&Request{Action: Claim, Name: "n", Labels: fullLabels(MaxLabels + 1)}).canonical()), "limit of 16 pairs"},
 	{`{"reason":` + strings.Repeat("[", 9000), "nested more than 32 levels"},
 	{`{"` + strings.Repeat("\x7f", 9000) + `":1}`, "unknown key"},
 	{`{"action":"pause","reason":"` + strings.Repeat("x", MaxRequestBytes) + `"}`, "64 KiB"},
@@ -168,7 +196,19 @@ func TestRefusedRequests(t *testing.T) {
 	}
 }
 
+func fullLabels(n int) map[string]string {
+	labels := map[string]string{}
+	for i := range n {
+		labels[fmt.Sprintf("%0*d", MaxLabelKeyBytes, i)] = strings.Repeat("v", MaxLabelValueBytes)
+	}
+	return labels
+}
+
 func TestLimitsAreInclusive(t *testing.T) {
+	labelled := Request{Action: Claim, Name: "n", Labels: fullLabels(MaxLabels)}
+	if e := decodeBody(string(labelled.canonical())); e.Err != nil {
+		t.Errorf("with the most labels: %v", e.Err)
+	}
 	r := Request{ID: strings.Repeat("i", MaxNameBytes), Action: Remove, Reason: "x", Nodes: strings.Fields(strings.Repeat("n ", MaxNamedNodes))}
 	r.Reason += strings.Repeat("x", MaxRequestBytes-len(r.canonical()))
 	if err, e := r.Validate(), decodeBody(string(r.canonical())); err != nil || e.Err != nil {

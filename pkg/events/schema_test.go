@@ -82,6 +82,13 @@ func TestRequestSchemaAgreesWithTheParser(t *testing.T) {
 			bodies = append(bodies, body+"}")
 		}
 	}
+	for _, c := range golden {
+		for _, member := range []string{`"owner":"o"`, `"force":true`, `"partial":true`, `"labels":{"a":"b"}`, `"partial":false,"clamp":true`} {
+			if !c.request.Clamp && !c.request.Force && c.request.Owner == "" {
+				bodies = append(bodies, "{"+member+","+c.json[1:])
+			}
+		}
+	}
 	for _, body := range bodies {
 		if schemaErr, err := conforms(schema, body), decodeBody(body).Err; (schemaErr == nil) != (err == nil) {
 			t.Errorf("%s: the schema says %v, the parser %v", body, schemaErr, err)

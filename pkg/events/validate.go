@@ -48,6 +48,8 @@ func (r *Request) check(given fields) error {
 	first.noteIn("reason", checkText(r.Reason))
 	first.noteIn("timeout", checkDuration(r.Timeout))
 	first.noteIn("deadline", checkTime(r.Deadline))
+	first.noteIn("owner", checkName(r.Owner))
+	first.noteIn("labels", checkLabels(r.Labels))
 	// Without nodes these two act on the whole group or claim, which a list that came out empty does not ask for.
 	if r.Nodes != nil && len(r.Nodes) == 0 && (r.Action == Replace || r.Action == Release) {
 		first.noteIn("nodes", errNoNodes)
