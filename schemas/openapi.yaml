@@ -158,6 +158,59 @@ paths:
         "413": {$ref: "#/components/responses/tooLarge"}
         "503": {$ref: "#/components/responses/unavailable"}
 
+  /v1/node/check-in:
+    post:
+      operationId: checkIn
+      summary: Say that a node is alive
+      security: [{nodeToken: []}]
+      responses:
+        "200":
+          description: How the node stands.
+          headers:
+            Retry-After: {description: "When to call again, in whole seconds.", required: true, schema: {type: integer, minimum: 1}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Standing"}
+        "401": {$ref: "#/components/responses/noSuchNode"}
+        "413": {$ref: "#/components/responses/tooLarge"}
+        "429": {$ref: "#/components/responses/again"}
+        "503": {$ref: "#/components/responses/again"}
+
+  /v1/node/bootstrap:
+    get:
+      operationId: getBootstrap
+      summary: Fetch a node's secret from the source that has claimed it
+      security: [{nodeToken: []}]
+      parameters:
+        - {name: wait, in: query, description: "How long to wait for a claim, up to 5m.", schema: {type: string, examples: [60s]}}
+      responses:
+        "200":
+          description: The bytes of the source's reply.
+          content: {application/octet-stream: {}}
+        "204":
+          description: No claim holds the node.
+        "400": {$ref: "#/components/responses/invalid"}
+        "401": {$ref: "#/components/responses/noSuchNode"}
+        "413": {$ref: "#/components/responses/tooLarge"}
+        "429": {$ref: "#/components/responses/again"}
+        "503": {$ref: "#/components/responses/again"}
+
+  /v1/node/done:
+    post:
+      operationId: finishNode
+      summary: Have a node deleted, with no drain
+      security: [{nodeToken: []}]
+      responses:
+        "200":
+          description: It is saved that the node is done.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Standing"}
+        "401": {$ref: "#/components/responses/noSuchNode"}
+        "413": {$ref: "#/components/responses/tooLarge"}
+        "429": {$ref: "#/components/responses/again"}
+        "503": {$ref: "#/components/responses/again"}
+
   /:
     get:
       operationId: getPage
@@ -192,6 +245,7 @@ paths:
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: Needed with --tokens. The token fixes the source.}
+    nodeToken: {type: http, scheme: bearer, description: "A node's own token, which opens only the /v1/node/ routes."}
 
   parameters:
     group:
@@ -231,6 +285,20 @@ components:
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
+    noSuchNode:
+      description: The call has no token of a node that exists.
+      headers:
+        WWW-Authenticate: {required: true, schema: {type: string}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    again:
+      description: The call is over a limit, or nobody answered it. Make it again.
+      headers:
+        Retry-After: {description: In seconds., required: true, schema: {type: integer}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
     foreign:
       description: The gateway has no tokens, and the call comes from another origin's page or names a host that is not loopback.
       content:
@@ -267,6 +335,18 @@ components:
         alerts: {$ref: "#/components/schemas/AlertReports"}
         truncatedAlerts: {type: integer}
         warning: {type: string}
+
+    Standing:
+      type: object
+      required: [name, id, group, draining, intervalSeconds]
+      properties:
+        name: {type: string}
+        id: {type: string}
+        group: {type: string}
+        claim: {type: string, description: "The claim that holds the node, if one does."}
+        source: {type: string, description: That claim's source.}
+        draining: {type: boolean, description: The node is on its way out.}
+        intervalSeconds: {type: number, description: How soon to check in again.}
 
     Accepted:
       type: object

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
@@ -19,9 +21,13 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
+// noListener is the value of --node-listen for a gateway that nodes cannot reach, and that must not vouch for their calls.
+const noListener = "none"
+
 type serveFlags struct {
 	*globalFlags
 	listen, tokens, cert, key string
+	nodeListen                string
 	privateClaims             bool
 	log                       cli.LogFlags
 	grpc                      grpcFlags
@@ -44,6 +50,7 @@ The gateway keeps no state, so any number can run. While NATS is away it stays u
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8081", "`address` to serve HTTP on; loopback only without --tokens")
+	flags.StringVar(&f.nodeListen, "node-listen", "", "`address` for the /v1/node/ routes alone, which may be public, or \"none\"; by default they are on --listen")
 	flags.StringVar(&f.tokens, "tokens", "", "YAML `file` of \"source: token\" lines; turns on bearer authentication")
 	flags.BoolVar(&f.privateClaims, "private-claims", false, "show a token other sources' claims and open requests only as totals")
 	flags.StringVar(&f.cert, "tls-cert", "", "PEM `file` with the certificate to serve HTTPS with")
@@ -74,6 +81,7 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 	defer page.Close()
 	server, err := gateway.New(gateway.Options{
 		Conn: conn, Namespace: namespace, Tokens: tokens, PrivateClaims: f.privateClaims, Page: page, Timeout: f.timeout, Log: log,
+		NodesApart: f.nodeListen != "",
 	})
 	if err != nil {
 		return err
@@ -83,6 +91,13 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 		return exitf(exitUsage, "--listen: %w", err)
 	}
 	defer func() { _ = listener.Close() }()
+	var nodeListener net.Listener
+	if f.nodeListen != "" && f.nodeListen != noListener {
+		if nodeListener, err = net.Listen("tcp", f.nodeListen); err != nil {
+			return exitf(exitUsage, "--node-listen: %w", err)
+		}
+		defer func() { _ = nodeListener.Close() }()
+	}
 	stopGRPC, err := f.grpc.start(ctx, conn, namespace, log)
 	if err != nil {
 		return cli.ExitError{Code: exitUsage, Err: err}
@@ -94,7 +109,13 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 		scheme = "https"
 	}
 	log.Info().Stringer("address", listener.Addr()).Bool("tokens", tokens != nil).Msgf("serving %s://%s", scheme, listener.Addr())
-	return server.Serve(ctx, listener, secure)
+	servers, ctx := errgroup.WithContext(ctx)
+	servers.Go(func() error { return server.Serve(ctx, listener, secure) })
+	if nodeListener != nil {
+		log.Info().Msgf("serving nodes at %s://%s", scheme, nodeListener.Addr())
+		servers.Go(func() error { return server.ServeNodes(ctx, nodeListener, secure) })
+	}
+	return servers.Wait()
 }
 
 func (f *serveFlags) loadTokens(log zerolog.Logger) (*gateway.Tokens, error) {

@@ -36,6 +36,8 @@ type Options struct {
 	// PrivateClaims shows a token other sources' claims and requests only as totals.
 	PrivateClaims bool
 	Page          Page
+	// NodesApart leaves the node routes to [Gateway.ServeNodes].
+	NodesApart bool
 	// Timeout bounds what one call, or one alert of a webhook, asks of NATS. It does not bound a wait.
 	Timeout time.Duration
 	Log     zerolog.Logger
@@ -48,6 +50,8 @@ type Gateway struct {
 	store       *store.Store
 	reader      *status.Reader
 	mux         *http.ServeMux
+	door        *door
+	relay       *relay
 	crossOrigin http.CrossOriginProtection
 	// stopping ends when a shutdown begins, and with it every wait.
 	stopping context.Context
@@ -62,17 +66,29 @@ func New(options Options) (*Gateway, error) {
 	}
 	streams := store.New(options.Conn, options.Namespace)
 	g := &Gateway{
-		Options: options, client: scaler, store: streams, reader: status.NewReader(streams), mux: http.NewServeMux(),
+		Options: options, client: scaler, store: streams, reader: status.NewReader(streams), door: newDoor(),
 	}
 	g.stopping, g.stop = context.WithCancel(context.Background())
-	for _, route := range g.routes() {
-		g.mux.Handle(route.method+" "+route.path, g.handler(route))
-		g.mux.Handle(route.path, g.handler(wrongMethod(route)))
+	g.relay = newRelay(options, newNodeGroups(options.Conn, streams.StateStream(), g.reader))
+	routes := g.routes()
+	if !options.NodesApart {
+		routes = append(routes, g.nodeRoutes()...)
 	}
-	g.mux.Handle("/", g.handler(route{serve: func(_ http.ResponseWriter, r *http.Request, _ string) error {
+	g.mux = g.newMux(routes, false)
+	return g, nil
+}
+
+// newMux answers 404 for other paths: to anybody if it is public, and otherwise to those that are admitted.
+func (g *Gateway) newMux(routes []route, public bool) *http.ServeMux {
+	mux := http.NewServeMux()
+	for _, route := range routes {
+		mux.Handle(route.method+" "+route.path, g.handler(route))
+		mux.Handle(route.path, g.handler(wrongMethod(route)))
+	}
+	mux.Handle("/", g.handler(route{public: public, serve: func(_ http.ResponseWriter, r *http.Request, _ string) error {
 		return problemf(http.StatusNotFound, "there is no route %q", r.URL.Path)
 	}}))
-	return g, nil
+	return mux
 }
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.mux.ServeHTTP(w, r) }
@@ -81,7 +97,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.mux.Serv
 type route struct {
 	method, path string
 	serve        func(w http.ResponseWriter, r *http.Request, source string) error
-	// public routes are for probes, which have no token and use any host name.
+	// public routes need no source's token, and take any host name.
 	public bool
 }
 

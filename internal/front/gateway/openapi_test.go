@@ -101,7 +101,7 @@ func conforms(request *http.Request, response *httptest.ResponseRecorder) error 
 			return fmt.Errorf("the header %s is missing", name)
 		}
 	}
-	if response.Body.Len() == 0 && request.Header.Get("Prefer") != "" {
+	if response.Body.Len() == 0 && (request.Header.Get("Prefer") != "" || len(expected.Content) == 0) {
 		return nil
 	}
 	mediaType, _, _ := mime.ParseMediaType(response.Header().Get("Content-Type"))
@@ -133,7 +133,7 @@ func TestTheDescriptionListsExactlyTheRoutes(t *testing.T) {
 	d, err := openAPI()
 	proctest.Must(t, err)
 	var served, described []string
-	for _, route := range new(Gateway).routes() {
+	for _, route := range slices.Concat(new(Gateway).routes(), new(Gateway).nodeRoutes()) {
 		if route.path != "/ui/" {
 			served = append(served, route.method+" "+describedPath(route.path))
 		}
@@ -155,7 +155,7 @@ func TestTheDescriptionListsExactlyTheKeys(t *testing.T) {
 	proctest.Must(t, err)
 	for name, goType := range map[string]reflect.Type{
 		"Problem": reflect.TypeFor[problem](), "Accepted": reflect.TypeFor[accepted](), "Alert": reflect.TypeFor[sentAlert](),
-		"AlertReports": reflect.TypeFor[[]alertReport](), "Status": reflect.TypeFor[status.Shown](),
+		"AlertReports": reflect.TypeFor[[]alertReport](), "Status": reflect.TypeFor[status.Shown](), "Standing": reflect.TypeFor[standing](),
 	} {
 		compareKeys(t, name, d.Components.Schemas[name], goType)
 	}

@@ -47,7 +47,7 @@ func asProblem(err error) *problem {
 }
 
 func (p *problem) write(w http.ResponseWriter) {
-	if p.Status == http.StatusServiceUnavailable {
+	if p.Status == http.StatusServiceUnavailable && w.Header().Get("Retry-After") == "" {
 		w.Header().Set("Retry-After", retryAfterSeconds)
 	}
 	encode(w, "application/problem+json", p.Status, p)

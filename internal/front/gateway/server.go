@@ -19,6 +19,9 @@ const (
 	readTimeout    = 30 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
+	// A node's call is a few hundred bytes.
+	nodeReadTimeout    = 10 * time.Second
+	maxNodeHeaderBytes = 8 << 10
 	// shutdownMargin is what a call has for its answer once NATS has had its time.
 	shutdownMargin = 2 * time.Second
 )
@@ -53,15 +56,34 @@ func (g *Gateway) Listen(address string) (net.Listener, error) {
 // Serve answers until ctx ends, in plain HTTP if secure is nil. Calls under way are then finished, and those that
 // wait for a result are told where to find it.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener, secure *tls.Config) error {
-	server := &http.Server{
-		Handler: g, TLSConfig: secure, MaxHeaderBytes: maxHeaderBytes,
+	return g.serve(ctx, listener, !g.NodesApart, &http.Server{
+		Handler: g, TLSConfig: secure.Clone(), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: stdlog.New(g.Log.With().Str(zerolog.LevelFieldName, zerolog.LevelWarnValue).Logger(), "", 0),
-	}
+	})
+}
+
+// ServeNodes is Serve for the node routes alone, on a listener that anybody may reach.
+func (g *Gateway) ServeNodes(ctx context.Context, listener net.Listener, secure *tls.Config) error {
+	// Every scanner on the internet fails a handshake.
+	sparing := g.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	return g.serve(ctx, listener, true, &http.Server{
+		Handler: g.newMux(g.nodeRoutes(), true), TLSConfig: secure.Clone(), MaxHeaderBytes: maxNodeHeaderBytes,
+		ReadTimeout: nodeReadTimeout, IdleTimeout: idleTimeout,
+		ErrorLog: stdlog.New(sparing.With().Str(zerolog.LevelFieldName, zerolog.LevelWarnValue).Logger(), "", 0),
+	})
+}
+
+func (g *Gateway) serve(ctx context.Context, listener net.Listener, forNodes bool, server *http.Server) error {
 	defer func() { _ = server.Close() }()
+	if forNodes {
+		serving, stop := context.WithCancel(ctx)
+		defer stop()
+		go g.relay.answerProbes(serving)
+	}
 	failed := make(chan error, 1)
 	go func() {
-		if secure != nil {
+		if server.TLSConfig != nil {
 			failed <- server.ServeTLS(listener, "", "")
 		} else {
 			failed <- server.Serve(listener)

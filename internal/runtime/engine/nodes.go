@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/nodecall"
 )
@@ -19,11 +20,11 @@ func (s *session) hearNodes() error {
 	for _, g := range s.accounts.Load().Config.Groups {
 		needed = needed || g.Settings.CheckIn.URL != ""
 	}
-	if !needed || s.nodeCalls != nil {
+	if !needed || s.nodeCalls != nil || s.deaf.Load() {
 		return nil
 	}
 	prefix := nodecall.Subject(s.Store.Namespace, "")
-	calls, err := s.Store.Conn.Subscribe(prefix+"*", func(message *nats.Msg) {
+	calls, err := s.Store.Conn.Listen(prefix+"*", "", func(message *nats.Msg) {
 		var call nodecall.Call
 		// Once the lease has run out, what this worker knows may be out of date.
 		if json.Unmarshal(message.Data, &call) != nil || !s.lease.Valid() {
@@ -36,6 +37,9 @@ func (s *session) hearNodes() error {
 			}
 		})
 	})
+	if s.deafIfDenied(err) {
+		return nil
+	}
 	if err != nil {
 		return fmt.Errorf("listen for check-ins: %w", err)
 	}
@@ -44,12 +48,31 @@ func (s *session) hearNodes() error {
 	return nil
 }
 
+var errDeaf = errors.New("NATS has refused what check-ins need")
+
+// deafIfDenied says once what is missing. No probe succeeds after that, so no silence counts.
+func (s *session) deafIfDenied(err error) bool {
+	if jsapi.Denied(err) && !s.deaf.Swap(true) {
+		s.Logger.Error().Msgf("check-ins are off: let this NATS user subscribe to %s, publish to %s and reply (allow_responses), then restart the worker",
+			nodecall.Subject(s.Store.Namespace, "*"), nodecall.ProbeSubject(s.Store.Namespace))
+	}
+	return jsapi.Denied(err)
+}
+
 func (b *broker) Probe(ctx context.Context, group string) error {
 	if !b.s.lease.Valid() {
 		return membership.ErrLapsed
 	}
+	if b.s.deaf.Load() {
+		return errDeaf
+	}
 	ctx, cancel := context.WithTimeout(ctx, nodecall.ProbeTimeout)
 	defer cancel()
-	_, err := b.Conn.RequestWithContext(ctx, nodecall.ProbeSubject(b.Namespace), []byte(group))
+	subject := nodecall.ProbeSubject(b.Namespace)
+	err := b.Conn.UnlessDenied(ctx, subject, func(ctx context.Context) error {
+		_, err := b.Conn.RequestWithContext(ctx, subject, []byte(group))
+		return err
+	})
+	b.s.deafIfDenied(err)
 	return err
 }

@@ -35,7 +35,9 @@ type session struct {
 	loops *loop.Loops
 	// nodeCalls belongs to keepGroups.
 	nodeCalls *nats.Subscription
-	ready     atomic.Bool
+	// deaf is set once NATS has refused what check-ins need.
+	deaf  atomic.Bool
+	ready atomic.Bool
 	// regroup asks for a search for the configured groups that this worker should have, and sweep for the others.
 	regroup, sweep chan struct{}
 
