@@ -49,7 +49,8 @@ type Capabilities struct {
 	// KeepsCount is set if the cloud keeps a count of machines and picks their names itself. It needs a [Withdrawer].
 	KeepsCount bool
 	// OwnUserData is set if each machine is made by itself and not from a template that all share, so that it can be
-	// given user data of its own. It needs NamesMachines.
+	// given user data of its own. It needs NamesMachines. Grow then gives each machine its token from
+	// [GrowStep.CheckIn], and every [Node] that has a Step has its Slot.
 	OwnUserData bool
 }
 
@@ -102,6 +103,9 @@ type Field struct {
 	InstanceType bool
 	// Private is set if the value may hold a secret. It is never stored, shown or quoted in an error.
 	Private bool
+	// UserData is set on the spec fields that give the user data: a String with its text, a Path with its file.
+	// A check reads them, to warn of a group whose machines would not get their tokens.
+	UserData bool
 }
 
 // Fault is something wrong with one field.

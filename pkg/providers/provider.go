@@ -136,6 +136,14 @@ type CheckIn struct {
 	Tokens []string
 }
 
+// Token returns the token of the machine in a slot, or "" if c is nil or has none for it.
+func (c *CheckIn) Token(slot int) string {
+	if c == nil || slot < 0 || slot >= len(c.Tokens) {
+		return ""
+	}
+	return c.Tokens[slot]
+}
+
 // GrowReceipt says what a GrowStep has made so far.
 type GrowReceipt struct {
 	// Nodes are the step's nodes, including those from earlier sends, if the cloud names them at once.

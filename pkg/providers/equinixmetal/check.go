@@ -30,7 +30,7 @@ func (e catalogEntry) is(name string) bool {
 
 // Check implements [providers.Checker]. An endpoint that imitates the API need not have its catalogs.
 func (p *provider) Check(ctx context.Context, group providers.Group) (warnings []string, err error) {
-	o, err := p.newOrder(group, "")
+	o, err := p.newOrder(group, providers.GrowStep{})
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -82,6 +83,7 @@ func (p *provider) node(d device) providers.Node {
 		ID: d.ID, Name: d.Hostname, ProviderID: p.ProviderIDScheme + "://" + d.ID,
 		Zone: d.Metro.Code, InstanceType: d.Plan.Slug, State: d.state(), Step: d.tagged(stepTag), Protected: d.Locked,
 	}
+	node.Slot, _ = strconv.Atoi(d.tagged(slotTag))            // a device that no step made has none
 	node.CreatedAt, _ = time.Parse(time.RFC3339, d.CreatedAt) // zero means not known
 	for _, assigned := range d.Addresses {
 		if assigned.Address != "" {

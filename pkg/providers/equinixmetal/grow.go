@@ -59,7 +59,7 @@ func (p *provider) fill(ctx context.Context, group providers.Group, step provide
 	if len(slots) == 0 {
 		return nil
 	}
-	order, err := p.newOrder(group, step.Key)
+	order, err := p.newOrder(group, step)
 	if err != nil {
 		// Even a missing bootstrap token is only of the specs whose template uses it.
 		return providers.OfSpec(err)
@@ -74,15 +74,15 @@ func (p *provider) fill(ctx context.Context, group providers.Group, step provide
 }
 
 // freeSlots returns as many unused slots as the step lacks devices. A twin counts, as it does for the worker.
-func freeSlots(count int, made []device) []string {
+func freeSlots(count int, made []device) []int {
 	used := map[string]bool{}
 	for _, d := range made {
 		used[d.tagged(slotTag)] = true
 	}
-	var free []string
+	var free []int
 	for n := 0; len(made)+len(free) < count; n++ {
-		if slot := strconv.Itoa(n); !used[slot] {
-			free = append(free, slot)
+		if !used[strconv.Itoa(n)] {
+			free = append(free, n)
 		}
 	}
 	return free
@@ -91,15 +91,16 @@ func freeSlots(count int, made []device) []string {
 // order is what the creates of one send have in common.
 type order struct {
 	spec
-	group, key string
-	userData   string
-	secrets    []string
+	group    string
+	step     providers.GrowStep
+	userData string
+	secrets  []string
 	// onDemand is set from the start, or once the preferred reservations have run out.
 	onDemand atomic.Bool
 }
 
-func (p *provider) newOrder(group providers.Group, key string) (*order, error) {
-	o := &order{group: group.Name, key: key}
+func (p *provider) newOrder(group providers.Group, step providers.GrowStep) (*order, error) {
+	o := &order{group: group.Name, step: step}
 	err := group.Spec.Decode(&o.spec)
 	if err != nil {
 		return nil, err
@@ -108,31 +109,36 @@ func (p *provider) newOrder(group providers.Group, key string) (*order, error) {
 	if o.userData, err = o.spec.userData(variables); err != nil {
 		return nil, err
 	}
-	o.secrets = append(variables.secrets, o.userData)
+	o.secrets = variables.secrets
 	o.onDemand.Store(o.Reservation != requireReservation && o.Reservation != preferReservation)
 	return o, nil
 }
 
-func (p *provider) create(ctx context.Context, o *order, slot string) (device, error) {
+func (p *provider) create(ctx context.Context, o *order, slot int) (device, error) {
 	hostname, err := o.hostname(p.ClusterName, o.group)
 	if err != nil {
 		return device{}, err
 	}
+	userData, err := kit.FillUserData(o.userData, o.step.CheckIn, o.group, hostname, slot, maxCloudInitBytes)
+	if err != nil {
+		return device{}, err
+	}
+	secrets := append([]string{userData, o.step.CheckIn.Token(slot)}, o.secrets...)
 	body := packngo.DeviceCreateRequest{
 		ProjectID: p.ProjectID, Hostname: hostname, Metro: o.Metro, Plan: o.Plan, OS: o.OS,
-		BillingCycle: cmp.Or(o.Billing, "hourly"), UserData: o.userData,
-		Tags: []string{clusterTag + p.ClusterName, poolTag + o.group, stepTag + o.key, slotTag + slot},
+		BillingCycle: cmp.Or(o.Billing, "hourly"), UserData: userData,
+		Tags: []string{clusterTag + p.ClusterName, poolTag + o.group, stepTag + o.step.Key, slotTag + strconv.Itoa(slot)},
 	}
 	if !o.onDemand.Load() {
 		reserved := body
 		reserved.HardwareReservationID = "next-available"
-		made, err := p.post(ctx, reserved, o.secrets)
+		made, err := p.post(ctx, reserved, secrets)
 		if o.Reservation == requireReservation || providers.KindOf(err) != providers.OutOfStock {
 			return made, err
 		}
 		o.onDemand.Store(true)
 	}
-	return p.post(ctx, body, o.secrets)
+	return p.post(ctx, body, secrets)
 }
 
 func (p *provider) post(ctx context.Context, body packngo.DeviceCreateRequest, secrets []string) (made device, err error) {

@@ -76,6 +76,11 @@ func (s spec) hostname(cluster, group string) (string, error) {
 	return hostname, nil
 }
 
+// keepPlaceholders lets {{scaler.token}} and its like through the template, to be filled in for each device.
+var keepPlaceholders = template.FuncMap{"scaler": func() map[string]string {
+	return map[string]string{"token": "{{scaler.token}}", "url": "{{scaler.url}}", "name": "{{scaler.name}}", "group": "{{scaler.group}}"}
+}}
+
 // userData fills in the cloud-init template.
 func (s spec) userData(variables *bootVariables) (string, error) {
 	source, err := s.cloudInitSource()
@@ -83,7 +88,7 @@ func (s spec) userData(variables *bootVariables) (string, error) {
 		return "", err
 	}
 	var text strings.Builder
-	parsed, err := template.New("cloudInit").Parse(source)
+	parsed, err := template.New("cloudInit").Funcs(keepPlaceholders).Option("missingkey=error").Parse(source)
 	if err == nil {
 		err = parsed.Execute(&text, variables)
 	}
@@ -99,7 +104,7 @@ func (s spec) userData(variables *bootVariables) (string, error) {
 		place = " at its line " + line[1]
 	}
 	return "", providers.Errorf(providers.Permanent, "the cloud-init template is wrong%s: want a Go template of "+
-		".BootstrapTokenID, .BootstrapTokenSecret, .APIServerEndpoint and .NodeGroup", place)
+		".BootstrapTokenID, .BootstrapTokenSecret, .APIServerEndpoint and .NodeGroup, or scaler.token, scaler.url, scaler.name and scaler.group", place)
 }
 
 func (s spec) cloudInitSource() (string, error) {

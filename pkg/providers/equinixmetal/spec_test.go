@@ -121,3 +121,30 @@ func TestTemplate(t *testing.T) {
 		}
 	}
 }
+
+func TestPlaceholdersPassThroughTheTemplate(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, metal.Quirks{})
+	r.group.Spec = r.CheckInSpec(pool)
+	checkIn := &providers.CheckIn{URL: "https://scaler.invalid", Tokens: []string{"pool.first-token", "pool.second-token"}}
+	made, _ := r.grow(providers.GrowStep{Key: "step", Count: 2, CheckIn: checkIn}, "")
+	r.wantInventory(2, made)
+	for _, node := range r.observe() {
+		want := simkit.CheckIn{URL: checkIn.URL, Token: checkIn.Tokens[node.Slot], Name: node.Name, Group: pool}
+		if got := simkit.CheckInOf(r, node.ID); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+	if got := simkit.CheckInOf(r, r.send("plain", 1, "")[0]); got.Token != "{{scaler.token}}" {
+		t.Errorf("without check-in: got %+v", got)
+	}
+
+	r.answerWith(422, `{"errors": ["near pool.first-token"]}`)
+	if _, err := r.grow(providers.GrowStep{Key: "refused", Count: 1, CheckIn: checkIn}, providers.Permanent); !strings.Contains(err.Error(), "near [redacted]") {
+		t.Errorf("got %v", err)
+	}
+	r.setSpec("cloudInit", "{{scaler.tokne}}")
+	if faults := equinixmetal.Driver().CheckSpec(r.group.Spec); len(faults) != 1 || !strings.Contains(faults[0].Message, "scaler.token") {
+		t.Errorf("a mistyped placeholder: got %v", faults)
+	}
+}

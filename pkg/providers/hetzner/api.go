@@ -29,15 +29,15 @@ type request func(*hcloud.Client) (*hcloud.Response, error)
 
 // read is write for a request that changes nothing, and whose outcome is therefore never in doubt.
 func (p *provider) read(ctx context.Context, purpose string, do request) error {
-	err := p.write(ctx, purpose, "", do)
+	err := p.write(ctx, purpose, nil, do)
 	if kit.IsKind(err, providers.Unknown) {
 		return kit.WithKind(providers.Transient, err)
 	}
 	return err
 }
 
-// write makes a request. Its errors are classified, begin with purpose, and hold neither the token nor the user data.
-func (p *provider) write(ctx context.Context, purpose, userData string, do request) error {
+// write makes a request. Its errors are classified, begin with purpose, and hold neither the token nor the secrets.
+func (p *provider) write(ctx context.Context, purpose string, secrets []string, do request) error {
 	token, err := p.token()
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func (p *provider) write(ctx context.Context, purpose, userData string, do reque
 		// The decoder's own message may quote the reply, which may hold a root password.
 		err = providers.Errorf(providers.Unknown, "the API's reply (HTTP %d) is cut short or not the JSON expected", response.StatusCode)
 	default:
-		err = classify(response, err, token, userData)
+		err = classify(response, err, token, secrets)
 	}
 	return fmt.Errorf("%s: %w", purpose, err)
 }
@@ -77,7 +77,7 @@ func hasCode(err error, code hcloud.ErrorCode) bool {
 	return ok && refused.code == code
 }
 
-func classify(response *hcloud.Response, err error, token, userData string) error {
+func classify(response *hcloud.Response, err error, token string, secrets []string) error {
 	reply, _ := errors.AsType[hcloud.Error](err)
 	kind, message := kindOf(reply.Code, response.StatusCode), reply.Message
 	if details, ok := reply.Details.(hcloud.ErrorDetailsInvalidInput); ok {
@@ -93,15 +93,15 @@ func classify(response *hcloud.Response, err error, token, userData string) erro
 		// The API's own words can quote part of the token.
 		message = "the project's request limit is reached"
 	}
-	text := fmt.Sprintf("%s (%s)", safe(cmp.Or(message, http.StatusText(response.StatusCode)), token, userData),
-		strings.TrimPrefix(fmt.Sprintf("%s, HTTP %d", safe(string(reply.Code), token, ""), response.StatusCode), ", "))
+	text := fmt.Sprintf("%s (%s)", safe(cmp.Or(message, http.StatusText(response.StatusCode)), token, secrets...),
+		strings.TrimPrefix(fmt.Sprintf("%s, HTTP %d", safe(string(reply.Code), token), response.StatusCode), ", "))
 	// RateLimit-Reset is no hint: it is when the whole hour's allowance is back, while one call is back each second.
 	return &providers.Error{Kind: kind, Err: &refusal{reply.Code, text}, RetryAfter: kit.RetryAfter(response.Header)}
 }
 
 // safe makes the API's words fit to show.
-func safe(message, token, userData string) string {
-	message = kit.Scrub(kit.WithoutUserData(message), token, userData)
+func safe(message, token string, secrets ...string) string {
+	message = kit.Scrub(kit.WithoutUserData(message), append([]string{token}, secrets...)...)
 	message = tokenPiece.ReplaceAllStringFunc(message, func(word string) string {
 		if strings.Contains(token, word) {
 			return "[redacted]"

@@ -158,9 +158,12 @@ func (g *growth) order(ctx context.Context) (opts hcloud.ServerCreateOpts, err e
 	return opts, err
 }
 
-func (g *growth) create(ctx context.Context, opts hcloud.ServerCreateOpts, slot int) error {
+func (g *growth) create(ctx context.Context, opts hcloud.ServerCreateOpts, slot int) (err error) {
 	opts.Name, opts.Labels = g.serverName(g.group.Name, g.step.Key, slot), maps.Clone(opts.Labels)
 	opts.Labels[slotLabel] = strconv.Itoa(slot)
+	if opts.UserData, err = kit.FillUserData(opts.UserData, g.step.CheckIn, g.group.Name, opts.Name, slot, maxUserDataBytes); err != nil {
+		return err
+	}
 	var clashed time.Time
 	if g.entry.locked(func() { clashed = g.entry.clashed[slot] }); !clashed.IsZero() {
 		// Once lists have had their time, a name that they lack is free again.
@@ -172,7 +175,7 @@ func (g *growth) create(ctx context.Context, opts hcloud.ServerCreateOpts, slot 
 
 	var made *hcloud.Server
 	purpose := "create a " + opts.ServerType.Name + " in " + opts.Location.Name
-	err := g.write(ctx, purpose, opts.UserData, func(client *hcloud.Client) (*hcloud.Response, error) {
+	err = g.write(ctx, purpose, []string{opts.UserData, g.step.CheckIn.Token(slot)}, func(client *hcloud.Client) (*hcloud.Response, error) {
 		result, response, err := client.Server.Create(ctx, opts)
 		made = result.Server // and not the root password
 		return response, err

@@ -1,6 +1,7 @@
 package hetzner_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -152,4 +153,24 @@ func TestQuotaAndReadOnlyTokens(t *testing.T) {
 	r.SetReadOnly(true)
 	r.remove(r.nodes()[0].ID, providers.Auth)
 	r.resend(5, providers.Auth)
+}
+
+func TestEachServerHasItsOwnUserData(t *testing.T) {
+	r := newRig(t)
+	r.group.Spec = r.CheckInSpec(web)
+	checkIn := &providers.CheckIn{URL: "https://scaler.invalid", Tokens: []string{"web.first-token", "web.second-token"}}
+	r.send(providers.GrowStep{Key: "step", Count: 2, CheckIn: checkIn}, "")
+	for _, node := range r.expectStates(providers.Ready, providers.Ready) {
+		r.expect("placeholders", simkit.CheckInOf(r, node.ID), simkit.CheckIn{URL: checkIn.URL, Token: checkIn.Tokens[node.Slot], Name: node.Name, Group: web})
+	}
+	plain := r.send(providers.GrowStep{Key: "plain", Count: 1}, "")
+	r.expect("placeholders left without check-in", strings.HasSuffix(r.UserData(plain[0]), simkit.CheckInLine), true)
+
+	r.RefuseNext(422, "invalid_input", "near web.first-token")
+	_, err := r.provider.Grow(t.Context(), r.group, providers.GrowStep{Key: "refused", Count: 1, CheckIn: checkIn})
+	r.expect("the token is scrubbed from "+fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "near [redacted]"), true)
+
+	r.set(`{"userData": "` + strings.Repeat("{{scaler.url}}", 2000) + `"}`)
+	r.send(providers.GrowStep{Key: "large", Count: 1, CheckIn: checkIn}, providers.Permanent)
+	r.expect("creates", r.count(simkit.Create), 4)
 }

@@ -89,6 +89,7 @@ func (m member) node() providers.Node {
 		ID: id, Name: m.Name, ProviderID: "hcloud://" + id, Zone: orZero(m.Location).Name, InstanceType: orZero(m.ServerType).Name,
 		CreatedAt: m.Created, State: m.state, Step: m.Labels[stepLabel], Protected: m.Protection.Delete, Err: m.failure,
 	}
+	node.Slot, _ = strconv.Atoi(m.Labels[slotLabel]) // a server that no step made has none
 	if !m.PublicNet.IPv4.IsUnspecified() {
 		node.Addresses = append(node.Addresses, m.PublicNet.IPv4.IP.String())
 	}

@@ -41,7 +41,7 @@ func (p *provider) remove(ctx context.Context, group string, id int64) error {
 	case server.Locked:
 		return providers.Errorf(providers.Busy, "server %d cannot be deleted until its running action ends", id)
 	default:
-		err = p.write(ctx, fmt.Sprint("delete server ", id), "", func(client *hcloud.Client) (*hcloud.Response, error) {
+		err = p.write(ctx, fmt.Sprint("delete server ", id), nil, func(client *hcloud.Client) (*hcloud.Response, error) {
 			_, response, err := client.Server.DeleteWithResult(ctx, server)
 			return response, err
 		})

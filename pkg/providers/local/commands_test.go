@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -43,8 +44,32 @@ func TestCommandsGetValuesAsVariablesOnly(t *testing.T) {
 	r.remove("web-a-0")
 	for _, file := range []string{"started", "stopped"} {
 		r.wantLines(file, "INHERITED=yes", "SCALER_ACCOUNT=dev", "SCALER_GROUP=web", "SCALER_INSTANCE_TYPE="+instanceType,
+			"SCALER_NODE_DIR="+r.path(".scaler/web/jobs/web-a-0/own"),
 			"SCALER_NODE_FILE="+r.path("web/web-a-0.json"), "SCALER_NODE_ID=web-a-0", "SCALER_NODE_NAME=web-a-0", "SCALER_STEP=a")
 	}
+}
+
+func TestOnlyStartGetsTheTokenAndNoFileHasIt(t *testing.T) {
+	t.Parallel()
+	report := inDir + `echo "$SCALER_NODE_ID ${SCALER_NODE_URL-none} ${SCALER_NODE_TOKEN-none}" | sed s/dummy-token/token/ >>`
+	r := newRig(t, spec{Start: report + "started", Stop: report + "stopped"})
+	checkIn := &providers.CheckIn{URL: "https://scaler.invalid", Tokens: []string{"dummy-token-0", "dummy-token-1"}}
+	_, err := r.p.Grow(t.Context(), r.group, providers.GrowStep{Key: "a-7", Count: 2, CheckIn: checkIn})
+	must(t, err)
+	r.await(providers.Ready)
+	r.wantLines("started", "web-a-7-0 https://scaler.invalid token-0", "web-a-7-1 https://scaler.invalid token-1")
+	r.remove("web-a-7-1")
+	r.wantLines("stopped", "web-a-7-1 none none")
+	must(t, filepath.WalkDir(r.dir, func(path string, entry os.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		content, err := os.ReadFile(path)
+		if strings.Contains(string(content), "dummy-token") {
+			t.Errorf("%s holds a token", path)
+		}
+		return err
+	}))
 }
 
 func TestSlowStartRunsOnceAndBlocksNothing(t *testing.T) {

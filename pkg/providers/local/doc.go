@@ -39,8 +39,12 @@
 //	SCALER_NODE_ID        the node's id
 //	SCALER_NODE_NAME      the node's name
 //	SCALER_NODE_FILE      the absolute path of the node's file
+//	SCALER_NODE_DIR       a folder of the node's own, in which start can leave things for stop
 //	SCALER_INSTANCE_TYPE  the instanceType that the node was made with
 //	SCALER_STEP           the key of the step that made the node; empty for a file that was dropped in
+//
+// Where the group has checkIn, start also gets SCALER_NODE_URL and SCALER_NODE_TOKEN. Stop gets neither: the token
+// is written nowhere, so it is not to be had by then.
 //
 // Commands need /bin/sh, and sh, mv, rm, sync and sleep on the PATH.
 //

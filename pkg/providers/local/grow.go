@@ -67,7 +67,7 @@ func (p *provider) Grow(ctx context.Context, group providers.Group, step provide
 				return receipt, err
 			}
 		}
-		nodes, err := f.deliver(ctx, s, step.Key, first, min(first+batchSize, decided.Granted))
+		nodes, err := f.deliver(ctx, s, step, first, min(first+batchSize, decided.Granted))
 		receipt.Nodes = append(receipt.Nodes, nodes...)
 		if err != nil {
 			return receipt, providers.Errorf(providers.Unknown, "create nodes: %w", err)
@@ -148,20 +148,20 @@ func (f *folder) fillDraft(ctx context.Context, draft string, s spec, key string
 }
 
 // deliver moves the slots from first up to end into the group, starts them, and returns those that still exist.
-func (f *folder) deliver(ctx context.Context, s spec, key string, first, end int) ([]providers.Node, error) {
+func (f *folder) deliver(ctx context.Context, s spec, step providers.GrowStep, first, end int) ([]providers.Node, error) {
 	if err := os.MkdirAll(f.nodes, 0o777); err != nil {
 		return nil, err
 	}
 	var moves errgroup.Group
 	for slot := first; slot < end; slot++ {
-		moves.Go(func() error { return f.bringIn(ctx, f.stagedPath(key, slot), s.Start) })
+		moves.Go(func() error { return f.bringIn(ctx, f.stagedPath(step.Key, slot), s.Start, step.CheckIn) })
 	}
 	if err := errors.Join(moves.Wait(), syncDir(f.nodes)); err != nil {
 		return nil, err
 	}
 	var nodes []providers.Node
 	for slot := first; slot < end; slot++ {
-		file, err := f.read(f.nodeID(key, slot))
+		file, err := f.read(f.nodeID(step.Key, slot))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -169,7 +169,7 @@ func (f *folder) deliver(ctx context.Context, s spec, key string, first, end int
 			return nodes, err
 		}
 		// A worker of an earlier release moves a file first, and may have died since.
-		if err := f.start(ctx, file, "", s.Start); err != nil {
+		if err := f.start(ctx, file, "", s.Start, step.CheckIn); err != nil {
 			return nodes, err
 		}
 		node, err := f.describe(file)
@@ -183,12 +183,12 @@ func (f *folder) deliver(ctx context.Context, s spec, key string, first, end int
 
 // bringIn moves a staged file into the group, unless it has left. Its start is claimed first, because a step whose
 // nodes are all listed is not sent again.
-func (f *folder) bringIn(ctx context.Context, staged, command string) error {
+func (f *folder) bringIn(ctx context.Context, staged, command string, checkIn *providers.CheckIn) error {
 	node, err := readJSON[record](staged)
 	if err != nil {
 		return ignore(err, fs.ErrNotExist)
 	}
-	if err := f.start(ctx, &nodeFile{record: node}, staged, command); err != nil {
+	if err := f.start(ctx, &nodeFile{record: node}, staged, command, checkIn); err != nil {
 		return err
 	}
 	err = os.Rename(staged, f.nodePath(node.ID))
@@ -200,9 +200,9 @@ func (f *folder) bringIn(ctx context.Context, staged, command string) error {
 	return err
 }
 
-func (f *folder) start(ctx context.Context, file *nodeFile, staged, command string) (err error) {
+func (f *folder) start(ctx context.Context, file *nodeFile, staged, command string, checkIn *providers.CheckIn) (err error) {
 	start := f.startJob(file)
-	start.staged = staged
+	start.staged, start.checkIn = staged, checkIn
 	switch {
 	case !file.HasStart:
 	case command == "":

@@ -41,6 +41,8 @@ type job struct {
 	purpose string // "start" or "stop"
 	dir     string
 	staged  string // where the node's file waits, if the job is to bring it into the group
+	// checkIn is only ever in memory, so only a start can have it.
+	checkIn *providers.CheckIn
 }
 
 func (f *folder) startJob(node *nodeFile) job {
@@ -55,15 +57,22 @@ func (f *folder) stopJob(node *nodeFile, attempt int) job {
 
 func (j job) path(name string) string { return filepath.Join(j.dir, name) }
 
+// ownDir is for the node's commands to keep things in.
+func (j job) ownDir() string { return filepath.Join(j.folder.jobs, j.node.ID, "own") }
+
 func (j job) environment() []string {
 	// The worker's own settings may hold its NATS credentials.
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SCALER_") })
+	if j.checkIn != nil {
+		inherited = append(inherited, "SCALER_NODE_URL="+j.checkIn.URL, "SCALER_NODE_TOKEN="+j.checkIn.Token(j.node.slot()))
+	}
 	return append(inherited,
 		"SCALER_ACCOUNT="+j.folder.account,
 		"SCALER_GROUP="+j.folder.group,
 		"SCALER_NODE_ID="+j.node.ID,
 		"SCALER_NODE_NAME="+j.node.Name,
 		"SCALER_NODE_FILE="+j.folder.nodePath(j.node.ID),
+		"SCALER_NODE_DIR="+j.ownDir(),
 		"SCALER_INSTANCE_TYPE="+j.node.InstanceType,
 		"SCALER_STEP="+j.node.Step,
 	)
@@ -108,6 +117,9 @@ func (j job) launch(ctx context.Context, command string) error {
 
 func (j job) prepare() error {
 	if err := os.MkdirAll(j.dir, 0o777); err != nil {
+		return err
+	}
+	if err := ignore(os.Mkdir(j.ownDir(), 0o777), fs.ErrExist); err != nil {
 		return err
 	}
 	for _, pipe := range []string{alivePipe, cancelPipe} {

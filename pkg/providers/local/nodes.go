@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,12 @@ type record struct {
 	CreatedAt    time.Time `json:"createdAt"`
 	BootedAt     time.Time `json:"bootedAt,omitzero"`
 	HasStart     bool      `json:"hasStart,omitempty"`
+}
+
+// slot is the number that ends the id of a node that a step made.
+func (r record) slot() int {
+	slot, _ := strconv.Atoi(strings.TrimPrefix(r.ID, r.Group+"-"+r.Step+"-"))
+	return slot
 }
 
 // nodeFile is a node's file as it was read.
@@ -143,6 +150,9 @@ func (f *folder) describe(file *nodeFile) (providers.Node, error) {
 		CreatedAt:    file.CreatedAt,
 		Step:         file.Step,
 		State:        providers.Ready,
+	}
+	if node.Step != "" {
+		node.Slot = file.slot()
 	}
 	if time.Now().Before(file.BootedAt) {
 		node.State = providers.Pending

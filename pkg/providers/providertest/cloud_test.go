@@ -24,11 +24,15 @@ const (
 	named    style = "named"
 	keyless  style = "keyless"
 	counting style = "counting"
+	// carrying is named, with user data for each machine.
+	carrying style = "carrying"
 )
 
 type machine struct {
 	id, step string
 	born     time.Time
+	slot     int
+	userData string
 }
 
 type pool struct {
@@ -52,7 +56,7 @@ type cloud struct {
 func newCloud(style style, flaw string) Harness {
 	c := &cloud{style: style, flaw: flaw, pools: map[string]*pool{"a": {stock: 100}, "b": {stock: 100}}}
 	set := func(flag *bool) func() { return func() { defer c.lock()(); *flag = true } }
-	return Harness{
+	h := Harness{
 		Driver: providers.Driver{Name: "fake", Keyless: style == keyless, Open: func(a providers.Account) (providers.Provider, error) {
 			if style == counting {
 				return countingClient{client{c, a}}, nil
@@ -80,6 +84,15 @@ func newCloud(style style, flaw string) Harness {
 		PageSize:        pageSize,
 		Secrets:         []string{token},
 	}
+	if style == carrying {
+		c.style, h.Driver.Can = named, &providers.Capabilities{NamesMachines: true, TakesKey: true, OwnUserData: true}
+		h.UserData = func(g providers.Group, id string) string {
+			defer c.lock()()
+			machines := c.pools[g.Name].machines
+			return machines[slices.IndexFunc(machines, func(m machine) bool { return m.id == id })].userData
+		}
+	}
+	return h
 }
 
 // lock also lets a counting cloud catch up with its counts.
@@ -100,7 +113,7 @@ func (c *cloud) lock() (unlock func()) {
 func (c *cloud) create(p *pool, step string) {
 	c.made++
 	p.stock--
-	p.machines = append(p.machines, machine{fmt.Sprintf("m-%03d", c.made), step, time.Now()})
+	p.machines = append(p.machines, machine{id: fmt.Sprintf("m-%03d", c.made), step: step, born: time.Now()})
 }
 
 type client struct {
@@ -139,7 +152,7 @@ func (c client) call(ctx context.Context, g providers.Group, changes bool, handl
 }
 
 func (m machine) node() providers.Node {
-	node := providers.Node{ID: m.id, Step: m.step, State: providers.Pending}
+	node := providers.Node{ID: m.id, Step: m.step, Slot: m.slot, State: providers.Pending}
 	if time.Since(m.born) >= bootTime {
 		node.State = providers.Ready
 	}
@@ -198,7 +211,24 @@ func (c client) Grow(ctx context.Context, g providers.Group, step providers.Grow
 				return providers.Errorf(providers.OutOfStock, "sold out")
 			}
 			c.create(p, step.Key)
-			receipt.Nodes = append(receipt.Nodes, p.machines[len(p.machines)-1].node())
+			m, slot := &p.machines[len(p.machines)-1], len(receipt.Nodes)
+			m.slot, m.userData = slot, step.CheckIn.Token(slot)
+			switch c.flaw {
+			case "knows no slots":
+				m.slot = 0
+			case "counts slots from 1":
+				m.slot++
+			case "shares one token":
+				m.userData = step.CheckIn.Token(0)
+			case "gives out every token":
+				m.userData = fmt.Sprint(step.CheckIn.Tokens)
+			case "quotes a node's token":
+				return providers.Errorf(providers.Permanent, "cannot use %s", m.userData)
+			}
+			receipt.Nodes = append(receipt.Nodes, m.node())
+		}
+		if c.flaw == "has other slots in receipts" {
+			receipt.Nodes[0].Slot, receipt.Nodes[1].Slot = 1, 0
 		}
 		return nil
 	})

@@ -15,7 +15,11 @@ import (
 func (s *session) tryEach(ctx context.Context, have []string) map[string]error {
 	errs := map[string]error{}
 	_, errs["Observe"] = s.provider.Observe(ctx, s.a, nil)
-	_, errs["Grow"] = s.provider.Grow(ctx, s.a, newStep(len(have), 1))
+	step := newStep(len(have), 1)
+	if s.can().OwnUserData {
+		step.CheckIn = newCheckIn(step.Count)
+	}
+	_, errs["Grow"] = s.provider.Grow(ctx, s.a, step)
 	receipt, err := s.provider.Remove(ctx, s.a, providers.RemoveStep{Key: newKey(), IDs: have[:1]})
 	if errs["Remove"] = err; err == nil {
 		errs["Remove"] = receipt.Refused[have[0]]

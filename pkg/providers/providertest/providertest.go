@@ -45,6 +45,9 @@ type Harness struct {
 	BreakCredential func()
 	// BreakPage makes every page of a node list but the first fail from now on. It needs PageSize.
 	BreakPage func()
+	// UserData returns the user data that a machine was made with, from the back end itself. It needs OwnUserData,
+	// and Groups whose specs ask for the machine's token, as with {{scaler.token}}.
+	UserData func(group providers.Group, id string) string
 	// Secrets are strings that no error, node or detail may contain.
 	Secrets []string
 }
@@ -88,6 +91,7 @@ var cases = []testCase{
 	{name: "unique stable ids", run: uniqueStableIDs},
 	{name: "repeated grow", run: repeatedGrow},
 	{name: "racing sends of one step", run: racingSends, applies: func(s *session) bool { return s.can().TakesKey }},
+	{name: "a token for each machine", run: ownTokens, applies: func(s *session) bool { return s.can().OwnUserData }},
 	{name: "concurrent calls", run: concurrentCalls},
 	{name: "groups are isolated", run: isolatedGroups},
 	{name: "more than a page", run: moreThanAPage, applies: func(s *session) bool { return s.PageSize > 0 }},

@@ -44,8 +44,8 @@ func judge(t *testing.T, c testCase, h Harness) (failures string) {
 
 func TestSoundProvidersPass(t *testing.T) {
 	ran := map[string]bool{}
-	for _, style := range []style{named, keyless, counting} {
-		truth := &providers.Capabilities{NamesMachines: style != counting, TakesKey: style != keyless, KeepsCount: style == counting}
+	for _, style := range []style{named, keyless, counting, carrying} {
+		truth := &providers.Capabilities{NamesMachines: style != counting, TakesKey: style != keyless, KeepsCount: style == counting, OwnUserData: style == carrying}
 		for _, can := range []*providers.Capabilities{nil, truth} {
 			probe := newSession(t, declaring(style, can))
 			for _, c := range cases {
@@ -85,6 +85,12 @@ func TestBrokenProvidersFail(t *testing.T) {
 		{named, "sends unadmitted requests", "grow", "admissions"},
 		{named, "quotes its token", "broken credential", "holds Secrets[0]"},
 		{named, "does not classify", "broken credential", "want kind auth"},
+		{carrying, "knows no slots", "a token for each machine", "slot 0, which is taken"},
+		{carrying, "counts slots from 1", "a token for each machine", "slot 3, which is taken or not one"},
+		{carrying, "has other slots in receipts", "a token for each machine", "where lists have"},
+		{carrying, "shares one token", "a token for each machine", "lacks the token of its slot"},
+		{carrying, "gives out every token", "a token for each machine", "has another's"},
+		{carrying, "quotes a node's token", "a token for each machine", "holds a node's token"},
 		{counting, "sets the count blindly", "grow never lowers a count", "has 2 machines, want 3"},
 		{counting, "decrements for every id", "repeated remove", "has 1 machines, want 3"},
 		{counting, "leaves the count", "remove exactly the named", "has 4 machines, want 2"},
@@ -104,7 +110,18 @@ func TestBrokenProvidersFail(t *testing.T) {
 func declaring(style style, can *providers.Capabilities) Harness {
 	h := newCloud(style, "")
 	h.Driver.Can, h.Driver.Keyless = can, h.Driver.Keyless && can == nil
+	if can == nil {
+		h.UserData = nil
+	}
 	return h
+}
+
+func TestAProviderFromBeforeSlotsPasses(t *testing.T) {
+	h := newCloud(carrying, "knows no slots")
+	h.UserData = nil
+	if failures := judge(t, testCase{run: ownTokens}, h); failures != "" {
+		t.Error(failures)
+	}
 }
 
 func TestFalseDeclarationsFail(t *testing.T) {

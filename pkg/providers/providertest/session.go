@@ -54,6 +54,8 @@ func newSession(t reporter, h Harness) *session {
 		t.Fatalf("a Harness needs two Groups with different names")
 	case h.BreakPage != nil && h.PageSize <= 0:
 		t.Fatalf("a Harness with BreakPage needs a PageSize")
+	case h.UserData != nil && !h.Driver.Capabilities(nil).OwnUserData:
+		t.Fatalf("a Harness with UserData needs a Driver that declares OwnUserData")
 	}
 	s := &session{Harness: h, t: t, a: h.Groups[0], b: h.Groups[1], following: map[string][]providers.Followed{}}
 	s.Account.Gate = func(context.Context) error {
@@ -111,6 +113,9 @@ func (s *session) screen(err error) error {
 }
 
 func (s *session) screenText(what, text string) {
+	if strings.Contains(text, tokenMark) {
+		s.t.Errorf("%s holds a node's token", what)
+	}
 	for i, secret := range s.Secrets {
 		if secret != "" && strings.Contains(text, secret) {
 			s.t.Errorf("%s holds Secrets[%d]", what, i)

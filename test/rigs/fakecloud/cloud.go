@@ -196,10 +196,10 @@ func (c *Cloud) each(ids []string, do func(*machine)) {
 	})
 }
 
-// Machine is a node, and the image that it was made from.
+// Machine is a node, the image that it was made from, and its token if its group checks in.
 type Machine struct {
 	providers.Node
-	Image string
+	Image, Token string
 }
 
 // Machines returns a group's machines as they really are, oldest first, with those on their way out.
@@ -208,10 +208,19 @@ func (c *Cloud) Machines(group string) (machines []Machine) {
 	now := time.Now()
 	for _, m := range c.pool(group).machines {
 		if m.exists(now) {
-			machines = append(machines, Machine{m.node(now), m.spec.Image})
+			machines = append(machines, Machine{m.node(now), m.spec.Image, m.token})
 		}
 	}
 	return machines
+}
+
+// Token returns what a machine checks in with, or "" if it has no token or the cloud has forgotten it.
+func (c *Cloud) Token(id string) string {
+	defer c.lock()()
+	if m := c.byID[id]; m != nil {
+		return m.token
+	}
+	return ""
 }
 
 // Inventory returns the ids of a group's machines, oldest first, without those on their way out. Ids sort by age.

@@ -10,9 +10,10 @@ import (
 
 // Driver returns the provider named fake. All of its accounts see the same groups.
 func (c *Cloud) Driver() providers.Driver {
+	names := c.mode != Counting
 	return providers.Driver{
 		Name:          "fake",
-		Keyless:       c.mode == Keyless,
+		Can:           &providers.Capabilities{NamesMachines: names, OwnUserData: names, KeepsCount: !names, TakesKey: c.mode != Keyless},
 		AccountFields: []providers.Field{},
 		SpecFields: []providers.Field{
 			{Name: "instanceType", Type: providers.String, Help: "The size of machine.", Machine: true, InstanceType: true},
@@ -82,13 +83,16 @@ func (p provider) Grow(ctx context.Context, group providers.Group, step provider
 }
 
 func (c *Cloud) makeNamed(p *pool, spec Spec, step providers.GrowStep) (receipt providers.GrowReceipt, err error) {
-	now := time.Now()
+	now, filled := time.Now(), map[int]bool{}
 	for _, m := range p.machines {
 		if m.step == step.Key && m.exists(now) && (c.mode == Named || m.exists(now.Add(-c.lag))) {
-			receipt.Nodes = append(receipt.Nodes, m.node(now))
+			receipt.Nodes, filled[m.slot] = append(receipt.Nodes, m.node(now)), true
 		}
 	}
-	for len(receipt.Nodes) < step.Count {
+	for slot := 0; len(receipt.Nodes) < step.Count; slot++ {
+		if filled[slot] {
+			continue
+		}
 		if p.bounds != nil && p.live >= p.bounds.Max {
 			return receipt, overMax(p)
 		}
@@ -96,6 +100,7 @@ func (c *Cloud) makeNamed(p *pool, spec Spec, step providers.GrowStep) (receipt 
 			return receipt, soldOut(spec)
 		}
 		m := c.create(p, spec, step.Key)
+		m.slot, m.token = slot, step.CheckIn.Token(slot)
 		receipt.Nodes = append(receipt.Nodes, m.node(m.born))
 	}
 	return receipt, nil

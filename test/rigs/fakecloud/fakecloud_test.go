@@ -23,7 +23,7 @@ func TestProviderSuite(t *testing.T) {
 				cloud.SetLag(5 * time.Millisecond)
 				cloud.SetBootTime(10 * time.Millisecond)
 				cloud.SetDeleteTime(10 * time.Millisecond)
-				return providertest.Harness{
+				h := providertest.Harness{
 					Driver:    cloud.Driver(),
 					Account:   providers.Account{SettleTime: 10 * time.Millisecond},
 					Groups:    [2]providers.Group{group, {Name: "b"}},
@@ -36,6 +36,10 @@ func TestProviderSuite(t *testing.T) {
 					SetStock:        func(g providers.Group, left int) providers.Group { cloud.SetStock("", left); return g },
 					BreakCredential: func() { cloud.Inject(fakecloud.Fault{Err: providers.Errorf(providers.Auth, "wrong token")}) },
 				}
+				if mode != fakecloud.Counting {
+					h.UserData = func(_ providers.Group, id string) string { return cloud.Token(id) }
+				}
+				return h
 			})
 		})
 	}

@@ -27,6 +27,8 @@ type machine struct {
 	pool     *pool
 	id, step string
 	spec     Spec
+	slot     int
+	token    string
 	// failed, deleted and gone are zero until they are set; ready and gone may lie ahead.
 	born, ready, failed, deleted, gone time.Time
 	protected                          bool
@@ -42,7 +44,7 @@ func (m *machine) exists(at time.Time) bool { return reached(m.born, at) && !rea
 func (m *machine) node(at time.Time) providers.Node {
 	node := providers.Node{
 		ID: m.id, Name: m.pool.name + "-" + m.id, ProviderID: "fake://" + m.id, Zone: "zone-a",
-		InstanceType: m.spec.InstanceType, CreatedAt: m.born.UTC(), Step: m.step, Protected: m.protected,
+		InstanceType: m.spec.InstanceType, CreatedAt: m.born.UTC(), Step: m.step, Slot: m.slot, Protected: m.protected,
 	}
 	switch {
 	case reached(m.deleted, at):

@@ -106,14 +106,17 @@ func (c *Cloud) Secrets() []string {
 }
 
 // Spec implements [simkit.Cloud].
-func (c *Cloud) Spec(string) providers.Values { return specOf("cpx22") }
+func (c *Cloud) Spec(string) providers.Values { return specOf("cpx22", "") }
+
+// CheckInSpec implements [simkit.Carrier].
+func (c *Cloud) CheckInSpec(string) providers.Values { return specOf("cpx22", simkit.CheckInLine) }
 
 // Missing implements [simkit.Cloud]. The token names the project, so all that can be missing is in the spec.
-func (c *Cloud) Missing() (account, spec providers.Values) { return c.Account(), specOf("cx0") }
+func (c *Cloud) Missing() (account, spec providers.Values) { return c.Account(), specOf("cx0", "") }
 
-func specOf(serverType string) providers.Values {
+func specOf(serverType, moreUserData string) providers.Values {
 	return simkit.Values(map[string]string{
-		"serverType": serverType, "image": "ubuntu-24.04", "location": "fsn1", "userData": "#cloud-config\n# " + userDataMark + "\n",
+		"serverType": serverType, "image": "ubuntu-24.04", "location": "fsn1", "userData": "#cloud-config\n# " + userDataMark + "\n" + moreUserData,
 	})
 }
 

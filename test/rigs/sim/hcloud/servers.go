@@ -133,6 +133,16 @@ func (c *Cloud) Servers() (servers []Server) {
 	return servers
 }
 
+// UserData implements [simkit.Carrier].
+func (c *Cloud) UserData(id string) (userData string) {
+	c.at(func(time.Time) {
+		if i := slices.IndexFunc(c.servers, func(s *server) bool { return s.ID == id }); i >= 0 {
+			userData = c.servers[i].UserData
+		}
+	})
+	return userData
+}
+
 // Inventory implements [simkit.Cloud].
 func (c *Cloud) Inventory(group string) (ids []string) {
 	for _, s := range c.Servers() {

@@ -153,10 +153,15 @@ func (c *Cloud) Secrets() []string {
 }
 
 // Spec implements [simkit.Cloud].
-func (c *Cloud) Spec(string) providers.Values {
+func (c *Cloud) Spec(string) providers.Values { return specOf("") }
+
+// CheckInSpec implements [simkit.Carrier].
+func (c *Cloud) CheckInSpec(string) providers.Values { return specOf(simkit.CheckInLine) }
+
+func specOf(moreUserData string) providers.Values {
 	return simkit.Values(map[string]string{
 		"metro": "sv", "plan": "c3.small.x86", "os": "ubuntu_22_04", "billing": "hourly",
-		"cloudInit": "#!/bin/sh\n# " + userDataMark + "\njoin {{.NodeGroup}} {{.BootstrapTokenID}}.{{.BootstrapTokenSecret}}\n",
+		"cloudInit": "#!/bin/sh\n# " + userDataMark + "\njoin {{.NodeGroup}} {{.BootstrapTokenID}}.{{.BootstrapTokenSecret}}\n" + moreUserData,
 	})
 }
 

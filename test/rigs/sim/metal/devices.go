@@ -125,6 +125,16 @@ func (c *Cloud) Devices() (devices []Device) {
 	return devices
 }
 
+// UserData implements [simkit.Carrier].
+func (c *Cloud) UserData(id string) (userData string) {
+	c.at(func(time.Time) {
+		if d := c.byID[id]; d != nil {
+			userData = d.UserData
+		}
+	})
+	return userData
+}
+
 // Inventory implements [simkit.Cloud].
 func (c *Cloud) Inventory(group string) (ids []string) {
 	for _, d := range c.Devices() {

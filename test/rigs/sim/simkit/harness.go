@@ -11,9 +11,14 @@ import (
 // optional case. settleTime must cover the cloud's list lag. The caller closes the cloud.
 func Harness(c Cloud, driver providers.Driver, settleTime time.Duration) providertest.Harness {
 	var groups [2]providers.Group
+	spec := c.Spec
+	var userData func(providers.Group, string) string
+	if carrier, ok := c.(Carrier); ok {
+		spec, userData = carrier.CheckInSpec, func(_ providers.Group, id string) string { return carrier.UserData(id) }
+	}
 	for i, name := range []string{"alpha", "beta"} {
 		c.AddGroup(name)
-		groups[i] = providers.Group{Name: name, Spec: c.Spec(name)}
+		groups[i] = providers.Group{Name: name, Spec: spec(name)}
 	}
 	return providertest.Harness{
 		Driver:    driver,
@@ -30,6 +35,7 @@ func Harness(c Cloud, driver providers.Driver, settleTime time.Duration) provide
 		},
 		BreakCredential: c.Revoke,
 		BreakPage:       func() { c.Inject(Fault{On: LaterPage, Do: Fail, Count: Always}) },
+		UserData:        userData,
 		Secrets:         c.Secrets(),
 	}
 }

@@ -27,6 +27,9 @@ func AccountYAML(c Cloud, extra ...string) string {
 // SpecYAML returns the spec of a group as a YAML mapping on one line.
 func SpecYAML(c Cloud, group string) string { return mapping(nil, c.Spec(group), nil) }
 
+// CheckInSpecYAML is [SpecYAML] for a group that checks in.
+func CheckInSpecYAML(c Carrier, group string) string { return mapping(nil, c.CheckInSpec(group), nil) }
+
 // MissingYAML returns [Cloud.Missing] in the form of [AccountYAML] and [SpecYAML].
 func MissingYAML(c Cloud, extra ...string) (account, spec string) {
 	accountValues, specValues := c.Missing()
