@@ -57,7 +57,7 @@ Exit codes:
 	for _, action := range actions() {
 		root.AddCommand(newActionCommand(global, action))
 	}
-	root.AddCommand(newSendCommand(global), newRetryCommand(global), newServeCommand(global),
+	root.AddCommand(newSendCommand(global), newRetryCommand(global), newServeCommand(global), newBootstrapCommand(global),
 		newStatusCommand(global), newResultCommand(global), newWatchCommand(global), newFailedCommand(global))
 	return root
 }

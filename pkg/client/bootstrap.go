@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -17,6 +18,7 @@ import (
 const (
 	bootstrapQueue       = "bootstrap"
 	concurrentBootstraps = 64
+	lastFlushTimeout     = 2 * time.Second
 )
 
 // ServeBootstrap gives the nodes that source has claimed in group their secrets, until ctx ends. It then waits for the
@@ -48,7 +50,7 @@ func (c *Client) ServeBootstrap(ctx context.Context, group, source string, secre
 		_ = subscription.Unsubscribe()
 		running.Wait()
 		// The caller may close the connection next.
-		_ = c.conn.FlushTimeout(nodecall.ProbeTimeout)
+		_ = c.conn.FlushTimeout(lastFlushTimeout)
 	}()
 	places := make(chan struct{}, concurrentBootstraps)
 	for subscription.IsValid() {

@@ -125,6 +125,14 @@ gateway:
     groups: []
     gpuLabel: ""         # default: the one in the groups' templates
 
+  # Moves the routes by which nodes check in to port 8082 and a Service of their own, which serves nothing else.
+  nodes:
+    enabled: false
+    service:
+      type: ClusterIP
+      port: 8082
+      annotations: {}
+
   replicas: 2
   # A pod that is to go serves on for this long, until Services and load balancers have dropped it. Needs Kubernetes 1.30.
   preStopSeconds: 5

@@ -66,7 +66,8 @@ func (r *relay) pass(ctx context.Context, group string, call nodecall.Call) (ans
 		// The group may have stopped checking in.
 		return answer, cmp.Or(r.groups.confirm(ctx, group), err)
 	}
-	return answer, json.Unmarshal(message.Data, &answer)
+	err = json.Unmarshal(message.Data, &answer)
+	return answer, err
 }
 
 func (r *relay) send(ctx context.Context, subject string, call nodecall.Call) (*nats.Msg, error) {

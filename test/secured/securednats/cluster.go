@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -165,7 +166,7 @@ func (c *Cluster) ready() bool {
 	return known == size
 }
 
-// configuration returns the path of nats.conf: the shipped one, or a copy whose teams.conf has more blocks.
+// configuration returns the path of nats.conf: the shipped one, or a copy with more teams.
 func configuration(t testing.TB, moreTeams []string) string {
 	t.Helper()
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
@@ -178,10 +179,15 @@ func configuration(t testing.TB, moreTeams []string) string {
 	proctest.Must(t, os.CopyFS(dir, os.DirFS(shipped)))
 	block, err := os.ReadFile(filepath.Join(shipped, "teams.conf"))
 	proctest.Must(t, err)
-	teams := string(block)
+	accounts, err := os.ReadFile(filepath.Join(shipped, "accounts.conf"))
+	proctest.Must(t, err)
+	line := regexp.MustCompile(`.*account: web,.*\n`).FindString(string(accounts))
+	teams, lines := string(block), line
 	for _, team := range moreTeams {
 		teams += strings.NewReplacer("web", team, "WEB", strings.ToUpper(team)).Replace(string(block))
+		lines += strings.ReplaceAll(line, "web", team)
 	}
+	proctest.Must(t, os.WriteFile(filepath.Join(dir, "accounts.conf"), []byte(strings.Replace(string(accounts), line, lines, 1)), 0o600))
 	proctest.Must(t, os.WriteFile(filepath.Join(dir, "teams.conf"), []byte(teams), 0o600))
 	return filepath.Join(dir, "nats.conf")
 }

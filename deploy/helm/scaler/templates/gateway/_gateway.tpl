@@ -1,6 +1,6 @@
 {{- define "scaler.gateway.check" -}}
 {{- with .Values.gateway -}}
-{{- if and (not .tokens) (or .grpc.enabled .tls.cert .tls.key) }}{{ fail "gateway.tokens is required: without it no gateway runs" }}{{ end -}}
+{{- if and (not .tokens) (or .grpc.enabled (.nodes).enabled .tls.cert .tls.key) }}{{ fail "gateway.tokens is required: without it no gateway runs" }}{{ end -}}
 {{- if ne (empty .tls.cert) (empty .tls.key) }}{{ fail "gateway.tls.cert and gateway.tls.key go together" }}{{ end -}}
 {{- if and .grpc.enabled (not (and .grpc.cert .grpc.key .grpc.clientCA)) }}{{ fail "gateway.grpc needs cert, key and clientCA" }}{{ end -}}
 {{- if ge (int .preStopSeconds) (int .terminationGracePeriodSeconds) -}}

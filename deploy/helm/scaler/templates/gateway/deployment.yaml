@@ -38,11 +38,17 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: 8081}
+            {{- if ($values.nodes).enabled }}
+            - {name: nodes, containerPort: 8082}
+            {{- end }}
             {{- if $values.grpc.enabled }}
             - {name: grpc, containerPort: 8086}
             {{- end }}
           env:
             {{- $settings := dict "LISTEN" ":8081" "LOG_LEVEL" $values.logLevel }}
+            {{- if ($values.nodes).enabled }}
+            {{- $_ := set $settings "NODE_LISTEN" ":8082" }}
+            {{- end }}
             {{- with $values.grpc }}
             {{- if .enabled }}
             {{- $_ := merge $settings (dict "GRPC_LISTEN" ":8086" "GRPC_SOURCE" .source "GRPC_GROUPS" (join "," .groups) "GRPC_GPU_LABEL" .gpuLabel) }}
