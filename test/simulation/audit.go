@@ -74,6 +74,10 @@ func (g *Group) checkBooks(b *books.Books) {
 		if (node.Phase != fleet.Held || !node.Ready()) && !slices.Contains(b.Fleet.Astir(), node) {
 			g.fatalf("node %s passes for one at rest", node.ID)
 		}
+		m := g.Cloud.Machine(node.ID)
+		if (node.Reason == fleet.Unhealthy || (node.Reason == fleet.TimedOut && m.token != "" && past(m.Boots, g.w.Now))) && m.Live() && !g.hurt(m) && g.Cloud.surplus == 0 {
+			g.fatalf("deleted while healthy: %s goes as %s", m.ID, node.Reason)
+		}
 		if (ended(node.For) && b.ClaimOfLane(node.For) == nil) || slices.ContainsFunc(node.Watchers, ended) {
 			g.fatalf("node %s names a request that has ended", node.ID)
 		}
@@ -120,5 +124,8 @@ func (g *Group) checkHolder(b *books.Books, holder demand.Holder, size int) {
 func (w *World) checkDiscreet(where string, text []byte) {
 	if bytes.Contains(text, []byte(secret)) {
 		w.Fatalf("Discreet: user data has reached %s: %s", where, text)
+	}
+	if w.hasTokens && tokenShape.Match(text) {
+		w.Fatalf("secret stored: a node's token has reached %s: %s", where, text)
 	}
 }

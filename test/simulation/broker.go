@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/scaler/scaler/internal/broker/nodecall"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
@@ -158,4 +159,13 @@ func (g *Group) purge() {
 	}
 }
 
-func (k *worker) Probe(context.Context, string) error { return k.err() }
+func (k *worker) Probe(_ context.Context, group string) error {
+	through := false
+	k.w.after(Latency, func() {
+		k.w.passOn(group, nodecall.Call{Kind: nodecall.CheckIn}, func(nodecall.Answer) { through = true })
+	})
+	if err := k.wait(2 * Latency); err != nil || through {
+		return err
+	}
+	return context.DeadlineExceeded
+}

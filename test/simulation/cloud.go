@@ -49,7 +49,9 @@ type Cloud struct {
 	// next ones fail to boot.
 	Stock, Duds int
 	StockOf     map[string]int
-	Faults      map[steps.Kind][]Fault
+	// BadImage has the agents of new machines hang from the start.
+	BadImage bool
+	Faults   map[steps.Kind][]Fault
 	// Bounds are a Token cloud's own.
 	Bounds *providers.Bounds
 
@@ -212,7 +214,10 @@ func (c *Cloud) madeBy(step call, firstNew int) (nodes []providers.Node) {
 }
 
 func (c *Cloud) grow(step call) error {
-	for range step.Count - each.Count(c.Machines, func(m *Machine) bool { return c.knows(step, m) }) {
+	for slot := range step.Count {
+		if slices.ContainsFunc(c.Machines, func(m *Machine) bool { return c.knows(step, m) && m.slot == slot }) {
+			continue
+		}
 		if step.spec == c.retired {
 			return providers.OfSpec(providers.Errorf(providers.Permanent, "the type is retired"))
 		}
@@ -220,7 +225,11 @@ func (c *Cloud) grow(step call) error {
 		if c.size() >= c.Stock || (scarce && c.LiveOf(step.spec) >= stock) {
 			return providers.Errorf(providers.OutOfStock, "sold out")
 		}
-		c.create(step.Key).spec = step.spec
+		m := c.create(step.Key)
+		if m.spec, m.slot = step.spec, slot; step.CheckIn != nil {
+			m.token, m.hung, m.hurt = step.CheckIn.Tokens[slot], c.BadImage, c.BadImage
+			c.g.runAgent(m, c.BootTime)
+		}
 	}
 	return nil
 }

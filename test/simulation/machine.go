@@ -35,6 +35,12 @@ type Machine struct {
 	replaced, abandoned bool
 	// given is set once it may have work: it was there from the start, or a result has listed it.
 	given bool
+	// slot and token are what it was made with, and served is the last claim that it is known to have been given to.
+	slot          int
+	token, served string
+	// While it is hung its agent does not call. It is hurt once it has been unhealthy.
+	hung, hurt, saidDone bool
+	hungSince            time.Time
 	// It is cordoned from a drain until an undrain.
 	cordoned, drained bool
 }
@@ -46,7 +52,7 @@ func (m *Machine) exists(at time.Time) bool { return past(m.made, at) && !past(m
 
 // Shown is the machine as a list of that time shows it.
 func (m *Machine) Shown(at time.Time) providers.Node {
-	node := providers.Node{ID: m.ID, Name: m.name, CreatedAt: m.made, Step: m.step, Protected: m.Guarded, State: providers.Ready}
+	node := providers.Node{ID: m.ID, Name: m.name, CreatedAt: m.made, Step: m.step, Slot: m.slot, Protected: m.Guarded, State: providers.Ready}
 	switch {
 	case past(m.deleted, at):
 		node.State = providers.Removing

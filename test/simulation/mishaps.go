@@ -165,6 +165,7 @@ func (w *World) recover() {
 			m.Says, m.Slow = "", 0
 		}
 		c.Fill()
+		g.heal()
 	}
 	// A worker that was frozen may have missed an edit.
 	w.after(3*time.Minute, func() {

@@ -32,7 +32,7 @@ const secret = "hunter2"
 // configured is the group as a worker would read it now.
 func (g *Group) configured() *config.Group {
 	s := new(g.Settings)
-	local := &config.Group{Name: g.name, Settings: s, Digest: fmt.Sprint(s.Specs[0].ID, s.Min, s.Max, s.Home)}
+	local := &config.Group{Name: g.name, Settings: s, Digest: fmt.Sprint(s.Specs[0].ID, s.Min, s.Max, s.Home, s.MaxAge)}
 	s.Specs = slices.Clone(s.Specs)
 	for i := range s.Specs {
 		id := []byte(`"` + s.Specs[i].ID + `"`)

@@ -18,10 +18,11 @@ type plot struct {
 	arrange func(g *Group) (moves []func(), atRest func())
 }
 
+// plots are a prime number, so that each meets every way of saving.
 var plots = []plot{
 	{"sums", sums}, {"growth", growth}, {"rolls", rolls},
 	{"resizing", resizing}, {"sharing", sharing}, {"sharing", sharing}, {"lending", lending}, {"replacing", replacing}, {"anything", anything},
-	{"isolated", isolated},
+	{"isolated", isolated}, {"living", living}, {"living", living}, {"living", living},
 }
 
 // patient makes sure that no request fails for want of attempts or room in the account, or because its worker was

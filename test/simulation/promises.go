@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -81,6 +82,9 @@ func (g *Group) checkHonest(request events.Request, result events.Result, at tim
 		if m.given = true; m.Dud || !past(m.Boots, at) {
 			g.fatalf("Honest: %s reports %s as ready, and it never was", result.ID, node.ID)
 		}
+	}
+	for _, node := range result.Nodes {
+		g.serve(g.Cloud.Machine(node.ID), cmp.Or(request.Owner, request.Source), request.Name)
 	}
 	if request.Action == events.Claim && request.Name == atomicName {
 		g.checkOneSpec(result)
@@ -226,14 +230,23 @@ func (g *Group) checkRemoval(m *Machine) {
 	if !m.given || !m.Live() {
 		return
 	}
-	if g.Settings.Drain.Via != "" && !m.drained {
+	unfit := m.saidDone || (g.hurt(m) && g.Settings.MaxUnhealthy != nil)
+	if g.Settings.Drain.Via != "" && !m.drained && !unfit {
 		g.fatalf("Careful: removing %s, which is not drained", m.ID)
 	}
 	for _, h := range g.holds {
-		if g.covers(h, m, "") {
+		if claim := h.request.Request.Action == events.Claim; g.covers(h, m, "") && (!claim || (!unfit && !g.swapped(h, m))) {
 			g.fatalf("Careful: removing %s, which the %s of %s holds", m.ID, h.request.Request.Action, h.request.Key.ID)
 		}
 	}
+}
+
+// swapped reports whether a claim's node may have agreed to go in place of one that the claim gave back.
+func (g *Group) swapped(h hold, m *Machine) bool {
+	held := h.request.Request
+	return m.drained && slices.ContainsFunc(g.stream, func(r *message) bool {
+		return r.Request.Action == events.Claim && r.Request.Source == held.Source && r.Request.Name == held.Name && g.shrinks(r)
+	})
 }
 
 func (g *Group) ceiling() int {

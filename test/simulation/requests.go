@@ -130,7 +130,7 @@ func (g *Group) checkNoStall() {
 		return
 	}
 	g.eachRequest(func(request events.Request, result events.Result) {
-		if request.Timeout != 0 || (result.Reason != events.Timeout && result.Reason != events.Expired) {
+		if request.Timeout != 0 || strings.Contains(result.Message, "was not ready after") || (result.Reason != events.Timeout && result.Reason != events.Expired) {
 			return
 		}
 		// A claim may wait for room under max for as long as it lasts, and need not last long.

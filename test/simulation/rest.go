@@ -40,6 +40,11 @@ func (g *Group) checkAtRest() (idle bool) {
 		g.fatalf("work is left in the record")
 	}
 	size := r.Demand.Target()
+	spares := max(min(g.Settings.Spares, g.ceiling()-size), 0)
+	size += spares
+	if kept := r.Fleet.Count(fleet.In(fleet.Spare)); kept != spares {
+		g.fatalf("at rest with %d spares, where %d are wanted", kept, spares)
+	}
 	if bounds := g.Cloud.Bounds; bounds != nil && size < bounds.Min && len(live) == bounds.Min {
 		// The cloud's own minimum keeps a node that nobody needs, and scaler goes on trying to remove it.
 		return false
@@ -52,7 +57,7 @@ func (g *Group) checkAtRest() (idle bool) {
 		g.fatalf("at rest with a target of %d: %d machines, %d nodes, a count of %d", r.Demand.Target(), len(live), len(r.Fleet.All()), g.Cloud.Desired)
 	}
 	for _, m := range live {
-		if node := r.Fleet.Node(m.ID); node == nil || node.Phase != fleet.Held {
+		if node := r.Fleet.Node(m.ID); node == nil || (node.Phase != fleet.Held && node.Phase != fleet.Spare) {
 			g.fatalf("nobody holds %s", m.ID)
 		}
 		if m.cordoned && !m.abandoned {

@@ -112,6 +112,10 @@ func (g *Group) describe(p plot) {
 	g.note(setupMark+"%s on a %s cloud: lag %s, boot %s, delete %s, bounds %v, gives up %t", p.name, c.kind, c.Lag, c.BootTime, c.DeleteTime, c.Bounds, c.givesUp)
 	g.note(setupMark+"min %d, max %d, limit %d, delay %s, heal %t, drain %q, rollout %+v, %d specs, %d schedules",
 		s.Min, s.Max, s.Limits.Nodes, s.ScaleDownDelay, s.Heal, s.Drain.Via, s.Rollout, len(s.Specs), len(s.Schedules))
+	if s.Tends() || s.SingleUse {
+		g.note(setupMark+"single use %t, %d spares, maxAge %s, bootTimeout %s, check-in %s, maxUnhealthy %v",
+			s.SingleUse, s.Spares, s.MaxAge, s.BootTimeout, s.CheckIn.Timeout, s.MaxUnhealthy)
+	}
 }
 
 // sendAstray sends a request for a group that nobody serves, and returns the check on it.

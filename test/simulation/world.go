@@ -27,11 +27,14 @@ type World struct {
 	Now time.Time
 	// Others is what groups outside the world use of the account's limits.
 	Others settings.Resources
+	// GatewayDown keeps every call of a machine from the workers.
+	GatewayDown bool
+	hasTokens   bool
 
 	random  *rand.Rand
 	groups  []*Group
 	workers []*worker
-	// joins counts the sessions of all workers.
+	// joins counts the sessions of all workers, and secrets their seeds for tokens.
 	joins, secrets int
 	stream         []*message
 	// rosterLags and feedLags are the times that news of a worker, and a request, may take to reach a worker.

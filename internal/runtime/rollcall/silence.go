@@ -66,7 +66,7 @@ func (r *Register) overdue(now time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range r.byID {
-		if !e.ended && now.Sub(e.heard) > r.settings.Interval() {
+		if !e.ended && now.Sub(e.heard) > r.settings.Interval()*3/2 {
 			return true
 		}
 	}
