@@ -398,6 +398,24 @@ components:
         size: {type: integer, description: Every node.}
         ready: {type: integer, description: The nodes that are ready and not on their way out.}
         epoch: {type: integer}
+        singleUse: {type: boolean, description: A node that a claim has held is deleted when it is freed.}
+        checksIn: {type: boolean, description: New nodes are ready only once they have checked in.}
+        spares:
+          type: object
+          required: [wanted, ready]
+          properties:
+            wanted: {type: integer}
+            ready: {type: integer}
+        health:
+          type: object
+          properties:
+            unhealthy: {type: integer}
+            silent: {type: integer, description: Those of the unhealthy nodes that have stopped checking in.}
+            braked: {type: boolean, description: "More are unhealthy than maxUnhealthy allows, so none is replaced."}
+            noGateway: {type: boolean, description: Check-ins are overdue and no gateway passes any on.}
+            aged: {type: integer}
+            failedBoots: {type: integer}
+            nextBoot: {type: string, format: date-time}
         epochs:
           type: array
           items:
@@ -423,6 +441,9 @@ components:
               source: {type: string}
               protected: {type: boolean}
               surplus: {type: boolean, description: 'Nobody holds the node, and its removal has failed and is tried again.'}
+              checkIn: {enum: [awaited, heard, silent]}
+              unhealthy: {type: boolean}
+              aged: {type: boolean}
         claims:
           type: array
           items:
@@ -436,6 +457,9 @@ components:
               nodes: {type: array, items: {type: string}}
               expiresAt: {type: string, format: date-time}
               reason: {type: string}
+              labels: {type: object, additionalProperties: {type: string}}
+              partial: {type: boolean}
+              priority: {type: integer}
         open:
           type: array
           items:

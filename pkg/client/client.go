@@ -7,6 +7,8 @@
 //	subscribe  scale.result.*.web.>
 //	subscribe  the connection's inbox prefix
 //
+// [Client.ServeBootstrap] also subscribes to scale.bootstrap.*.web, and replies.
+//
 // If the results have a mirror, also allow $JS.API.STREAM.MSG.GET.SCALE_RESULTS to a user who may see them all.
 package client
 

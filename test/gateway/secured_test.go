@@ -24,6 +24,7 @@ func TestWrongFlagsExit2AndNameTheCause(t *testing.T) {
 		{"give --tokens", []string{"--listen", ":0"}},
 		{"give --tokens", []string{"--listen", "0.0.0.0:0"}},
 		{"--listen", []string{"--listen", "8081"}},
+		{"--node-listen", []string{"--node-listen", "8082"}},
 		{"line 1", []string{"--tokens", notYAML}},
 		{"no such file", []string{"--tokens", notYAML + "-missing"}},
 		{"go together", []string{"--tls-cert", notYAML}},

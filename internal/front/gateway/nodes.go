@@ -75,7 +75,8 @@ func (g *Gateway) visit(w http.ResponseWriter, r *http.Request, serve nodeHandle
 	if err = errNoSuchNode; group != "" {
 		err = serve(w, r, v)
 	}
-	v.leave(errors.Is(err, errNoSuchNode))
+	// A stranger who hangs up before the verdict has cost as much as one who hears it.
+	v.leave(errors.Is(err, errNoSuchNode) || (!v.known() && r.Context().Err() != nil))
 	return err
 }
 

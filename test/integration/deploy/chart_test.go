@@ -115,6 +115,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 
 		"gateway.preStopSeconds=30":                    "must be below gateway.terminationGracePeriodSeconds",
 		"gateway.tokens=hunter2":                       "/gateway/tokens",
+		"gateway.nodes.enabled=true":                   "gateway.tokens is required",
 		"gateway.grpc.enabled=true":                    "gateway.tokens is required",
 		"gateway.tokens.secret=a,gateway.tokens.key=b": "gateway.nats needs a login",
 

@@ -25,7 +25,7 @@ import (
 // startGateway moves the gateway's listeners to loopback, and leaves their addresses in its variables.
 func (h *host) startGateway(t *testing.T, c container) proctest.Worker {
 	t.Helper()
-	for _, name := range []string{"SCALER_LISTEN", "SCALER_GRPC_LISTEN"} {
+	for _, name := range []string{"SCALER_LISTEN", "SCALER_GRPC_LISTEN", "SCALER_NODE_LISTEN"} {
 		if strings.HasPrefix(c.env[name], ":") {
 			c.env[name] = fmt.Sprintf("127.0.0.1:%d", proctest.FreePort(t))
 		}

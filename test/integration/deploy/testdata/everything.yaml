@@ -73,6 +73,9 @@ gateway:
     source: prod
     groups: ["k8s-*", office]
     gpuLabel: example.com/gpu
+  nodes:
+    enabled: true
+    service: {type: LoadBalancer, port: 443, annotations: {example.com/scheme: public}}
   replicas: 3
   logLevel: debug
   service: {type: LoadBalancer, port: 443, annotations: {example.com/internal: "true"}}
