@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scaler/scaler/internal/config/hook"
 	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -45,6 +46,9 @@ type Group struct {
 	Digest string
 	// Specs runs parallel to Settings.Specs, with the private fields in.
 	Specs []providers.Values
+	// DrainURL or DrainCommand is what Settings.Drain.Hook stands for.
+	DrainURL     *hook.URL
+	DrainCommand *hook.Command
 }
 
 // Fault is something wrong at one place in the file.

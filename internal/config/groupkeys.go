@@ -5,15 +5,13 @@ import (
 	"maps"
 	"time"
 
+	"github.com/scaler/scaler/internal/config/hook"
 	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
-const (
-	noDrain = "none"
-	// providerReadiness is the default, which Settings holds as no value.
-	providerReadiness = "provider"
-)
+// providerReadiness is the default, which Settings holds as no value.
+const providerReadiness = "provider"
 
 // groupDraft is a group as it is written, laid over the defaults. It starts as a shallow copy of them,
 // so a key replaces a map or a slice and never changes one.
@@ -24,7 +22,9 @@ type groupDraft struct {
 	// canonicalSources is Sources as the digest takes them.
 	canonicalSources json.RawMessage
 	// checksIn is set while checkIn is given and not off.
-	checksIn bool
+	checksIn     bool
+	drainURL     hooked[hook.URL]
+	drainCommand hooked[hook.Command]
 }
 
 func builtInDefaults() groupDraft {
@@ -67,7 +67,7 @@ var groupKeys = tableOf(
 		func(g *groupDraft) *time.Duration { return &g.ScaleDownDelay }),
 	optional("soldOutTime", "How long a sold-out spec is passed over for its fallbacks. Default 5m.", duration,
 		func(g *groupDraft) *time.Duration { return &g.SoldOutTime }),
-	section("drain", "Who is asked before a node is deleted.", drainKeys, func(g *groupDraft) *settings.Drain { return &g.Drain }),
+	section("drain", "Who is asked before a node is deleted.", drainKeys, func(g *groupDraft) *groupDraft { return g }),
 	optional("readiness", "With kubernetes, a node is ready only while its Node is Ready too. Default provider.",
 		oneOf("kind of readiness", providerReadiness, settings.Kubernetes), func(g *groupDraft) *string { return &g.Readiness }),
 	section("rollout", "How old nodes are replaced.", rolloutKeys, func(g *groupDraft) *settings.Rollout { return &g.Rollout }),
@@ -97,15 +97,6 @@ var retryKeys = tableOf(
 	optional("initial", "The first wait. Default 1s.", duration, func(r *settings.Retry) *time.Duration { return &r.Initial }),
 	optional("max", "The longest wait. Default 1m.", duration, func(r *settings.Retry) *time.Duration { return &r.Max }),
 	optional("attempts", "How many tries a request gets. Default 8.", whole(1, unbounded), func(r *settings.Retry) *int { return &r.Attempts }),
-)
-
-var drainKeys = tableOf(
-	optional("via", "nats asks on the group's drain subject; kubernetes evicts the Node's pods; none asks nobody. Default none.",
-		oneOf("way to drain", "nats", settings.Kubernetes, noDrain), func(d *settings.Drain) *string { return &d.Via }),
-	optional("timeout", "How long a node may take to drain before it is kept. Default 10m.", duration,
-		func(d *settings.Drain) *time.Duration { return &d.Timeout }),
-	optional("keepLocalStorage", "With kubernetes, keep a node while one of its pods has a hostPath or an emptyDir on disk. Default false.", boolean,
-		func(d *settings.Drain) *bool { return &d.KeepLocalStorage }),
 )
 
 var rolloutKeys = tableOf(

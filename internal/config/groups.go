@@ -52,16 +52,27 @@ func (p *parser) readGroup(e entry) *Group {
 	if len(settings.Template.Taints) == 0 {
 		settings.Template.Taints = nil
 	}
-	return p.share(e.name, &settings, settingsDigest(settings, g.draft.canonicalSources), specs.full)
+	return p.share(Group{
+		Name: e.name, Settings: &settings, Digest: settingsDigest(settings, g.draft.canonicalSources), Specs: specs.full,
+		DrainURL: g.draft.drainURL.hook, DrainCommand: g.draft.drainCommand.hook,
+	})
 }
 
-// share makes a group, with the memory of an earlier one whose settings are the same.
-func (p *parser) share(name string, settings *settings.Settings, digest string, specs []providers.Values) *Group {
-	if twin := p.byDigest[digest]; twin != nil {
-		return &Group{Name: name, Settings: twin.Settings, Digest: twin.Digest, Specs: twin.Specs}
+// share gives a group the memory of an earlier one whose settings are the same.
+func (p *parser) share(group Group) *Group {
+	if twin := p.byDigest[group.Digest]; twin != nil {
+		name := group.Name
+		group = *twin
+		group.Name = name
 	}
-	p.byDigest[digest] = &Group{Name: name, Settings: settings, Digest: digest, Specs: specs}
-	return p.byDigest[digest]
+	p.byDigest[group.Digest] = &group
+	return &group
+}
+
+// sets reports whether the group has a setting of its own.
+func (g *groupReader) sets(setting string) bool {
+	_, own := g.written[g.path+"."+setting]
+	return own
 }
 
 // where finds a setting such as "retry.max" in the group, or else in defaults.
@@ -79,11 +90,10 @@ func (g *groupReader) blame(settings ...string) (value, bool) {
 	var own, inherited []value
 	for _, setting := range settings {
 		at, set := g.where(setting)
-		_, isOwn := g.written[g.path+"."+setting]
 		switch {
 		case set && !at.ok:
 			return value{}, false
-		case isOwn:
+		case g.sets(setting):
 			own = append(own, at.value)
 		case set:
 			inherited = append(inherited, at.value)
@@ -175,17 +185,4 @@ func (g *groupReader) claimHome(driver providers.Driver, home string) {
 		return
 	}
 	g.homes[home] = g.entry
-}
-
-func (g *groupReader) settleDrain(driver providers.Driver) {
-	via := g.draft.Drain.Via
-	if via == "" && driver.Cloud {
-		g.warn("nodes are deleted without being drained; set drain: {via: nats} or {via: kubernetes}, or {via: none} if that is meant")
-	}
-	if g.draft.Drain.KeepLocalStorage && via != settings.Kubernetes {
-		g.warn("drain.keepLocalStorage does nothing without drain.via: kubernetes")
-	}
-	if via == "" || via == noDrain {
-		g.draft.Drain = settings.Drain{}
-	}
 }

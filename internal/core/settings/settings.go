@@ -109,12 +109,20 @@ type Retry struct {
 // Kubernetes is a value of Drain.Via and of Readiness.
 const Kubernetes = "kubernetes"
 
+// The values of Drain.Via that have a Hook.
+const (
+	HTTP    = "http"
+	Command = "command"
+)
+
 // Drain says who is asked before a node is deleted. An empty Via asks nobody.
 type Drain struct {
 	Via     string        `json:"via,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// KeepLocalStorage has a Kubernetes Node refuse while a pod has data on its disk.
 	KeepLocalStorage bool `json:"keepLocalStorage,omitempty"`
+	// Hook is a digest of the URL or the command, which may hold a secret.
+	Hook string `json:"hook,omitempty"`
 }
 
 // Rollout bounds the replacement of old nodes.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -45,12 +44,5 @@ func (n NATS) Ask(ctx context.Context, request events.DrainRequest) (events.Drai
 	case err != nil:
 		return events.DrainReply{}, fmt.Errorf("ask on %s: %w", subject, err)
 	}
-
-	var reply events.DrainReply
-	err = json.Unmarshal(message.Data, &reply)
-	reply.Status = events.DrainStatus(strings.ToLower(string(reply.Status)))
-	if err != nil || (reply.Status != events.Drained && reply.Status != events.Draining && reply.Status != events.Refused) {
-		return events.DrainReply{}, fmt.Errorf(`the reply on %s is not {"status":"drained"}, "draining" or "refused"`, subject)
-	}
-	return reply, nil
+	return readReply(message.Data, "on "+subject)
 }

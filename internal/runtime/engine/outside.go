@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/scaler/scaler/internal/config"
@@ -65,13 +66,31 @@ func (o outside) Report(ctx context.Context, account string, outcome error) {
 	}
 }
 
+// maxDrainCommands is how many of a group's run at once: fewer than are asked for, as each takes the worker's memory.
+const maxDrainCommands = 32
+
 func (o outside) Ask(ctx context.Context, group string, ask fleet.Ask, how settings.Drain) (events.DrainReply, error) {
+	if how.Via == settings.Command {
+		places, _ := o.commandPlaces.LoadOrStore(group, make(chan struct{}, maxDrainCommands))
+		release, err := take(ctx, places.(chan struct{}))
+		if err != nil {
+			return events.DrainReply{}, err
+		}
+		defer release()
+	}
+	request, local := events.DrainRequest{Action: ask.Action, Group: group, Node: ask.Node}, o.Local(group)
 	switch err := o.fence(ctx); {
 	case err != nil:
 		return events.DrainReply{}, err
+	// Like a spec's private fields, the hook is this worker's own even while others differ, as when its secret is rotated.
+	case how.Hook != "" && (local == nil || local.Settings.Drain.Via != how.Via):
+		return events.DrainReply{}, fmt.Errorf("the workers last agreed on drain.via: %s, which this worker's configuration does not have", how.Via)
+	case how.Via == settings.HTTP:
+		return drain.Post(ctx, local.DrainURL, request, how.Timeout)
+	case how.Via == settings.Command:
+		return drain.Run(ctx, local.DrainCommand, request, how.Timeout)
 	case how.Via != settings.Kubernetes:
-		drainer := drain.NATS{Conn: o.Store.Conn.Conn, Namespace: o.Store.Namespace}
-		return drainer.Ask(ctx, events.DrainRequest{Action: ask.Action, Group: group, Node: ask.Node})
+		return drain.NATS{Conn: o.Store.Conn.Conn, Namespace: o.Store.Namespace}.Ask(ctx, request)
 	case o.Cluster == nil:
 		return events.DrainReply{}, drain.ErrNoCluster
 	case ask.Action == events.Undrain:

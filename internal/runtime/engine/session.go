@@ -31,6 +31,8 @@ type session struct {
 	lease *membership.Lease
 	feed  *feed.Feed
 	tasks sync.WaitGroup
+	// commandPlaces has a channel for each group, so that one whose drain commands hang delays no other.
+	commandPlaces sync.Map
 
 	loops *loop.Loops
 	// nodeCalls belongs to keepGroups.
