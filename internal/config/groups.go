@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -41,6 +40,7 @@ func (p *parser) readGroup(e entry) *Group {
 	g.claimHome(account.Driver, specs.home)
 	g.settleDrain(account.Driver)
 	g.settleCheckIn(account.Driver)
+	g.checkUserData(specs)
 
 	settings := g.draft.Settings
 	settings.Account, settings.Provider, settings.Keyless = account.Name, account.Driver.Name, !account.Driver.Capabilities(nil).TakesKey

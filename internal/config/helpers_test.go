@@ -56,7 +56,7 @@ func testDrivers() []providers.Driver {
 			{Name: "metro", Type: providers.String, Machine: true},
 			{Name: "plan", Type: providers.String, Machine: true, InstanceType: true},
 			{Name: "billing", Type: providers.String, OneOf: []string{"hourly", "monthly"}},
-			{Name: "userData", Type: providers.String, Machine: true, Private: true},
+			{Name: "userData", Type: providers.String, Machine: true, Private: true, UserData: true},
 			{Name: "tags", Type: providers.Strings},
 			{Name: "spot", Type: providers.Bool},
 			{Name: "labels", Type: providers.StringMap},

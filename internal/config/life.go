@@ -99,6 +99,17 @@ func (g *groupReader) settleCheckIn(driver providers.Driver) {
 	}
 }
 
+func (g *groupReader) checkUserData(specs *specList) {
+	switch at, ok := g.blame("checkIn", "spec"); {
+	case !ok:
+	case g.draft.checksIn && specs.withoutToken != "":
+		at.warn("the user data of %s has no {{scaler.token}}, so its nodes cannot check in and never become ready; "+
+			"have it start an agent with that token", specs.withoutToken)
+	case !g.draft.checksIn && specs.withToken != "":
+		at.warn("the user data of %s has {{scaler.token}}, which is filled in only with checkIn; set checkIn.url", specs.withToken)
+	}
+}
+
 func isLoopback(host string) bool {
 	ip, _ := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || ip.IsLoopback() || ip.IsUnspecified()

@@ -45,6 +45,8 @@ groups:
   e: {maxUnhealthy: 0}
   f: {checkIn: {url: "https://[::1]:8080"}, spec: {userData: "{{scaler.token}}"}}
   g: {checkIn: {url: "http://scaler.example.com"}, spec: {userData: "{{scaler.token}}"}}
+  h: {checkIn: {url: "https://h"}, spec: {userData: "{{scaler.token}}"}, fallbacks: [{metro: da, userData: other}]}
+  i: {spec: {userData: "{{scaler.token}}"}}
 `)
 	equal(t, "warnings", Faults(config.Warnings).Error(),
 		`line 4: groups.a.scaleDownDelay: under reuse: never, scaleDownDelay keeps no node that a claim has held; use spares to have nodes waiting
@@ -52,5 +54,7 @@ line 5: groups.b.spares: the group keeps 2 spares on top of min (2), more than m
 line 6: groups.c.maxAge: maxAge replaces no node, as min and max (3) leave no room for a successor; raise max, or set rollout.maxUnavailable
 line 8: groups.e.maxUnhealthy: one unhealthy node is always replaced, so 0 counts as 1; to have none replaced, write off
 line 9: groups.f.checkIn.url: on a node, checkIn.url names the node itself; give the gateway's address as the nodes reach it
-line 10: groups.g.checkIn.url: over plain http, the nodes' tokens and bootstrap data can be read on the way; use https unless the network is private`)
+line 10: groups.g.checkIn.url: over plain http, the nodes' tokens and bootstrap data can be read on the way; use https unless the network is private
+line 11: groups.h.checkIn: the user data of fallback metro=da,userData=(private) has no {{scaler.token}}, so its nodes cannot check in and never become ready; have it start an agent with that token
+line 12: groups.i.spec: the user data of spec has {{scaler.token}}, which is filled in only with checkIn; set checkIn.url`)
 }

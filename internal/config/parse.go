@@ -11,7 +11,7 @@ import (
 )
 
 // Parse reads a configuration whose accounts use drivers. Relative paths in it are resolved against dir.
-// It contacts nothing and opens none of the files that the configuration names. Its error is a [Faults].
+// It contacts nothing, and of the files that the configuration names it opens only user data. Its error is a [Faults].
 //
 // Groups with equal settings share memory, so the result must not be changed.
 func Parse(data []byte, dir string, drivers []providers.Driver) (*Config, error) {

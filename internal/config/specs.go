@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
 const maxFallbacks = 1000
@@ -20,6 +22,8 @@ type specList struct {
 	home   string
 	stored []settings.Spec
 	full   []providers.Values
+	// withToken and withoutToken name the first spec whose user data is known to have, and to lack, the node's token.
+	withToken, withoutToken string
 }
 
 // specOrigin is what a specList is made from. Groups that take theirs from defaults or an anchor have the same.
@@ -123,6 +127,14 @@ func (l *specList) add(driver providers.Driver, label string, values providers.V
 		if field.InstanceType && spec.Values[field.Name] != nil {
 			spec.InstanceType = plain(spec.Values[field.Name])
 		}
+	}
+	if len(l.stored) > 0 {
+		label = "fallback " + label
+	}
+	if uses, known := kit.UsesToken(fields, values); uses {
+		l.withToken = cmp.Or(l.withToken, label)
+	} else if known {
+		l.withoutToken = cmp.Or(l.withoutToken, label)
 	}
 	l.stored, l.full = append(l.stored, spec), append(l.full, values)
 	return true
