@@ -1,0 +1,2 @@
+INTEGRATION_TOOLS += dash=apt:dash
+INTEGRATION_TOOLS += busybox=apt:busybox
