@@ -81,8 +81,9 @@ work() {
 	if mkdir "$begun" 2>/dev/null; then
 		sync "$node_dir"
 		say "running the job"
-		# A shell would have a command in the background ignore these signals.
-		(trap - INT QUIT && SCALER_BOOTSTRAP_FILE=$private/bootstrap exec "$@") &
+		# A command in the background ignores these signals, which only GNU's env can undo.
+		! env --default-signal=INT,QUIT true 2>/dev/null || set -- env --default-signal=INT,QUIT "$@"
+		SCALER_BOOTSTRAP_FILE=$private/bootstrap "$@" &
 		trap 'kill $!; exit 143' TERM
 		wait $!
 		say "the job exited with $?"

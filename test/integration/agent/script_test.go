@@ -179,6 +179,9 @@ func TestASignalEndsItAndItsJob(t *testing.T) {
 
 func TestAJobCanBeInterrupted(t *testing.T) {
 	inEachShell(t, nil, func(m *machine) {
+		if len(m.shell) > 1 {
+			m.Skip("busybox may run its own env, which cannot restore a signal")
+		}
 		m.start(`trap 'echo yes >interrupted' INT; kill -s INT $$`)
 		m.await("done", 1)
 		m.expect("interrupted", "yes\n")
