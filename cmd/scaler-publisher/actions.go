@@ -24,28 +24,33 @@ type action struct {
 	examples []string
 	// nodes and ttl are the help for --node and --ttl. They are empty where the action takes no such field.
 	nodes, ttl string
+	// owner is the start of the help for --owner, likewise, and force says whether the action can meet maxRemoval.
+	owner string
+	force bool
 }
 
 func actions() []action {
 	return []action{
 		{name: events.Set, operands: []string{"SIZE"}, short: "Make a group's base size this",
-			examples: []string{"gpu 5 --id deploy-77 --wait", "gpu 50 --dry-run --wait"}},
+			examples: []string{"gpu 5 --id deploy-77 --wait", "gpu 50 --dry-run --wait"}, force: true},
 		{name: events.Add, operands: []string{"COUNT"}, short: "Raise a group's base size",
 			examples: []string{"gpu 2 --id job-812", "gpu 8 --atomic --timeout 10m --wait"}},
 		{name: events.Remove, operands: []string{"[COUNT]"}, short: "Lower a group's base size, by a count or by naming nodes",
-			examples: []string{"gpu 2 --wait", "gpu --node i-9 --node i-10"}, nodes: "remove this"},
+			examples: []string{"gpu 2 --wait", "gpu --node i-9 --node i-10"}, nodes: "remove this", force: true},
 		{name: events.Claim, operands: []string{"NAME", "COUNT"}, short: "Hold nodes on top of the base, or resize and renew such a claim",
-			examples: []string{"ci job-812 1 --ttl 2h --source web"}, ttl: "how long the claim lasts unless it is renewed (default: 1h, or what it has left if that is more)"},
+			examples: []string{"ci job-812 1 --ttl 2h --source web", "ci nightly 20 --partial --label repo=shop"}, owner: "claim for",
+			ttl: "how long the claim lasts unless it is renewed (default: 1h, or what it has left if that is more)"},
 		{name: events.Release, operands: []string{"NAME"}, short: "End a claim",
-			examples: []string{"ci job-812 --source web"}, nodes: "also remove this"},
+			examples: []string{"ci job-812 --source web", "ci job-812 --source ops --owner web"}, nodes: "also remove this", owner: "end the claim of"},
 		{name: events.Protect, short: "Keep nodes from being removed",
 			examples: []string{"gpu --node i-9 --ttl 12h"}, nodes: "protect this", ttl: "end the protection after this long"},
 		{name: events.Unprotect, short: "Let protected nodes be removed again",
-			examples: []string{"gpu --node i-9"}, nodes: "stop protecting this", ttl: "accepted, but has no effect on this action"},
+			examples: []string{"gpu --node i-9"}, nodes: "stop protecting this", ttl: "accepted, but has no effect on this action",
+			owner: "end the protection by"},
 		{name: events.Replace, short: "Roll the named nodes; without any, those of older epochs, or else all",
-			examples: []string{"gpu --node i-9 --wait", "gpu --timeout 2h"}, nodes: "replace this"},
+			examples: []string{"gpu --node i-9 --wait", "gpu --timeout 2h"}, nodes: "replace this", force: true},
 		{name: events.Cancel, operands: []string{"REQUEST"}, short: "End an open request and withdraw what it has not yet received",
-			examples: []string{"gpu job-812 --wait"}},
+			examples: []string{"gpu job-812 --wait"}, owner: "cancel the request of"},
 		{name: events.Pause, short: "Hold changes at the provider; demand is still recorded",
 			examples: []string{`gpu --direction down --ttl 2h --reason "release in progress"`}, ttl: "end the pause after this long"},
 		{name: events.Resume, short: "End a pause", examples: []string{"gpu", "gpu --direction up"},
@@ -106,6 +111,14 @@ func (a action) registerFlags(cmd *cobra.Command, request *events.Request) {
 	}
 	if a.name == events.Claim {
 		flags.Var((*instant)(&request.Until), "until", "when the claim ends (RFC 3339), instead of --ttl")
+		flags.Var((*labelSet)(&request.Labels), "label", "show this `key=value` with the claim; repeat it for more (default: those that it has)")
+		flags.BoolVar(&request.Partial, "partial", false, "take room under max as it appears, and complete when full")
+	}
+	if a.owner != "" {
+		flags.Var((*nonEmpty)(&request.Owner), "owner", a.owner+" this `source`; only for the group's admins")
+	}
+	if a.force {
+		registerForce(flags, &request.Force)
 	}
 	if a.name == events.Pause || a.name == events.Resume {
 		flags.Var((*nonEmpty)(&request.Direction), "direction", "only growth (up) or only removals (down)")
@@ -129,6 +142,10 @@ func registerCommonFlags(flags *pflag.FlagSet, request *events.Request) {
 func registerSource(flags *pflag.FlagSet, source *string, usage string) {
 	*source = events.DefaultSource
 	flags.Var((*nonEmpty)(source), "source", usage)
+}
+
+func registerForce(flags *pflag.FlagSet, force *bool) {
+	flags.BoolVar(force, "force", false, "take more nodes at once than the group's maxRemoval, if need be")
 }
 
 // complete adds the arguments to a request and checks the whole.

@@ -39,6 +39,13 @@ func TestEveryActionAndFlagReachesTheWire(t *testing.T) {
 		{"replace demo", `"replace"`},
 		{"cancel demo r1", `"cancel","request":"r1"`},
 		{"pause demo --direction DOWN --ttl 1m", `"pause","ttl":"1m","direction":"down"`},
+		{"claim demo job 1 --owner ci --partial --label b=1,c=2 --label A=", `"claim","count":1,"name":"job","owner":"ci","partial":true,"labels":{"A":"","b":"1,c=2"}`},
+		{"release demo job --owner ci", `"release","name":"job","owner":"ci"`},
+		{"unprotect demo --node a --owner ci", `"unprotect","nodes":["a"],"owner":"ci"`},
+		{"cancel demo r1 --owner ci", `"cancel","request":"r1","owner":"ci"`},
+		{"set demo 0 --force", `"set","size":0,"force":true`},
+		{"remove demo 1 --force", `"remove","count":1,"force":true`},
+		{"replace demo --force", `"replace","force":true`},
 		{"resume demo --direction up", `"resume","direction":"up"`},
 	}
 	for i, c := range cases {
@@ -61,6 +68,8 @@ func TestWrongUsageNeedsNoNATS(t *testing.T) {
 		"remove demo": "COUNT or --node", "remove demo i-9": "--node", "remove demo 1 --node a": "not both", "protect demo": "nodes",
 		"replace demo --node=": "empty", "add demo 1 --id=": "empty", "pause demo --ttl 0": "above zero",
 		"pause demo --direction left": "direction", "add demo 1 --deadline soon": "RFC 3339", "ad demo 1": "add",
+		"claim demo j 1 --label team": "key=value", "claim demo j 1 --label a=1 --label a=2": "more than once",
+		"claim demo j 1 --partial --atomic": "not both", "release demo j --owner=": "empty",
 		"status --namespace a.b": "namespace", "send no-such-file": "no-such-file",
 	} {
 		sh.run(2, line).says(said)

@@ -72,6 +72,10 @@ func (p *printer) result(result events.Result) {
 		return
 	}
 	p.linef("%s", describeResult(result))
+	// The reason alone would also match a quota, which force does not pass.
+	if result.Reason == events.Limit && strings.Contains(result.Message, "maxRemoval") {
+		p.linef("  to go ahead, add --force: to the same command under a new id, or to retry")
+	}
 	if result.TargetBefore != result.TargetAfter {
 		p.linef("  target %d -> %d", result.TargetBefore, result.TargetAfter)
 	}

@@ -42,6 +42,26 @@ func (l *nodeList) Set(text string) error {
 	return nil
 }
 
+// labelSet takes one pair at a time, so that a value may hold commas.
+type labelSet map[string]string
+
+func (l *labelSet) String() string { return joinLabels(*l) }
+func (l *labelSet) Type() string   { return "key=value" }
+func (l *labelSet) Set(text string) error {
+	key, value, paired := strings.Cut(text, "=")
+	if !paired || key == "" {
+		return errors.New("give key=value, such as team=web")
+	}
+	if _, repeated := (*l)[key]; repeated {
+		return fmt.Errorf("the key %q is given more than once", key)
+	}
+	if *l == nil {
+		*l = labelSet{}
+	}
+	(*l)[key] = value
+	return nil
+}
+
 type positiveDuration time.Duration
 
 func (d *positiveDuration) Type() string { return "duration" }

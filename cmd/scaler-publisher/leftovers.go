@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,7 +17,7 @@ import (
 func claimedNodes(status events.Status, release events.Request) map[string]bool {
 	ids := map[string]bool{}
 	for _, node := range status.Nodes {
-		if node.Claim == release.Name && events.Token(node.Source) == events.Token(release.Source) {
+		if node.Claim == release.Name && events.Token(node.Source) == events.Token(cmp.Or(release.Owner, release.Source)) {
 			ids[node.ID] = true
 		}
 	}

@@ -22,7 +22,7 @@ func newRetryCommand(global *globalFlags) *cobra.Command {
 	var (
 		how     submitFlags
 		source  string
-		timeout time.Duration
+		changes amendments
 	)
 	cmd := &cobra.Command{
 		Use:   "retry GROUP ID",
@@ -42,18 +42,25 @@ followed by another.`,
 				if err := s.requireGroup(ctx, group); err != nil && !how.anyGroup {
 					return fmt.Errorf("%w\n%s", err, sendAnywayHint)
 				}
-				return s.retry(ctx, group, source, id, timeout, how.waitFlags)
+				return s.retry(ctx, group, source, id, changes, how.waitFlags)
 			})
 			return adviseIfUnknown(err, "Running the same command again is safe.")
 		},
 	}
 	registerSource(cmd.Flags(), &source, "the failed request's source")
-	cmd.Flags().Var((*positiveDuration)(&timeout), "timeout", "a timeout instead of the failed request's own")
+	cmd.Flags().Var((*positiveDuration)(&changes.timeout), "timeout", "a timeout instead of the failed request's own")
+	registerForce(cmd.Flags(), &changes.force)
 	how.register(cmd.Flags())
 	return cmd
 }
 
-func (s *session) retry(ctx context.Context, group, source, id string, timeout time.Duration, how waitFlags) error {
+// amendments are what a retry is to have in place of the failed request's own.
+type amendments struct {
+	timeout time.Duration
+	force   bool
+}
+
+func (s *session) retry(ctx context.Context, group, source, id string, changes amendments, how waitFlags) error {
 	last, nextID, err := s.lastTry(ctx, group, source, id)
 	if errors.Is(err, client.ErrNoResult) {
 		return exitf(exitUsage, "nothing to retry: %s", s.noResult(ctx, group, source, id))
@@ -73,9 +80,9 @@ func (s *session) retry(ctx context.Context, group, source, id string, timeout t
 	if err != nil {
 		return exitf(exitUsage, "cannot retry %q: %w", last.ID, err)
 	}
-	request.ID, request.Source = nextID, source
-	if timeout > 0 {
-		request.Timeout, request.Deadline = timeout, time.Time{}
+	request.ID, request.Source, request.Force = nextID, source, request.Force || changes.force
+	if changes.timeout > 0 {
+		request.Timeout, request.Deadline = changes.timeout, time.Time{}
 	}
 	if body, err := request.MarshalJSON(); err == nil {
 		s.linef("%s %s failed (%s); sending %s", group, requestName(source, last.ID), last.Reason, body)

@@ -87,6 +87,7 @@ func notes(status events.Status) []string {
 	if slices.ContainsFunc(status.Nodes, func(n events.NodeStatus) bool { return n.Surplus }) {
 		notes = append(notes, "surplus nodes")
 	}
+	notes = append(notes, lifeNotes(status)...)
 	if status.Held {
 		notes = append(notes, "held")
 	} else if status.State == events.StateFailing && status.LastError != nil {
@@ -129,7 +130,11 @@ func (g groupScreen) print() {
 	summary := [][]string{
 		{"Target", fmt.Sprintf("%d = base %d + %d claimed (min %d, max %d)", status.Target, status.Base, claimed, status.Min, status.Max)},
 		{"Nodes", fmt.Sprintf("%d, of which %d ready%s", status.Size, status.Ready, g.uses())},
-		{"Account", fmt.Sprintf("%s (%s)", status.Account, status.Provider)},
+	}
+	summary = append(summary, g.life()...)
+	summary = append(summary, []string{"Account", fmt.Sprintf("%s (%s)", status.Account, status.Provider)})
+	if len(status.Admins) > 0 {
+		summary = append(summary, []string{"Admins", g.text(strings.Join(status.Admins, ", "))})
 	}
 	if fault := status.LastError; fault != nil {
 		summary = append(summary, []string{"Last error", fmt.Sprintf("%s, %s: %s", fault.Reason, relative(fault.At, g.now), fault.Message)})
@@ -140,7 +145,8 @@ func (g groupScreen) print() {
 	g.table("  ", summary)
 
 	section(g, status.Pauses, g.pause, "PAUSED", "SOURCE", "SINCE", "ENDS", "REASON")
-	section(g, status.Claims, g.claim, "CLAIM", "SOURCE", "GRANTED", "HOLDS", "EXPIRES", "REASON")
+	labelled := slices.ContainsFunc(status.Claims, func(c events.ClaimStatus) bool { return len(c.Labels) > 0 })
+	section(g, status.Claims, g.claim, append([]string{"CLAIM", "SOURCE", "GRANTED", "HOLDS", "EXPIRES", "REASON"}, only(labelled, "LABELS")...)...)
 	section(g, status.Open, g.request, "OPEN REQUEST", "SOURCE", "ACTION", "ATTEMPTS", "DEADLINE", "WAITING FOR")
 	section(g, status.SoldOut, g.soldOut, "SOLD OUT", "TRIED AGAIN")
 	section(g, status.Epochs, g.epoch, "EPOCH", "STATE", "READY", "TYPE")
@@ -186,7 +192,7 @@ func (g groupScreen) uses() string {
 func unusualFirst(nodes []events.NodeStatus) []events.NodeStatus {
 	var unusual, usual []events.NodeStatus
 	for _, node := range nodes {
-		if node.State != "ready" || node.Protected || node.Surplus {
+		if node.State != "ready" || len(marks(node)) > 0 {
 			unusual = append(unusual, node)
 		} else {
 			usual = append(usual, node)
@@ -214,8 +220,14 @@ func (g groupScreen) pause(pause events.PauseStatus) []string {
 }
 
 func (g groupScreen) claim(claim events.ClaimStatus) []string {
-	granted := fmt.Sprintf("%d of %d", claim.Granted, claim.Count)
-	return []string{claim.Name, claim.Source, granted, strconv.Itoa(len(claim.Nodes)), g.when(claim.ExpiresAt), g.text(claim.Reason)}
+	source, granted := claim.Source, fmt.Sprintf("%d of %d", claim.Granted, claim.Count)
+	if claim.Priority != 0 {
+		source += fmt.Sprintf(" (priority %d)", claim.Priority)
+	}
+	if claim.Partial {
+		granted += ", partial"
+	}
+	return []string{claim.Name, source, granted, strconv.Itoa(len(claim.Nodes)), g.when(claim.ExpiresAt), g.text(claim.Reason), g.text(joinLabels(claim.Labels))}
 }
 
 func (g groupScreen) request(open events.RequestStatus) []string {
@@ -239,11 +251,6 @@ func (g groupScreen) node(node events.NodeStatus) []string {
 	if node.Claim != "" {
 		use += " " + requestName(node.Source, node.Claim)
 	}
-	if node.Protected {
-		use += ", protected"
-	}
-	if node.Surplus {
-		use += ", surplus"
-	}
+	use = strings.Join(append([]string{use}, marks(node)...), ", ")
 	return []string{cmp.Or(node.Name, node.ID), node.State, strconv.Itoa(node.Epoch), use, strings.Join(node.Addresses, ",")}
 }

@@ -10,7 +10,7 @@ import (
 type Viewer struct {
 	// Source is empty where nobody signs in.
 	Source string
-	// Confined is set if other sources' claims and requests are shown only as totals.
+	// Confined is set if other sources' claims and requests are shown only as totals, in groups that it is no admin of.
 	Confined bool
 }
 
@@ -29,11 +29,17 @@ type Others struct {
 	Open    int `json:"open"`
 }
 
+// Administers reports whether the viewer is one of a group's admins, who see everything.
+func (v Viewer) Administers(status events.Status) bool {
+	return slices.Contains(status.Admins, v.Source)
+}
+
 // See takes over the status's lists.
 func (v Viewer) See(status events.Status) Shown {
-	if !v.Confined {
+	if !v.Confined || v.Administers(status) {
 		return Shown{Status: status}
 	}
+	status.Admins = nil
 	own := events.Token(v.Source)
 	foreign := func(source string) bool { return events.Token(source) != own }
 	others := &Others{Open: len(status.Open)}

@@ -40,6 +40,8 @@ type Status struct {
 	ChecksIn bool         `json:"checksIn,omitempty"`
 	Spares   SpareStatus  `json:"spares,omitzero"`
 	Health   HealthStatus `json:"health,omitzero"`
+	// Admins are the sources that may send anything, and act for others.
+	Admins []string `json:"admins,omitempty"`
 
 	Epochs  []EpochStatus   `json:"epochs"`
 	Nodes   []NodeStatus    `json:"nodes"`

@@ -34,10 +34,7 @@ func (p *Page) detail(ctx context.Context, name string, who status.Viewer) (grou
 	if !known {
 		return groupDetail{}, status.ErrUnknownGroup
 	}
-	detail := groupDetail{Summary: summary}
-	if detail.Results, err = p.results.of(ctx, name, who.Source); err != nil {
-		return groupDetail{}, err
-	}
+	detail, resultsOf := groupDetail{Summary: summary}, who.Source
 	if !summary.Unreadable {
 		group, err := p.reader.Stored(ctx, name, status.Described...)
 		if err != nil {
@@ -46,12 +43,19 @@ func (p *Page) detail(ctx context.Context, name string, who status.Viewer) (grou
 		if group != nil {
 			// The group is newer than the overview, and the two must not disagree on one screen.
 			detail.Summary = newRow(status.Listed{Group: group, Served: summary.Served})
-			detail.show(who.See(group.Status(summary.Served, time.Now())))
+			described := group.Status(summary.Served, time.Now())
+			if who.Administers(described) {
+				resultsOf = ""
+			}
+			detail.show(who.See(described))
 		}
+	}
+	if detail.Results, err = p.results.of(ctx, name, resultsOf); err != nil {
+		return groupDetail{}, err
 	}
 	detail.Points = p.history.of(name)
 	// One source's results would draw a target that leaves out the others' changes.
-	if who.Source == "" {
+	if resultsOf == "" {
 		detail.Points = append(earlierTargets(detail.Results, detail.Points), detail.Points...)
 	}
 	detail.viewer = p.viewer(who.Source)

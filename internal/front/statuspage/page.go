@@ -77,8 +77,8 @@ func (p *Page) Close() {
 	<-p.stopped
 }
 
-// ServeData answers GET /ui/ for a caller who is already authenticated. Unless the viewer has no source, the
-// answer holds nothing from another source's results.
+// ServeData answers GET /ui/ for a caller who is already authenticated. Unless the viewer has no source, or
+// is an admin of the group that it asks for, the answer holds nothing from another source's results.
 func (p *Page) ServeData(w http.ResponseWriter, r *http.Request, who status.Viewer) {
 	ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
 	defer cancel()

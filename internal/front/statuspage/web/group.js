@@ -37,7 +37,7 @@ function whyThisSize({ status, claims, now }) {
   rows.push([h("strong", {}, "Target"), h("strong", {}, number(target))]);
   return card("why", "Why it is this size", "", table([["Demand", "main"], ["Nodes", "figure"]], rows),
     ready < target && empty(`${plural(target - ready, "node")} still to become ready.`),
-    size > target && empty(`${plural(size - target, "node")} over the target: warm, leaving, surplus, protected or part of a roll.`));
+    size > target && empty(`${plural(size - target, "node")} over the target: spare, warm, leaving, surplus, protected or part of a roll.`));
 }
 
 function openRequests({ status, open, now }) {
