@@ -63,6 +63,27 @@ func TestMetricsFollowARequest(t *testing.T) {
 	}
 }
 
+func TestMetricsFollowSparesClaimsAndHealth(t *testing.T) {
+	r := newRig(t)
+	r.cloud.SetBootTime(fakecloud.Manual)
+	w := r.start(worker.Options{Config: []byte(`
+defaults: {pollInterval: 20ms, resyncInterval: 50ms, spec: {instanceType: small}}
+accounts: {cloud: {provider: fake, settleTime: 50ms}}
+groups: {web: {max: 3, spares: 3, maxUnhealthy: 1}}`)})
+	const wanted, ready = `scaler_group_wanted_spares{group="web"}`, `scaler_group_ready_spares{group="web"}`
+	eventually(r, "the spares to be made", func() bool { return len(r.cloud.Inventory("web")) == 3 })
+	w.await(samples{wanted: 3, ready: 0})
+	r.cloud.Boot(r.cloud.Inventory("web")...)
+	w.await(samples{wanted: 3, ready: 3})
+
+	r.do("web", events.Request{Action: events.Claim, Name: "all", Count: 3})
+	r.publish("web", 1, events.Request{Action: events.Claim, Name: "next", Count: 1})
+	w.await(samples{wanted: 0, ready: 0, `scaler_group_waiting_claims{group="web"}`: 1})
+
+	r.cloud.FailNodes(providers.Errorf(providers.Permanent, "broken"), r.cloud.Inventory("web")...)
+	w.await(samples{`scaler_group_unhealthy_nodes{group="web"}`: 3, `scaler_group_braked{group="web"}`: 1})
+}
+
 func TestSendersCannotMakeSeries(t *testing.T) {
 	r := newRig(t)
 	w := r.start(worker.Options{Config: fakeConfig("web:5")})

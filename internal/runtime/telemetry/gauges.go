@@ -56,6 +56,42 @@ var sparse = []struct {
 		describe("scaler_group_config_disputed", "1 while the workers have different settings for the group.", "group"),
 		func(g *groupState, _ time.Time) float64 { return oneIf(g.disputed) },
 	},
+	{
+		describe("scaler_group_waiting_claims", "Claims that have not been granted all that they ask for.", "group"),
+		func(g *groupState, _ time.Time) float64 { return float64(g.short) },
+	},
+	{
+		describe("scaler_group_wanted_spares", "Spares that the group should have, as far as max leaves room.", "group"),
+		func(g *groupState, _ time.Time) float64 { return float64(g.spares.Wanted) },
+	},
+	{
+		describe("scaler_group_ready_spares", "Spares that a claim could have now.", "group"),
+		func(g *groupState, _ time.Time) float64 { return float64(g.spares.Ready) },
+	},
+	{
+		describe("scaler_group_unhealthy_nodes", "Nodes that are to be replaced for their health.", "group"),
+		func(g *groupState, _ time.Time) float64 { return float64(g.health.Unhealthy) },
+	},
+	{
+		describe("scaler_group_silent_nodes", "Unhealthy nodes that have stopped checking in.", "group"),
+		func(g *groupState, _ time.Time) float64 { return float64(g.health.Silent) },
+	},
+	{
+		describe("scaler_group_braked", "1 while too many nodes are unhealthy for any to be replaced.", "group"),
+		func(g *groupState, _ time.Time) float64 { return oneIf(g.health.Braked) },
+	},
+	{
+		describe("scaler_group_no_gateway", "1 while check-ins are overdue and no gateway passes any on.", "group"),
+		func(g *groupState, _ time.Time) float64 { return oneIf(g.health.NoGateway) },
+	},
+	{
+		describe("scaler_group_aged_nodes", "Nodes that are older than maxAge and not yet on their way out.", "group"),
+		func(g *groupState, _ time.Time) float64 { return float64(g.health.Aged) },
+	},
+	{
+		describe("scaler_group_failed_boots", "Tries in a row whose nodes never became ready, or were unhealthy at once.", "group"),
+		func(g *groupState, _ time.Time) float64 { return float64(g.health.FailedBoots) },
+	},
 }
 
 func age(since, now time.Time) float64 {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/demand"
+	"github.com/scaler/scaler/internal/core/each"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -44,6 +46,10 @@ type groupState struct {
 	// overflowed is set while only the stream knows how many requests are unread.
 	overflowed    bool
 	target, ready int
+	// short counts the claims that wait for room.
+	short  int
+	spares events.SpareStatus
+	health events.HealthStatus
 
 	undecided, unread, open Waiting
 	unstoredSince           time.Time
@@ -97,6 +103,10 @@ func (t *Telemetry) Turned(ctx context.Context, name string, turn Turn) {
 		configured: turn.Configured, disputed: turn.Configured && !turn.Agreed, overflowed: turn.Overflowed,
 		failing: turn.State() == events.StateFailing, paused: turn.Demand.Paused(""),
 		target: turn.Demand.Target(), ready: turn.Fleet.Serving(), unread: turn.Unread,
+	}
+	if turn.Settings != nil {
+		next.spares, next.health = turn.SpareStatus(), turn.Health()
+		next.short = each.Count(turn.Demand.Claims(), func(c *demand.Claim) bool { return c.Granted < c.Count })
 	}
 	if len(turn.Queued) > 0 {
 		next.undecided = Waiting{len(turn.Queued), turn.Queued[0].Stored}

@@ -16,6 +16,7 @@ import (
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
@@ -47,6 +48,7 @@ func gauges(t testing.TB, registry *prometheus.Registry) map[string]float64 {
 func idleTurn() Turn {
 	b := books.New("g")
 	b.Now, b.Seen, b.Fleet.Epochs = time.Now(), true, []*fleet.Epoch{{Number: 1}}
+	b.Settings = &settings.Settings{Max: 10}
 	return Turn{Books: b, Configured: true, Agreed: true}
 }
 
@@ -94,6 +96,16 @@ func TestAnIdleGroupCostsTwoSeries(t *testing.T) {
 	telemetry.Turned(t.Context(), "web", idleTurn())
 	if added := len(gauges(t, registry)) - before; added != 2 {
 		t.Errorf("it costs %d", added)
+	}
+}
+
+func TestWhatHoldsUpReplacementIsShown(t *testing.T) {
+	telemetry, registry := start(t)
+	turn := idleTurn()
+	turn.Braked, turn.NoGateway, turn.Steps.Boots.Failures = true, true, 4
+	telemetry.Turned(t.Context(), "web", turn)
+	if got := gauges(t, registry); got["scaler_group_braked/web"] != 1 || got["scaler_group_no_gateway/web"] != 1 || got["scaler_group_failed_boots/web"] != 4 {
+		t.Error(got)
 	}
 }
 

@@ -87,6 +87,62 @@ groups:
         annotations:
           summary: Group {{ $labels.group }} has had too few ready nodes for 30 minutes.
           description: scaler-publisher status shows which nodes are not ready and which specs are sold out.
+      - alert: ScalerClaimsWaiting
+        expr: max by (job, namespace, group) (scaler_group_waiting_claims) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} has had claims waiting for room for an hour.
+          description: scaler-publisher status shows who holds the room under max.
+      - alert: ScalerRequestsRefused
+        expr: sum by (job, namespace, reason) (increase(scaler_results_total{reason=~"forbidden|limit"}[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: Requests are refused with the reason {{ $labels.reason }}.
+          description: scaler-publisher failed says who met which rule, such as sources, a quota or maxRemoval.
+
+  - name: scaler.nodes
+    rules:
+      # With no spare ready that series is absent, so a plain comparison would miss the worst case.
+      - alert: ScalerSparesShort
+        expr: |
+          max by (job, namespace, group) (scaler_group_wanted_spares > 0 unless scaler_group_ready_spares >= scaler_group_wanted_spares)
+            unless on (job, namespace, group) scaler_group_paused == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} has had too few spares for 30 minutes.
+          description: Claims may wait for a boot. scaler-publisher status shows failed boots and sold-out specs.
+      - alert: ScalerReplacementBraked
+        expr: max by (job, namespace, group) (scaler_group_braked) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: So many nodes of group {{ $labels.group }} are unhealthy that none is replaced.
+          description: Look for a cause that they share. scaler-publisher status marks them.
+      - alert: ScalerNoGatewayForCheckIns
+        expr: max by (job, namespace, group) (scaler_group_no_gateway) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No gateway passes on the check-ins of group {{ $labels.group }}.
+          description: No new node becomes ready, and none is deleted for silence, until one does.
+      - alert: ScalerBootsFailing
+        expr: max by (job, namespace, group) (scaler_group_failed_boots) >= 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The new nodes of group {{ $labels.group }} keep failing to boot.
+          description: scaler waits longer and longer between boots. Mend the image, then send resume.
+      - alert: ScalerAgedNodesStay
+        expr: |
+          max by (job, namespace, group) (scaler_group_aged_nodes) > 0
+            unless on (job, namespace, group) scaler_group_paused == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} has had nodes past maxAge for 6 hours.
+          description: A claim or a protection keeps them, or no successor boots. scaler-publisher status marks them.
 
   - name: scaler.providers
     rules:

@@ -202,3 +202,76 @@ tests:
         expr: *firing
         exp_samples:
           - {labels: '{alertname="ScalerStreamReplicaBehind",stream="R"}', value: 1}
+  - name: claims wait for room, in one group only for a while
+    interval: 1m
+    input_series:
+      - {series: 'scaler_groups{instance="a"}', values: 1x70}
+      - {series: 'scaler_group_waiting_claims{group="full"}', values: 2x70}
+      - {series: 'scaler_group_waiting_claims{group="busy"}', values: 2x20 stale}
+    promql_expr_test:
+      - {eval_time: 59m, expr: *firing, exp_samples: []}
+      - eval_time: 61m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="ScalerClaimsWaiting",group="full"}', value: 1}
+  - name: a request meets maxRemoval, and another is forbidden
+    interval: 1m
+    input_series:
+      - {series: 'scaler_groups{instance="a"}', values: 1x70}
+      - {series: 'scaler_results_total{outcome="failed",reason="limit"}', values: 0x5 1x20}
+      - {series: 'scaler_results_total{outcome="failed",reason="forbidden"}', values: 0x5 1x20}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing, exp_samples: []}
+      - eval_time: 8m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="ScalerRequestsRefused",reason="limit"}', value: 1}
+          - {labels: '{alertname="ScalerRequestsRefused",reason="forbidden"}', value: 1}
+  - name: groups have some, none or all of their spares, or are paused
+    interval: 1m
+    input_series:
+      - {series: 'scaler_groups{instance="a"}', values: 1x70}
+      - {series: 'scaler_group_wanted_spares{group="some"}', values: 3x40}
+      - {series: 'scaler_group_wanted_spares{group="none"}', values: 3x40}
+      - {series: 'scaler_group_wanted_spares{group="all"}', values: 3x40}
+      - {series: 'scaler_group_wanted_spares{group="paused"}', values: 3x40}
+      - {series: 'scaler_group_ready_spares{group="some"}', values: 1x40}
+      - {series: 'scaler_group_ready_spares{group="all"}', values: 3x40}
+      - {series: 'scaler_group_paused{group="paused"}', values: 1x40}
+      - {series: 'scaler_group_wanted_spares{group="(unconfigured)"}', values: 0x40}
+    promql_expr_test:
+      - {eval_time: 29m, expr: *firing, exp_samples: []}
+      - eval_time: 31m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="ScalerSparesShort",group="some"}', value: 1}
+          - {labels: '{alertname="ScalerSparesShort",group="none"}', value: 1}
+  - name: the brake is on, a gateway is away, and boots fail often or once
+    interval: 1m
+    input_series:
+      - {series: 'scaler_groups{instance="a"}', values: 1x70}
+      - {series: 'scaler_group_braked{group="a"}', values: 1x10}
+      - {series: 'scaler_group_no_gateway{group="b"}', values: 1x10}
+      - {series: 'scaler_group_failed_boots{group="c"}', values: 3x10}
+      - {series: 'scaler_group_failed_boots{group="d"}', values: 1x10}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing, exp_samples: []}
+      - eval_time: 6m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="ScalerReplacementBraked",group="a"}', value: 1}
+          - {labels: '{alertname="ScalerNoGatewayForCheckIns",group="b"}', value: 1}
+          - {labels: '{alertname="ScalerBootsFailing",group="c"}', value: 1}
+  - name: aged nodes stay, in one group under a pause
+    interval: 1m
+    input_series:
+      - {series: 'scaler_groups{instance="a"}', values: 1x370}
+      - {series: 'scaler_group_aged_nodes{group="held"}', values: 1x370}
+      - {series: 'scaler_group_aged_nodes{group="paused"}', values: 1x370}
+      - {series: 'scaler_group_paused{group="paused"}', values: 1x370}
+    promql_expr_test:
+      - {eval_time: 359m, expr: *firing, exp_samples: []}
+      - eval_time: 361m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="ScalerAgedNodesStay",group="held"}', value: 1}
