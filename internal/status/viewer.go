@@ -39,7 +39,6 @@ func (v Viewer) See(status events.Status) Shown {
 	if !v.Confined || v.Administers(status) {
 		return Shown{Status: status}
 	}
-	status.Admins = nil
 	own := events.Token(v.Source)
 	foreign := func(source string) bool { return events.Token(source) != own }
 	others := &Others{Open: len(status.Open)}

@@ -40,8 +40,8 @@ type Status struct {
 	ChecksIn bool         `json:"checksIn,omitempty"`
 	Spares   SpareStatus  `json:"spares,omitzero"`
 	Health   HealthStatus `json:"health,omitzero"`
-	// Admins are the sources that may send anything, and act for others.
-	Admins []string `json:"admins,omitempty"`
+	// Admins are the sources that may send anything, and act for others. The JSON leaves them out, as it does all rights.
+	Admins []string `json:"-"`
 
 	Epochs  []EpochStatus   `json:"epochs"`
 	Nodes   []NodeStatus    `json:"nodes"`

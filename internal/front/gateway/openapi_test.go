@@ -176,7 +176,7 @@ func compareKeys(t *testing.T, where string, schema describedSchema, goType refl
 	for _, field := range reflect.VisibleFields(goType) {
 		// A node's own keys are described by a reference.
 		referred := goType.Field(field.Index[0]).Type == reflect.TypeFor[events.Node]()
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && !referred {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" && !referred {
 			keys = append(keys, key)
 			compareKeys(t, where+"."+key, schema.Properties[key], field.Type)
 		}
