@@ -44,9 +44,14 @@ func (g *Group) Call(m *Machine, call nodecall.Call, reply func(nodecall.Answer)
 	call.Proof = nodetoken.Proof(m.token)
 	g.w.passOn(g.name, call, func(answer nodecall.Answer) {
 		switch {
-		case answer.Verdict == nodecall.Known && answer.Node.ID != m.ID && g.Cloud.surplus == 0:
-			g.fatalf("%s speaks for %s", m.ID, answer.Node.ID)
-		case answer.Verdict == nodecall.Unknown && m.Live() && m.given && g.fresh == 0:
+		case answer.Verdict == nodecall.Known && answer.Node.ID != m.ID:
+			if g.Cloud.surplus == 0 {
+				g.fatalf("%s speaks for %s", m.ID, answer.Node.ID)
+			}
+			// A late call has made two machines for one slot, and the wrong one called first.
+			twin := g.Cloud.Machine(answer.Node.ID)
+			twin.token, twin.hurt = m.token, true
+		case answer.Verdict == nodecall.Unknown && m.Live() && m.given && g.fresh+g.Cloud.surplus == 0:
 			g.fatalf("%s is at work, and its token is refused", m.ID)
 		case answer.Claim != "":
 			g.serve(m, answer.Source, answer.Claim)

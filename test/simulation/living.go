@@ -71,9 +71,11 @@ func (g *Group) harm() {
 			w.after(span, func() { g.Hang(m, false) })
 		}
 	case kind == 3:
-		m := pick(w, live...)
-		g.Stop(m, true)
-		w.after(span, func() { g.Stop(m, false) })
+		// A counting cloud can pass a foreign machine off as scaler's own, and one that was never ready is not drained.
+		if m := pick(w, live...); !m.foreign {
+			g.Stop(m, true)
+			w.after(span, func() { g.Stop(m, false) })
+		}
 	case kind <= 5:
 		m := pick(w, live...)
 		g.Hang(m, true)

@@ -125,6 +125,7 @@ func (g *Group) noteHold(sent *message, result events.Result) {
 // sent can have ended it.
 func (g *Group) covers(h hold, m *Machine, direction events.Direction) bool {
 	held := h.request.Request
+	held.Source = cmp.Or(held.Owner, held.Source)
 	if past(h.until, g.w.Now) || (held.Action == events.Pause) != (m == nil) {
 		return false
 	}
@@ -139,6 +140,7 @@ func (g *Group) covers(h hold, m *Machine, direction events.Direction) bool {
 	}
 	return !slices.ContainsFunc(g.stream, func(sent *message) bool {
 		r, later := sent.Request, sent.Sequence > h.request.Sequence
+		r.Source = cmp.Or(r.Owner, r.Source)
 		switch {
 		case r.DryRun || sent.Key == h.request.Key:
 			return false
@@ -230,7 +232,9 @@ func (g *Group) checkRemoval(m *Machine) {
 	if !m.given || !m.Live() {
 		return
 	}
-	unfit := m.saidDone || (g.hurt(m) && g.Settings.MaxUnhealthy != nil)
+	// The twin that a late call makes can have the same token.
+	done := slices.ContainsFunc(g.Cloud.Machines, func(twin *Machine) bool { return twin.saidDone && twin.token == m.token })
+	unfit := done || (g.hurt(m) && g.Settings.MaxUnhealthy != nil)
 	if g.Settings.Drain.Via != "" && !m.drained && !unfit {
 		g.fatalf("Careful: removing %s, which is not drained", m.ID)
 	}

@@ -42,8 +42,9 @@ type Books struct {
 	// Schedules are those that the claims were last brought into line with, and NextSchedule is when to do so again.
 	Schedules    *[]settings.Schedule
 	NextSchedule time.Time
-	// RollCall is the worker's latest.
+	// RollCall is the worker's latest, and Unbraked when the brake on replacement last came off.
 	RollCall fleet.RollCall
+	Unbraked time.Time
 	// Arrived and Departed are the nodes that events have yet to report, by the request that they were for.
 	Arrived, Departed map[uint64][]*fleet.Node
 }

@@ -38,7 +38,9 @@ func (b *Books) GotThroughFor(long time.Duration, after time.Time) bool {
 }
 
 // Hopeless reports whether a node may go for its health: the brake is off, and this worker has seen it for itself.
+// Nodes that failed together recover one by one, so the last of them get their time again once the brake comes off.
 func (b *Books) Hopeless(node *fleet.Node) bool {
 	return node.Unhealthy() && !b.Braked && b.Settings.MaxUnhealthy != nil &&
-		((node.Sick && b.Lists.Fresh()) || (node.CheckIn == fleet.Silent && b.GotThroughFor(b.Settings.CheckIn.Timeout, node.Born())))
+		((node.Sick && b.Lists.Settled(b.Unbraked) && b.Lists.Fresh()) ||
+			(node.CheckIn == fleet.Silent && b.GotThroughFor(b.Settings.CheckIn.Timeout, b.Unbraked)))
 }

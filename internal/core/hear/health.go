@@ -47,8 +47,10 @@ func brake(b *books.Books, unhealthy []*fleet.Node) {
 	case b.Braked && !was:
 		b.Warn(turn.Because(events.Blocked, "%d of %s are silent or unhealthy, and maxUnhealthy allows %d, so none is replaced",
 			suspects, turn.Nodes(len(b.Fleet.All())), allowed))
-	case was && !b.Braked && b.LastError != nil && b.LastError.Reason == events.Blocked:
-		b.LastError = nil
+	case was && !b.Braked:
+		if b.Unbraked = b.Now; b.LastError != nil && b.LastError.Reason == events.Blocked {
+			b.LastError = nil
+		}
 	}
 }
 

@@ -11,19 +11,20 @@ func RollCall(b *books.Books, call fleet.RollCall) {
 	if b.Settings == nil {
 		return
 	}
-	heard := b.Fleet.Nodes(call.Heard)
 	if b.RollCall = call; b.Settings.CheckIn.URL == "" {
-		// The setting has been taken away, and nobody is waited for any more.
-		heard = b.Fleet.Where(func(n *fleet.Node) bool { return n.CheckIn == fleet.Unheard || n.CheckIn == fleet.Silent })
-	}
-	if b.Settings.CheckIn.URL == "" || call.NoGateway || !call.Until.IsZero() {
+		// If the setting has been taken away, nobody is waited for any more.
+		b.NoGateway = false
+		for _, node := range b.Fleet.Where(func(n *fleet.Node) bool { return n.CheckIn == fleet.Unheard || n.CheckIn == fleet.Silent }) {
+			call.Heard = append(call.Heard, fleet.Hearing{ID: node.ID})
+		}
+	} else if !call.Until.IsZero() {
 		b.NoGateway = call.NoGateway
 	}
 	for _, node := range b.Fleet.Nodes(call.Silent) {
 		b.Fleet.FellSilent(node)
 	}
-	for _, node := range heard {
-		if b.Fleet.CheckedIn(node) {
+	for _, heard := range call.Heard {
+		if node := b.Fleet.Node(heard.ID); node != nil && b.Fleet.CheckedIn(node, heard.Digest) {
 			b.Steps.Booted(node.Spec, node.Since)
 		}
 	}

@@ -31,6 +31,9 @@ func (r *Register) Hear(call nodecall.Call, now time.Time, reply func(nodecall.A
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.byDigest[digest]
+	if e != nil && e.shown != "" && e.shown != digest {
+		return nil, false
+	}
 	if e == nil {
 		if r.issued[digest] {
 			answer.Verdict = nodecall.Later
@@ -40,7 +43,7 @@ func (r *Register) Hear(call nodecall.Call, now time.Time, reply func(nodecall.A
 	if news = e.state != fleet.Heard || (call.Kind == nodecall.Done && !e.saysDone); news {
 		r.note(e)
 	}
-	e.state, e.heard, e.saysDone = fleet.Heard, now, e.saysDone || call.Kind == nodecall.Done
+	e.state, e.heard, e.shown, e.saysDone = fleet.Heard, now, digest, e.saysDone || call.Kind == nodecall.Done
 	w := &Waiting{entry: e, kind: call.Kind, interval: r.settings.Interval(), reply: reply}
 	switch {
 	case w.settled() || (call.Kind == nodecall.AwaitClaim && call.Wait <= 0):

@@ -32,8 +32,10 @@ type entry struct {
 	saved   fleet.CheckIn
 	ended   bool
 
-	state    fleet.CheckIn
-	heard    time.Time
+	state fleet.CheckIn
+	heard time.Time
+	// shown is the digest of the token that it has called with. No other is its own from then on.
+	shown    string
 	saysDone bool
 	inNews   bool
 	waiting  []*Waiting
@@ -116,7 +118,7 @@ func (r *Register) Report() fleet.RollCall {
 		case e.state == fleet.Silent:
 			call.Silent = append(call.Silent, id)
 		default:
-			call.Heard = append(call.Heard, id)
+			call.Heard = append(call.Heard, fleet.Hearing{ID: id, Digest: e.shown})
 		}
 		if done {
 			call.Done = append(call.Done, id)
