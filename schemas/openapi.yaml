@@ -399,6 +399,7 @@ components:
         ready: {type: integer, description: The nodes that are ready and not on their way out.}
         epoch: {type: integer}
         singleUse: {type: boolean, description: A node that a claim has held is deleted when it is freed.}
+        maxRemoval: {type: integer, description: The most nodes that a request may take unless it is forced.}
         checksIn: {type: boolean, description: New nodes are ready only once they have checked in.}
         spares:
           type: object

@@ -133,6 +133,9 @@ func (g groupScreen) print() {
 	}
 	summary = append(summary, g.life()...)
 	summary = append(summary, []string{"Account", fmt.Sprintf("%s (%s)", status.Account, status.Provider)})
+	if status.MaxRemoval > 0 {
+		summary = append(summary, []string{"Max removal", fmt.Sprintf("%d at once, unless forced", status.MaxRemoval)})
+	}
 	if len(status.Admins) > 0 {
 		summary = append(summary, []string{"Admins", g.text(strings.Join(status.Admins, ", "))})
 	}

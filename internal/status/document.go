@@ -40,10 +40,11 @@ type Summary struct {
 	Ready  int `json:"ready"`
 	Epoch  int `json:"epoch"`
 
-	SingleUse bool                `json:"singleUse,omitempty"`
-	ChecksIn  bool                `json:"checksIn,omitempty"`
-	Spares    events.SpareStatus  `json:"spares,omitzero"`
-	Health    events.HealthStatus `json:"health,omitzero"`
+	SingleUse  bool                `json:"singleUse,omitempty"`
+	MaxRemoval int                 `json:"maxRemoval,omitempty"`
+	ChecksIn   bool                `json:"checksIn,omitempty"`
+	Spares     events.SpareStatus  `json:"spares,omitzero"`
+	Health     events.HealthStatus `json:"health,omitzero"`
 
 	Epochs    []events.EpochStatus   `json:"epochs,omitempty"`
 	SoldOut   []events.SoldOutStatus `json:"soldOut,omitempty"`

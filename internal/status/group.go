@@ -89,7 +89,7 @@ func (g *Group) Status(served bool, now time.Time) events.Status {
 		Epochs: append([]events.EpochStatus{}, g.Epochs...), Nodes: make([]events.NodeStatus, len(g.Nodes)),
 		Claims: make([]events.ClaimStatus, len(g.Claims)), Open: g.waiting(served), Pauses: g.pausesInForce(),
 		LastError: g.LastError, Sequence: g.Cursor.Sequence,
-		SingleUse: g.SingleUse, ChecksIn: g.ChecksIn, Spares: g.Spares, Health: g.Health, Admins: g.Rules.Admins,
+		SingleUse: g.SingleUse, MaxRemoval: g.MaxRemoval, ChecksIn: g.ChecksIn, Spares: g.Spares, Health: g.Health, Admins: g.Rules.Admins,
 		// A document is not written again just because one of its times has passed.
 		SoldOut: slices.DeleteFunc(append([]events.SoldOutStatus{}, g.SoldOut...), func(s events.SoldOutStatus) bool { return !s.Until.After(now) }),
 	}

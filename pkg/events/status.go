@@ -36,6 +36,8 @@ type Status struct {
 
 	// SingleUse is set if a node that a claim has held is deleted when it is freed.
 	SingleUse bool `json:"singleUse,omitempty"`
+	// MaxRemoval is the most nodes that a request may take unless it is forced, or 0 for any number.
+	MaxRemoval int `json:"maxRemoval,omitempty"`
 	// ChecksIn is set if new nodes are ready only once they have checked in.
 	ChecksIn bool         `json:"checksIn,omitempty"`
 	Spares   SpareStatus  `json:"spares,omitzero"`

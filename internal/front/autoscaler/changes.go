@@ -43,6 +43,9 @@ func (s *provider) change(ctx context.Context, name string, plan func(*picture) 
 		}
 		submissions := make([]client.Submission, len(requests))
 		for i, request := range requests {
+			if limit := p.record.MaxRemoval; limit > 0 && len(request.Nodes) > limit {
+				return rpc.Errorf(codes.FailedPrecondition, "%d nodes are more than the group's maxRemoval of %d", len(request.Nodes), limit)
+			}
 			request.ID, request.Source = idPrefix+nuid.Next(), s.mirror.source
 			submissions[i] = client.Submission{Group: name, Request: request}
 		}

@@ -5,6 +5,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/scaler/scaler/internal/front/autoscaler/pb"
 	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
@@ -37,7 +39,7 @@ func TestAnAutoscalerThatIsAnAdminStillMeetsMaxRemoval(t *testing.T) {
 	must(t, r.increase(3))
 	r.settle(3)
 	machines := r.cloud.Machines(pool)
-	must(t, r.delete(machines[0].ProviderID, machines[1].ProviderID))
+	expectCode(t, r.delete(machines[0].ProviderID, machines[1].ProviderID), codes.FailedPrecondition)
 	r.settle(3)
 	r.expectTarget(3)
 	must(t, r.delete(machines[0].ProviderID))

@@ -20,7 +20,7 @@ func summarize(b *books.Books) status.Summary {
 		Cursor: status.Cursor(b.Answers.Cursor),
 	}
 	if s := b.Settings; s != nil {
-		summary.Account, summary.Provider, summary.Min, summary.Max = s.Account, s.Provider, s.Min, s.Max
+		summary.Account, summary.Provider, summary.Min, summary.Max, summary.MaxRemoval = s.Account, s.Provider, s.Min, s.Max, s.MaxRemoval
 		summary.SingleUse, summary.ChecksIn, summary.Spares, summary.Health = s.SingleUse, s.CheckIn.URL != "", b.SpareStatus(), b.Health()
 		for _, spec := range s.Specs {
 			if until, was := b.Steps.SoldOut[spec.ID]; was {
