@@ -5,8 +5,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/scaler/scaler/internal/front/autoscaler/pb"
 	"github.com/scaler/scaler/test/rigs/fakecloud"
 )
