@@ -1,5 +1,5 @@
-// Package guides runs the commands of docs/guides as they stand, and checks the node files between them.
-package guides
+// Package guidetest runs the commands of a guide as they stand, so that a test can check the node files between them.
+package guidetest
 
 import (
 	"bufio"
@@ -18,32 +18,35 @@ import (
 	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
-func TestMain(m *testing.M) { proctest.Main(m) }
-
 const endOfBlock = "-- end of block --"
 
 var shellBlock = regexp.MustCompile("(?s)\n```sh\n(.*?)\n```\n")
 
-// guide is one shell, working through a page's blocks.
-type guide struct {
+// Guide is one shell, working through a page's blocks.
+type Guide struct {
+	// Dir is the shell's working folder.
+	Dir string
+	// Blocks are those that have yet to run.
+	Blocks []string
+
 	t      *testing.T
-	dir    string
-	blocks []string
+	pid    int
 	input  io.Writer
 	output *bufio.Scanner
 }
 
-func open(t *testing.T, page string, env ...string) *guide {
+// Open starts a shell that has the programs on its PATH, and no other variable but those given.
+func Open(t *testing.T, page string, env ...string) *Guide {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", "..", "docs", "guides", page))
+	text, err := os.ReadFile(page)
 	proctest.Must(t, err)
-	g := &guide{t: t, dir: t.TempDir()}
+	g := &Guide{t: t, Dir: t.TempDir()}
 	for _, match := range shellBlock.FindAllStringSubmatch(string(text), -1) {
-		g.blocks = append(g.blocks, match[1])
+		g.Blocks = append(g.Blocks, match[1])
 	}
 
 	shell := exec.Command("sh", "-e")
-	shell.Dir, shell.SysProcAttr = g.dir, &syscall.SysProcAttr{Setpgid: true}
+	shell.Dir, shell.SysProcAttr = g.Dir, &syscall.SysProcAttr{Setpgid: true}
 	shell.Env = append(env, "PATH="+filepath.Dir(proctest.Program(t, "scaler-worker"))+":"+os.Getenv("PATH"))
 	g.input, err = shell.StdinPipe()
 	proctest.Must(t, err)
@@ -52,14 +55,14 @@ func open(t *testing.T, page string, env ...string) *guide {
 	shell.Stderr, g.output = shell.Stdout, bufio.NewScanner(output)
 	proctest.Must(t, shell.Start())
 
-	killAll := func() { _ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
-	stuck := time.AfterFunc(3*time.Minute, killAll)
+	g.pid = shell.Process.Pid
+	stuck := time.AfterFunc(3*time.Minute, g.Kill)
 	t.Cleanup(func() {
 		stuck.Stop()
-		killAll()
+		g.Kill()
 		_ = shell.Wait()
-		if !t.Failed() && len(g.blocks) > 0 {
-			t.Errorf("%d blocks of %s were not run", len(g.blocks), page)
+		if !t.Failed() && len(g.Blocks) > 0 {
+			t.Errorf("%d blocks of %s were not run", len(g.Blocks), page)
 		}
 	})
 	// The workers hold the pipe open, so a shell that fails must take them along.
@@ -68,15 +71,19 @@ func open(t *testing.T, page string, env ...string) *guide {
 	return g
 }
 
-// next runs the next block, and checks that it prints each of the texts.
-func (g *guide) next(texts ...string) string {
+// Kill ends the shell and its process group, as the end of the test does.
+func (g *Guide) Kill() { _ = syscall.Kill(-g.pid, syscall.SIGKILL) }
+
+// Next runs the next block, and checks that it prints each of the texts.
+func (g *Guide) Next(texts ...string) string {
 	g.t.Helper()
-	block := g.blocks[0]
-	g.blocks = g.blocks[1:]
-	return g.run(block, texts...)
+	block := g.Blocks[0]
+	g.Blocks = g.Blocks[1:]
+	return g.Run(block, texts...)
 }
 
-func (g *guide) run(block string, texts ...string) string {
+// Run is Next for commands that are not on the page.
+func (g *Guide) Run(block string, texts ...string) string {
 	g.t.Helper()
 	_, err := fmt.Fprintf(g.input, "{\n%s\n} </dev/null\necho '%s'\n", block, endOfBlock)
 	proctest.Must(g.t, err)
@@ -96,20 +103,23 @@ func (g *guide) run(block string, texts ...string) string {
 	return printed.String()
 }
 
-func (g *guide) nodeFiles(group string) []string {
-	files, err := filepath.Glob(filepath.Join(g.dir, "nodes", group, "*.json"))
+// NodeFiles returns the paths of a group's node files.
+func (g *Guide) NodeFiles(group string) []string {
+	files, err := filepath.Glob(filepath.Join(g.Dir, "nodes", group, "*.json"))
 	proctest.Must(g.t, err)
 	return files
 }
 
-func (g *guide) expectNodes(group string, want int) {
+// ExpectNodes fails the test unless the group has so many node files.
+func (g *Guide) ExpectNodes(group string, want int) {
 	g.t.Helper()
-	if got := len(g.nodeFiles(group)); got != want {
+	if got := len(g.NodeFiles(group)); got != want {
 		g.t.Fatalf("%s has %d nodes, want %d", group, got, want)
 	}
 }
 
-func (g *guide) read(path string, into any) {
+// Read decodes a JSON file.
+func (g *Guide) Read(path string, into any) {
 	g.t.Helper()
 	data, err := os.ReadFile(path)
 	proctest.Must(g.t, err)
