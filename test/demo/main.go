@@ -48,7 +48,7 @@ func run(interrupted context.Context, binDir string, cloud, stay bool) error {
 	}
 	s := &stage{binDir: binDir, clouds: map[string]simkit.Cloud{}, answered: map[[2]string]bool{}}
 	defer s.close()
-	scenes := []func(context.Context) error{s.openLocal, s.scaleUp, s.resend, s.scaleDown, s.retry, s.crash, s.finish}
+	scenes := []func(context.Context) error{s.openLocal, s.scaleUp, s.resend, s.scaleDown, s.retry, s.singleUse, s.crash, s.finish}
 	if cloud {
 		scenes = []func(context.Context) error{s.openClouds, s.scaleClouds, s.finish}
 	}

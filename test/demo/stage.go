@@ -14,6 +14,8 @@ import (
 	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
+const bootTime = "1.5s"
+
 const localConfiguration = `
 defaults:
   pollInterval: 200ms
@@ -21,8 +23,9 @@ defaults:
 accounts:
   dev: {provider: local, dir: ./nodes}
 groups:
-  demo: {account: dev, max: 10, spec: {instanceType: small, bootTime: 1500ms}}
+  demo: {account: dev, max: 10, spec: {instanceType: small, bootTime: ` + bootTime + `}}
   flaky: {account: dev, max: 10, spec: {instanceType: small, failCreates: 2}}
+  ci: {account: dev, max: 10, reuse: never, spares: 1, spec: {instanceType: small, bootTime: ` + bootTime + `}}
 `
 
 // stage is the demo's folder and all that runs in it. The server runs in this process, so either worker can be killed.
@@ -135,21 +138,29 @@ type outcome struct {
 	leastAttempts        int
 }
 
+// query runs scaler-publisher out of view, and decodes what it prints.
+func query[T any](ctx context.Context, s *stage, args string) (answer T, err error) {
+	publisher, err := s.launch(args+" --json", false)
+	if err != nil {
+		return answer, err
+	}
+	if err := succeeds(ctx, publisher); err != nil {
+		return answer, err
+	}
+	if err := json.Unmarshal([]byte(publisher.Stdout()), &answer); err != nil {
+		return answer, fmt.Errorf("read the output of %s: %w", args, err)
+	}
+	return answer, nil
+}
+
 // verify compares a request's stored result, and its group's nodes, with what is expected.
 func (s *stage) verify(ctx context.Context, want outcome) error {
-	publisher, err := s.launch(fmt.Sprintf("result %s %s --json", want.group, want.id), false)
+	got, err := query[events.Result](ctx, s, fmt.Sprintf("result %s %s", want.group, want.id))
 	if err != nil {
 		return err
 	}
-	if err := succeeds(ctx, publisher); err != nil {
-		return err
-	}
-	var got events.Result
-	if err := json.Unmarshal([]byte(publisher.Stdout()), &got); err != nil {
-		return fmt.Errorf("read the result of %s: %w", want.id, err)
-	}
 	if got.Outcome != events.Completed || got.AddedCount != want.added || got.RemovedCount != want.removed || got.Attempts < want.leastAttempts {
-		return fmt.Errorf("want %+v, got %s", want, publisher.Stdout())
+		return fmt.Errorf("want %+v, got %+v", want, got)
 	}
 	nodes, err := s.nodes(want.group)
 	if err != nil {
