@@ -31,7 +31,7 @@ func (g groupScreen) life() [][]string {
 		only(status.Spares != events.SpareStatus{}, []string{"Spares", fmt.Sprintf("%d ready of %d wanted", status.Spares.Ready, status.Spares.Wanted)}),
 		only(status.ChecksIn, []string{"Check-in", g.checkIns()}),
 		only(health.Unhealthy > 0, []string{"Unhealthy", g.unhealthy()}),
-		only(health.Aged > 0, []string{"Aged", counted(health.Aged, "node") + " past maxAge; one that is claimed or protected stays until it is freed"}),
+		only(health.Aged > 0, []string{"Aged", counted(health.Aged, "node") + " past maxAge; each stays while it is claimed or protected, and until a successor is ready"}),
 		only(health.FailedBoots > 0, []string{"Failed boots", g.failedBoots()}),
 	)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -41,7 +42,11 @@ var checkInKeys = tableOf(
 )
 
 func readCheckIn(v value, into *groupDraft) {
-	if into.checksIn = !v.isOff(); into.checksIn {
+	switch into.checksIn = !v.isOff(); {
+	case !into.checksIn:
+	case !v.isMapping():
+		v.fault(`want {url: "https://…"}, with the gateway's address as the nodes reach it, or off`)
+	default:
 		checkInKeys.read(v, &into.CheckIn)
 	}
 }
@@ -49,6 +54,12 @@ func readCheckIn(v value, into *groupDraft) {
 // readAdmins sorts them, so that their order cannot make two workers disagree.
 func readAdmins(v value, into *groupDraft) {
 	into.Admins = slices.Compact(slices.Sorted(slices.Values(listOf(shortName).read(v))))
+	if slices.Contains(into.Admins, events.DefaultSource) {
+		v.warn("every request that names no source is then an admin's")
+	}
+	if slices.Contains(into.Admins, "*") {
+		v.warn("* is no wildcard here, but the name of one source")
+	}
 }
 
 // checkLife is about the settings that end a node's life.
@@ -77,6 +88,9 @@ func (g *groupReader) settleCheckIn(driver providers.Driver) {
 		return
 	case s.CheckIn.URL == "":
 		at.fault("checkIn needs url, the gateway's address as the nodes reach it; for no check-in, write checkIn: off")
+		return
+	case strings.Contains(s.CheckIn.URL, "/v1/node"):
+		at.fault("checkIn.url is the gateway's base URL; leave out /v1/node and what follows")
 		return
 	case !driver.Capabilities(nil).OwnUserData:
 		at.fault("the machines of provider %s share one template, so none can be given a token of its own; "+

@@ -47,6 +47,7 @@ groups:
   g: {checkIn: {url: "http://scaler.example.com"}, spec: {userData: "{{scaler.token}}"}}
   h: {checkIn: {url: "https://h"}, spec: {userData: "{{scaler.token}}"}, fallbacks: [{metro: da, userData: other}]}
   i: {spec: {userData: "{{scaler.token}}"}}
+  j: {admins: [default, "*"]}
 `)
 	equal(t, "warnings", Faults(config.Warnings).Error(),
 		`line 4: groups.a.scaleDownDelay: under reuse: never, scaleDownDelay keeps no node that a claim has held; use spares to have nodes waiting
@@ -56,5 +57,7 @@ line 8: groups.e.maxUnhealthy: one unhealthy node is always replaced, so 0 count
 line 9: groups.f.checkIn.url: on a node, checkIn.url names the node itself; give the gateway's address as the nodes reach it
 line 10: groups.g.checkIn.url: over plain http, the nodes' tokens and bootstrap data can be read on the way; use https unless the network is private
 line 11: groups.h.checkIn: the user data of fallback metro=da,userData=(private) has no {{scaler.token}}, so its nodes cannot check in and never become ready; have it start an agent with that token
-line 12: groups.i.spec: the user data of spec has {{scaler.token}}, which is filled in only with checkIn; set checkIn.url`)
+line 12: groups.i.spec: the user data of spec has {{scaler.token}}, which is filled in only with checkIn; set checkIn.url
+line 13: groups.j.admins: every request that names no source is then an admin's
+line 13: groups.j.admins: * is no wildcard here, but the name of one source`)
 }

@@ -61,6 +61,8 @@ type Standing struct {
 	// Braked is set while too many nodes are unhealthy for any to be replaced, and NoGateway while no check-in gets through.
 	Braked    bool `json:"braked,omitempty"`
 	NoGateway bool `json:"noGateway,omitempty"`
+	// Hushed is until when nodes may still go by a longer checkIn.timeout, so that their silence does not count.
+	Hushed time.Time `json:"hushed,omitzero"`
 	// Left has the nodes that were not the base's when the group was moved away from them.
 	Left []Left `json:"left,omitempty"`
 }

@@ -50,9 +50,12 @@ func (b *Books) Progress() Progress {
 
 // HoldUp names what keeps a request from the provider, if anything does.
 func (p Progress) HoldUp(open *answers.Open) string {
-	switch b := p.b; {
+	b := p.b
+	switch claim := b.Demand.Claim(open.Holder); {
 	case b.Held:
 		return "the group's hold to end"
+	case open.Queued && claim != nil && claim.Partial:
+		return fmt.Sprintf("room for the rest of its %s under the max of %d", turn.Nodes(open.Count), b.Ceiling())
 	case open.Queued:
 		return fmt.Sprintf("room for %s under the max of %d", turn.Nodes(open.Count), b.Ceiling())
 	case b.Demand.Paused(open.Direction):

@@ -3,11 +3,13 @@ package conclude
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/each"
 	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -54,7 +56,18 @@ func reportNodes(b *books.Books, kind events.Kind, byRequest map[uint64][]*fleet
 		b.Emit(open.About(events.Event{Kind: kind, Nodes: fleet.Shown(byRequest[serial]), Done: done, Total: done + left}))
 	}
 	for nodes := range slices.Chunk(others, events.MaxListedNodes) {
-		b.Emit(events.Event{Kind: kind, Nodes: fleet.Shown(nodes)})
+		b.Emit(events.Event{Kind: kind, Nodes: fleet.Shown(nodes), Message: reasonsOf(nodes)})
 	}
 	clear(byRequest)
+}
+
+// reasonsOf says why the nodes that no request accounts for have gone.
+func reasonsOf(nodes []*fleet.Node) string {
+	var reasons []string
+	for _, node := range nodes {
+		if node.Reason != "" {
+			reasons = append(reasons, node.ID+": "+string(node.Reason))
+		}
+	}
+	return turn.Clip(strings.Join(reasons, ", "))
 }

@@ -37,9 +37,8 @@ func configure(b *books.Books) (hold string) {
 	if b.Settings != nil && b.Settings.Account != next.Account {
 		b.Bookings.Clear()
 	}
-	if was := b.Settings; was != nil && (was.Specs[0].ID != next.Specs[0].ID || was.CheckIn != next.CheckIn || was.BootTimeout != next.BootTimeout) {
-		// Whatever kept nodes from booting may have been mended.
-		b.Steps.Boots = turn.Tries{}
+	if b.Settings != nil {
+		followLife(b, b.Settings, next)
 	}
 	if b.Settings = next; b.Setup.Served {
 		b.Cloud.Counted = b.Setup.Counted
@@ -51,6 +50,17 @@ func configure(b *books.Books) (hold string) {
 		}
 	}
 	return ""
+}
+
+// followLife takes in a change to the settings of a machine's life.
+func followLife(b *books.Books, was, next *settings.Settings) {
+	if was.Specs[0].ID != next.Specs[0].ID || was.CheckIn != next.CheckIn || was.BootTimeout != next.BootTimeout || was.MaxAge != next.MaxAge {
+		// Whatever made boots fail may have been mended.
+		b.Steps.Boots = turn.Tries{}
+	}
+	if was.CheckIn.Timeout > next.CheckIn.Timeout {
+		b.Hushed = turn.Latest(b.Hushed, b.Now.Add(was.CheckIn.Interval()))
+	}
 }
 
 // holdFor keeps a group as it is while settings that would take it from its home, the account and the place in it

@@ -1,6 +1,7 @@
 package group_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -262,4 +263,65 @@ func TestAnImageThatChecksInAndThenHangsIsTriedLessAndLessOften(t *testing.T) {
 		}
 	}
 	w.expect(len(w.Cloud.Machines) <= 10, "few boots in 12 hours")
+}
+
+func TestNodesThatWereNeverHeardDoNotTakeTheBrakeOff(t *testing.T) {
+	w := checkingIn(t, 2)
+	w.Cloud.BadImage = true
+	for _, m := range w.Cloud.Machines {
+		w.Hang(m, true)
+	}
+	w.Run(3 * time.Minute)
+	w.claim("ci", "queued", 8)
+	w.Run(10 * time.Minute)
+	w.expect(w.Record().Braked && w.Cloud.Machine("n1").Live() && w.Cloud.Machine("n2").Live(), "the nodes at work to stay")
+}
+
+func TestANodeIsNotSilentByATimeoutThatItHasNotBeenTold(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		t.Run(fmt.Sprint("restart ", restart), func(t *testing.T) {
+			w := checkingIn(t, 0)
+			w.CheckIn(time.Hour)
+			w.await(w.add(1), "")
+			if w.CheckIn(time.Minute); restart {
+				w.Crash()
+				w.Start()
+			}
+			w.Poke()
+			w.settleAt(1, 1)
+		})
+	}
+}
+
+func TestEveryWayForABootToComeToNothingIsTriedLessAndLessOften(t *testing.T) {
+	for name, spoil := range map[string]func(*world){
+		"it fails": func(w *world) {
+			w.Cloud.Duds = 1
+			for _, m := range w.Cloud.Machines {
+				m.Why = providers.OfSpec(providers.Errorf(providers.Transient, "start exited with status 1"))
+			}
+		},
+		"it says done at once": func(w *world) {
+			for _, m := range w.Cloud.Live() {
+				if node := w.Node(m.ID); node != nil && node.Ready() {
+					w.Finish(m)
+				}
+			}
+		},
+		"it is too old once it is ready": func(w *world) { w.Settings.MaxAge = 5 * time.Second },
+	} {
+		for _, base := range []int{0, 1} {
+			t.Run(fmt.Sprint(name, ", min ", base), func(t *testing.T) {
+				w := checkingIn(t, 0)
+				w.Settings.Min, w.Settings.Spares = base, 1-base
+				spoil(w)
+				w.Poke()
+				for range 3600 {
+					w.Run(time.Second)
+					spoil(w)
+				}
+				w.expect(len(w.Cloud.Machines) <= 11 && w.Record().Health().FailedBoots > 3, fmt.Sprint("few boots in an hour, not ", len(w.Cloud.Machines)))
+			})
+		}
+	}
 }

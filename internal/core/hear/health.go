@@ -13,6 +13,9 @@ func Health(b *books.Books) {
 		return
 	}
 	b.Fleet.Age()
+	for _, node := range b.Fleet.Where(func(n *fleet.Node) bool { return n.Aged && n.Phase == fleet.Booting }) {
+		b.BootFailed(node, *turn.Because(events.Timeout, "node %s was older than maxAge before it was put to use", node.ID))
+	}
 	if b.Settings.MaxUnhealthy == nil {
 		brake(b, nil)
 		return
@@ -29,24 +32,30 @@ func Health(b *books.Books) {
 		if node.Reason != "" || node.Protected() || node.Vanished() || !b.Hopeless(node) {
 			continue
 		}
-		if b.Now.Sub(node.Born()) < bootLimit(b)+2*b.Settings.CheckIn.Timeout {
+		if young(b, node) {
 			b.BootFailed(node, *turn.Because(events.ProviderError, "node %s was unhealthy soon after it booted", node.ID))
 		}
 		b.Fleet.Dismiss(node, fleet.Unhealthy, 0)
 	}
 }
 
+func young(b *books.Books, node *fleet.Node) bool {
+	return b.Now.Sub(node.Born()) < bootLimit(b)+2*b.Settings.CheckIn.Timeout
+}
+
 // brake stops replacement while so many nodes are unhealthy that the fault is likely not theirs. Nodes that fall silent
 // together time out one by one, so those that are only late count too.
 func brake(b *books.Books, unhealthy []*fleet.Node) {
 	was, suspects, allowed := b.Braked, len(unhealthy)+b.RollCall.Late, 0
+	// Nodes that have yet to show that they can be heard must not dilute the share, nor those that are going anyway.
+	judged := len(b.Fleet.All()) - b.Fleet.Count(func(n *fleet.Node) bool { return n.NeverReady || (n.Leaving() && !n.Unhealthy()) })
 	if len(unhealthy) > 0 {
-		allowed = max(b.Settings.MaxUnhealthy.Of(len(b.Fleet.All())), 1)
+		allowed = max(b.Settings.MaxUnhealthy.Of(judged), 1)
 	}
 	switch b.Braked = len(unhealthy) > 0 && suspects > allowed; {
 	case b.Braked && !was:
 		b.Warn(turn.Because(events.Blocked, "%d of %s are silent or unhealthy, and maxUnhealthy allows %d, so none is replaced",
-			suspects, turn.Nodes(len(b.Fleet.All())), allowed))
+			suspects, turn.Nodes(judged), allowed))
 	case was && !b.Braked:
 		if b.Unbraked = b.Now; b.LastError != nil && b.LastError.Reason == events.Blocked {
 			b.LastError = nil

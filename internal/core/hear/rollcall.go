@@ -1,10 +1,17 @@
 package hear
 
 import (
+	"time"
+
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/pkg/events"
 )
+
+// leastWork is how long the base must have held a node for its done to be believed to be about work.
+const leastWork = 10 * time.Second
 
 // RollCall takes in what nodes have said, and which have said nothing.
 func RollCall(b *books.Books, call fleet.RollCall) {
@@ -29,10 +36,13 @@ func RollCall(b *books.Books, call fleet.RollCall) {
 		}
 	}
 	for _, node := range b.Fleet.Nodes(call.Done) {
-		if node.Phase == fleet.Held {
+		held := node.Phase == fleet.Held
+		if !node.Used && node.Reason == "" && young(b, node) && (!held || b.Now.Sub(node.Since) < leastWork) {
+			b.BootFailed(node, *turn.Because(events.ProviderError, "node %s said that it was done before it had any work", node.ID))
+		}
+		if b.Fleet.Finish(node); held {
 			shrink(b, node.Holder)
 		}
-		b.Fleet.Finish(node)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 // Try is one attempt to make nodes for a lane.
@@ -97,7 +98,7 @@ func Discard(b *books.Books, nodes []*fleet.Node, reason fleet.Reason, why func(
 		GrowthFailed(b, try, failures[i])
 	}
 	for _, node := range nodes {
-		if failure := why(node); !failure.OfSpec {
+		if failure := why(node); failure.Kind != providers.OutOfStock && failure.Kind != providers.Quota {
 			b.BootFailed(node, failure.Cause)
 		}
 	}

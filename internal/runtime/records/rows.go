@@ -108,6 +108,9 @@ func describeNode(b *books.Books, n *fleet.Node) nodeRow {
 	case n.Vanished():
 		node.State = "missing"
 	}
+	if n.Phase == fleet.Warm && !b.Usable(n) {
+		node.Use = uses[fleet.Draining]
+	}
 	if claim := b.Demand.Claim(n.Holder); n.Phase == fleet.Held && claim != nil {
 		node.Use, node.Claim, node.Source = "claim", claim.Name, claim.Source
 	}

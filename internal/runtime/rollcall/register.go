@@ -16,6 +16,7 @@ import (
 type Register struct {
 	mu       sync.Mutex
 	settings settings.CheckIn
+	hushed   time.Time
 	byID     map[string]*entry
 	byDigest map[string]*entry
 	// issued has the digests of the tokens whose nodes have not appeared yet.
@@ -59,7 +60,7 @@ func (r *Register) Follow(b *books.Books, changed []*fleet.Node) {
 	}()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.settings, r.issued = b.Settings.CheckIn, map[string]bool{}
+	r.settings, r.hushed, r.issued = b.Settings.CheckIn, b.Hushed, map[string]bool{}
 	for _, step := range b.Steps.All {
 		for _, digests := range step.Tokens {
 			for _, digest := range digests {

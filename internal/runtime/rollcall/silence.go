@@ -48,7 +48,7 @@ func (r *Register) Sweep(now func() time.Time, probe func() error) (news bool) {
 	for _, e := range r.byID {
 		switch {
 		case e.state != fleet.Heard || e.ended:
-		case c.until.Sub(turn.Latest(e.heard, c.from)) >= timeout:
+		case c.until.Sub(turn.Latest(e.heard, turn.Latest(c.from, r.hushed))) >= timeout:
 			silent = append(silent, e)
 		case c.until.Sub(e.heard) > timeout/2:
 			c.late++
