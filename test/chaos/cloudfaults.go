@@ -35,7 +35,7 @@ func (c cloud) inject(on simkit.Kind, mishap simkit.Mishap) func(context.Context
 
 func (c cloud) sellOut(ctx context.Context, random *rand.Rand) (string, error) {
 	creates := simkit.Count(c.Calls(), simkit.Create)
-	for _, group := range c.groups() {
+	for _, group := range c.allGroups() {
 		c.SetStock(group, 0)
 		defer c.SetStock(group, simkit.Unlimited)
 	}

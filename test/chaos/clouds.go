@@ -27,6 +27,15 @@ var groupDefaults = fmt.Sprintf(`defaults:
   retry: {initial: 200ms, max: 1s, attempts: 1000}
 `, resyncInterval)
 
+// The settings of the single-use groups. The timeouts leave room for an agent that a busy machine holds up.
+const (
+	jobsMax, spares, maxUnhealthy, maxRemoval = 8, 2, 2, 1
+	silenceLimit, bootTimeout, maxAge         = 8 * time.Second, 10 * time.Second, 24 * time.Second
+)
+
+var jobSettings = fmt.Sprintf("max: %d, reuse: never, spares: %d, bootTimeout: %s, maxAge: %s, maxUnhealthy: %d, maxRemoval: %d, "+
+	"admins: [%s], sources: {%s: {}, %s: {priority: 10}}", jobsMax, spares, bootTimeout, maxAge, maxUnhealthy, maxRemoval, admin, team, urgentTeam)
+
 // cloud is a simulator, which serves as one account.
 type cloud struct {
 	simkit.Cloud
@@ -35,6 +44,16 @@ type cloud struct {
 
 // groups names one group whose freed nodes go at once, and one that keeps them warm.
 func (c cloud) groups() []string { return []string{c.name + "-prompt", c.name + "-warm"} }
+
+// jobGroups names a single-use group on each cloud that can carry a token, and on one that keeps a count.
+func (c cloud) jobGroups() []string {
+	if _, carries := c.Cloud.(simkit.Carrier); carries || c.name == "aws" {
+		return []string{c.name + "-jobs"}
+	}
+	return nil
+}
+
+func (c cloud) allGroups() []string { return append(c.groups(), c.jobGroups()...) }
 
 // startClouds returns those that it has started, even with an error.
 func startClouds(simulators []sim.Simulator) (clouds []cloud, err error) {
@@ -47,7 +66,7 @@ func startClouds(simulators []sim.Simulator) (clouds []cloud, err error) {
 		c.SetBootTime(300 * time.Millisecond)
 		c.SetDeleteTime(200 * time.Millisecond)
 		c.SetListLag(listLag)
-		for _, group := range c.groups() {
+		for _, group := range c.allGroups() {
 			c.AddGroup(group)
 		}
 		clouds = append(clouds, c)
@@ -64,4 +83,19 @@ func configFor(clouds []cloud) string {
 		}
 	}
 	return groupDefaults + "accounts:\n" + accounts.String() + "groups:\n" + groups.String()
+}
+
+// jobGroupsFor continues the groups of configFor.
+func jobGroupsFor(clouds []cloud, gateway string) string {
+	var groups strings.Builder
+	for _, c := range clouds {
+		for _, group := range c.jobGroups() {
+			spec, checkIn := simkit.SpecYAML(c, group), "off"
+			if carrier, carries := c.Cloud.(simkit.Carrier); carries {
+				spec, checkIn = simkit.CheckInSpecYAML(carrier, group), fmt.Sprintf(`{url: "http://%s", timeout: %s}`, gateway, silenceLimit)
+			}
+			fmt.Fprintf(&groups, "  %s: {account: %s, %s, checkIn: %s, spec: %s}\n", group, c.name, jobSettings, checkIn, spec)
+		}
+	}
+	return groups.String()
 }

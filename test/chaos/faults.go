@@ -22,6 +22,10 @@ func (r *round) workerFaults() []fault {
 	return []fault{{"worker killed", r.killWorker}, {"worker frozen past its lease", r.freezeWorker}, {"worker cut off from NATS", r.cutWorker}}
 }
 
+func (r *round) gatewayFaults() []fault {
+	return []fault{{"gateway killed", r.killGateway}, {"gateway frozen past the check-in timeout", r.freezeGateway}}
+}
+
 func (r *round) natsFaults() []fault {
 	return []fault{
 		{"stream leader killed", r.killLeader}, {"cluster restarted", r.restartCluster},
@@ -86,6 +90,21 @@ func (r *round) cutWorker(ctx context.Context, random *rand.Rand) (string, error
 	return r.workers[i].name, nil
 }
 
+func (r *round) killGateway(ctx context.Context, random *rand.Rand) (string, error) {
+	r.gateway.kill()
+	down := between(random, 0, bootTimeout+2*time.Second)
+	pause(ctx, down)
+	return fmt.Sprint("for ", down.Round(time.Second)), r.gateway.start()
+}
+
+func (r *round) freezeGateway(ctx context.Context, random *rand.Rand) (string, error) {
+	r.gateway.process.Freeze()
+	defer r.gateway.process.Thaw()
+	down := silenceLimit + between(random, time.Second, 4*time.Second)
+	pause(ctx, down)
+	return fmt.Sprint("for ", down.Round(time.Second)), nil
+}
+
 func (r *round) killLeader(ctx context.Context, random *rand.Rand) (string, error) {
 	stream := pick(random, streams)
 	info, err := r.awaitLeader(ctx, stream)
@@ -115,8 +134,10 @@ func (r *round) restartCluster(ctx context.Context, random *rand.Rand) (string, 
 
 func (r *round) fillRequests(ctx context.Context, random *rand.Rand) (string, error) {
 	refusals := r.out.refusals.Load()
-	// A publish that timed out may yet land, one for each sender.
-	room := func(info *jetstream.StreamInfo) int64 { return int64(info.State.Msgs) + int64(len(r.senders)) }
+	// A publish that timed out may yet land, one for each sender and tenant.
+	room := func(info *jetstream.StreamInfo) int64 {
+		return int64(info.State.Msgs) + int64(len(r.senders)+len(r.tenants))
+	}
 	return r.fill(ctx, random, namespace.RequestsStream(), room, func() error {
 		return await(ctx, "a publish to be refused", func() bool { return r.out.refusals.Load() > refusals })
 	})

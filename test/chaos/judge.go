@@ -23,9 +23,15 @@ const (
 	// wrongResult is one that the requests before it or the cloud belie. It shows a lost or doubled effect even
 	// where a later set would hide it.
 	wrongResult harm = "wrong results"
+
+	servedTwice harm = "served two claims"
+	// deletedHealthy is a live claim's machine or a spare, which neither fell silent, said done, nor was let go.
+	deletedHealthy harm = "deleted while healthy"
+	// secretStored is a node's token or a bootstrap secret in a stream or a log.
+	secretStored harm = "secret stored"
 )
 
-var harms = []harm{lostRequest, doubleResult, leakedNode, wrongDeletion, missingNode, wrongResult}
+var harms = []harm{lostRequest, doubleResult, leakedNode, wrongDeletion, missingNode, wrongResult, servedTwice, deletedHealthy, secretStored}
 
 // evidence is all that is known of one group, none of it from scaler's records.
 type evidence struct {

@@ -1,6 +1,7 @@
-// Chaos runs worker processes, three nats-server processes and every simulated cloud under steady load and faults.
+// Chaos runs worker processes, a gateway, three nats-server processes and every simulated cloud under steady load and faults.
 // It then heals everything, and counts what went wrong from what a user could see: the acknowledged requests, the
-// results stream and the clouds' own histories. It never reads scaler's records. Run it with make chaos.
+// results stream, the clouds' own histories and what the machines' agents saw. It reads scaler's records only to search
+// them for secrets. Run it with make chaos.
 //
 // The seed fixes the random choices, but not how the processes interleave, so a failure keeps its logs.
 package main
@@ -25,7 +26,7 @@ func main() { os.Exit(run()) }
 
 func run() int {
 	r := &round{}
-	flag.StringVar(&r.programs, "programs", "", "the `folder` that holds scaler-worker and nats-server")
+	flag.StringVar(&r.programs, "programs", "", "the `folder` that holds scaler-worker, scaler-publisher and nats-server")
 	flag.DurationVar(&r.duration, "duration", 10*time.Minute, "how long faults go on; longer if not every kind has had its turn")
 	flag.Uint64Var(&r.seed, "seed", uint64(rand.Uint32()), "seeds the requests and the faults")
 	flag.Parse()

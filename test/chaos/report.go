@@ -34,10 +34,18 @@ func (r *round) noteFault(name, struck string, began time.Time) {
 }
 
 // report prints what was done and what came of it, and returns an error if that is any harm.
-func (r *round) report(groups []evidence) error {
+func (r *round) report(groups []evidence, lives []lifeEvidence) error {
+	v, ends, all := judge(groups), map[string]int{}, slices.Clone(groups)
+	for _, e := range lives {
+		for _, end := range judgeLife(e, v) {
+			ends[string(end)]++
+		}
+		r.finds.judge(e.Secrets, v)
+		all = append(all, e.evidence)
+	}
 	requests, outcomes := map[string]int{"resends": int(r.out.resends.Load())}, map[string]int{}
 	total, made, deleted := 0, 0, 0
-	for _, e := range groups {
+	for _, e := range all {
 		total, made, deleted = total+len(e.Sent), made+len(e.History.Made), deleted+len(e.History.Deleted)
 		for _, entry := range e.Sent {
 			requests[kindOf(entry.Request)]++
@@ -47,10 +55,11 @@ func (r *round) report(groups []evidence) error {
 		}
 	}
 	printCounts("Faults", r.done)
-	printCounts(fmt.Sprintf("Requests: %d, to %d groups in %d clouds", total, len(groups), len(r.clouds)), requests)
+	printCounts(fmt.Sprintf("Requests: %d, to %d groups in %d clouds", total, len(all), len(r.clouds)), requests)
 	printCounts(fmt.Sprintf("Results, with %d machines made and %d deleted", made, deleted), outcomes)
+	printCounts("Why single-use machines were deleted", ends)
+	printCounts("Searched for secrets", r.finds.searched)
 
-	v := judge(groups)
 	fmt.Printf("\nHarm, after %s\n", time.Since(r.began).Round(time.Second))
 	for _, kind := range harms {
 		fmt.Printf("%7d  %s\n", len(v[kind]), kind)
@@ -58,7 +67,10 @@ func (r *round) report(groups []evidence) error {
 			fmt.Printf("%9s  %s\n", "", line)
 		}
 	}
-	text, err := json.MarshalIndent(groups, "", " ")
+	text, err := json.MarshalIndent(struct {
+		Groups []evidence
+		Lives  []lifeEvidence
+	}{groups, lives}, "", " ")
 	if err == nil {
 		err = os.WriteFile(filepath.Join(r.dir, "evidence.json"), text, 0o600)
 	}
@@ -70,6 +82,14 @@ func (r *round) report(groups []evidence) error {
 
 func kindOf(request events.Request) string {
 	switch {
+	case request.Owner != "":
+		return "release for an owner"
+	case request.TTL == lastTTL:
+		return "claim renewed, and its release lost"
+	case request.Partial:
+		return "claim, partial"
+	case request.Force:
+		return "remove by force"
 	case request.Action != events.Remove:
 		return string(request.Action)
 	case len(request.Nodes) > 0:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -27,15 +26,6 @@ type requestID struct{ group, id string }
 
 func newResults(conn *nats.Conn) *results {
 	return &results{conn: conn, byID: map[requestID]events.Result{}}
-}
-
-// follow keeps the copy up to date until ctx ends.
-func (r *results) follow(ctx context.Context) {
-	for ; ctx.Err() == nil; pause(ctx, 200*time.Millisecond) {
-		bounded, cancel := context.WithTimeout(ctx, tryTime)
-		_ = r.catchUp(bounded) // It fails while NATS is away.
-		cancel()
-	}
 }
 
 // catchUp reads from the stream's leader up to the first sequence that has no message.

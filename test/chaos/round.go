@@ -29,6 +29,8 @@ type round struct {
 	out     *publisher
 	results *results
 	senders []*sender
+	tenants []*tenant
+	finds   *finds
 	began   time.Time
 	// sources counts the random sources handed out.
 	sources uint64
@@ -53,32 +55,54 @@ func (r *round) play(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
-	if err := r.open(ctx, r.programs, r.dir, configFor(r.clouds)); err != nil {
+	free, err := freeAddresses(1)
+	if err != nil {
 		return err
 	}
-	r.out, r.results = &publisher{js: r.js}, newResults(r.conn)
+	gateway := free[0]
+	if err := r.open(ctx, r.programs, r.dir, configFor(r.clouds)+jobGroupsFor(r.clouds, gateway), gateway); err != nil {
+		return err
+	}
+	r.out, r.results, r.finds = &publisher{js: r.js}, newResults(r.conn), newFinds(r.js)
 	for _, c := range r.clouds {
 		for _, group := range c.groups() {
 			r.senders = append(r.senders, &sender{group: group, cloud: c, out: r.out, results: r.results, random: r.newRandom()})
+		}
+		for _, group := range c.jobGroups() {
+			r.tenants = append(r.tenants, &tenant{yard: newYard(c.Cloud, group, gateway, r.began, r.newRandom()), out: r.out, results: r.results, random: r.newRandom()})
 		}
 	}
 
 	following, stopFollowing := context.WithCancel(ctx)
 	defer stopFollowing()
-	go r.results.follow(following)
+	var followers crew
+	followers.running.Go(func() { keepUp(following, 200*time.Millisecond, r.results.catchUp) })
+	followers.running.Go(func() { keepUp(following, 500*time.Millisecond, r.finds.searchStreams) })
+	for _, t := range r.tenants {
+		followers.start(func() error { return t.live(following, r.conn) })
+	}
 	// Trouble in playing the round fails it, but the count still says what that trouble did.
 	trouble := r.disturb(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	r.say("healed; waiting for quiet")
-	trouble = errors.Join(trouble, r.awaitQuiet(ctx))
+	var resting crew
+	lives := make([]lifeEvidence, len(r.tenants))
+	for i, t := range r.tenants {
+		resting.start(func() (err error) {
+			lives[i], err = t.finish(ctx)
+			return err
+		})
+	}
+	trouble = errors.Join(trouble, r.awaitQuiet(ctx), resting.wait())
 	stopFollowing()
-	groups, err := r.gather(ctx)
+	trouble = errors.Join(trouble, followers.wait(), r.search(ctx))
+	groups, err := r.gather(ctx, lives)
 	if err != nil {
 		return errors.Join(trouble, err)
 	}
-	return errors.Join(trouble, r.report(groups))
+	return errors.Join(trouble, r.report(groups, lives))
 }
 
 func (r *round) newRandom() *rand.Rand {
@@ -108,12 +132,16 @@ func (c *crew) wait() error {
 }
 
 // disturb runs the load and the faults. Each fault of a worker or of NATS first has a turn alone, and from then on
-// the two kinds overlap. The clouds' faults go on throughout.
+// the two kinds overlap. The clouds' faults go on throughout. The gateway's have their first turn beside the others,
+// and then take turns with the workers'.
 func (r *round) disturb(ctx context.Context) error {
-	var load, clouds, processes crew
+	var load, clouds, gateway, processes crew
 	stop, end := make(chan struct{}), time.Now().Add(r.duration)
 	for _, s := range r.senders {
 		load.start(func() error { return s.run(ctx, stop) })
+	}
+	for _, t := range r.tenants {
+		load.start(func() error { return t.run(ctx, stop) })
 	}
 	calming, calm := context.WithCancel(ctx)
 	defer calm()
@@ -126,9 +154,15 @@ func (r *round) disturb(ctx context.Context) error {
 			return r.repeat(ctx, random, c.faults(), func() bool { return calming.Err() == nil })
 		})
 	}
+	random := r.newRandom()
+	gateway.start(func() error {
+		// An outage proves something only once there are machines to lose.
+		pause(ctx, between(random, 5*time.Second, 10*time.Second))
+		return r.deal(ctx, random, r.gatewayFaults(), func() bool { return true })
+	})
 	err := r.deal(ctx, r.newRandom(), slices.Concat(r.workerFaults(), r.natsFaults()), func() bool { return true })
-	if err == nil {
-		for _, faults := range [][]fault{r.workerFaults(), r.natsFaults()} {
+	if err = errors.Join(err, gateway.wait()); err == nil {
+		for _, faults := range [][]fault{slices.Concat(r.workerFaults(), r.gatewayFaults()), r.natsFaults()} {
 			random := r.newRandom()
 			processes.start(func() error { return r.repeat(ctx, random, faults, func() bool { return time.Now().Before(end) }) })
 		}
@@ -199,8 +233,18 @@ func (r *round) awaitQuiet(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// gather reads the results afresh. One that was seen during the round and has since been replaced still counts.
-func (r *round) gather(ctx context.Context) (groups []evidence, err error) {
+// search looks for secrets in what is left of the streams, and in the logs.
+func (r *round) search(ctx context.Context) error {
+	errs := []error{insist(ctx, "search the streams", r.finds.searchStreams)}
+	for _, p := range r.scalers() {
+		errs = append(errs, r.finds.searchFile(p.log.Name()))
+	}
+	return errors.Join(errs...)
+}
+
+// gather reads the results afresh, for the lives too. One that was seen during the round and has since been replaced
+// still counts.
+func (r *round) gather(ctx context.Context, lives []lifeEvidence) (groups []evidence, err error) {
 	info, err := r.awaitLeader(ctx, namespace.ResultsStream())
 	if err != nil {
 		return nil, err
@@ -215,15 +259,23 @@ func (r *round) gather(ctx context.Context) (groups []evidence, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range r.senders {
-		e := s.evidence(final)
-		for _, seen := range r.results.of(s.group) {
+	resultsOf := func(group string) []events.Result {
+		all := final.of(group)
+		for _, seen := range r.results.of(group) {
 			same := func(kept events.Result) bool { return kept.ID == seen.ID && kept.Time.Equal(seen.Time) }
-			if _, answered := final.get(s.group, seen.ID); answered && !slices.ContainsFunc(e.Results, same) {
-				e.Results = append(e.Results, seen)
+			if _, answered := final.get(group, seen.ID); answered && !slices.ContainsFunc(all, same) {
+				all = append(all, seen)
 			}
 		}
+		return all
+	}
+	for _, s := range r.senders {
+		e := s.evidence(final)
+		e.Results = resultsOf(s.group)
 		groups = append(groups, e)
+	}
+	for i := range lives {
+		lives[i].Results = resultsOf(lives[i].Group)
 	}
 	return groups, nil
 }

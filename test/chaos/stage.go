@@ -36,6 +36,7 @@ var streams = []string{namespace.RequestsStream(), namespace.ResultsStream(), "S
 // stage is the processes of a round, and the connection through which it watches them.
 type stage struct {
 	servers, workers []*program
+	gateway          *program
 	// links go with workers.
 	links []*link
 	conn  *nats.Conn
@@ -43,7 +44,7 @@ type stage struct {
 }
 
 // open returns once the streams exist. The caller closes the stage even after an error.
-func (s *stage) open(ctx context.Context, programs, dir, config string) error {
+func (s *stage) open(ctx context.Context, programs, dir, config, gateway string) error {
 	addresses, err := s.addServers(filepath.Join(programs, "nats-server"), dir)
 	if err != nil {
 		return err
@@ -51,7 +52,14 @@ func (s *stage) open(ctx context.Context, programs, dir, config string) error {
 	if err := s.addWorkers(filepath.Join(programs, "scaler-worker"), dir, config, addresses); err != nil {
 		return err
 	}
-	if err := startAll(slices.Concat(s.servers, s.workers)); err != nil {
+	s.gateway, err = newProgram(dir, "gateway", proctest.Command{
+		Path: filepath.Join(programs, "scaler-publisher"),
+		Args: []string{"serve", "--listen", gateway, "--nats-url", natsURL(addresses), "--log-level", "debug"},
+	})
+	if err != nil {
+		return err
+	}
+	if err := startAll(slices.Concat(s.servers, s.scalers())); err != nil {
 		return err
 	}
 	s.conn, err = nats.Connect(natsURL(addresses),
@@ -63,6 +71,14 @@ func (s *stage) open(ctx context.Context, programs, dir, config string) error {
 		return err
 	}
 	return s.awaitCluster(ctx)
+}
+
+// scalers lists the programs that are scaler's own.
+func (s *stage) scalers() []*program {
+	if s.gateway == nil {
+		return s.workers
+	}
+	return append(slices.Clone(s.workers), s.gateway)
 }
 
 func freeAddresses(count int) (addresses []string, err error) {
@@ -175,7 +191,7 @@ func (s *stage) close() error {
 		s.conn.Close()
 	}
 	var deaths []error
-	for _, p := range slices.Concat(s.workers, s.servers) {
+	for _, p := range slices.Concat(s.scalers(), s.servers) {
 		p.close()
 		deaths = append(deaths, p.died)
 	}

@@ -44,6 +44,15 @@ func await(ctx context.Context, what string, holds func() bool) error {
 	})
 }
 
+// keepUp reads again and again until ctx ends.
+func keepUp(ctx context.Context, gap time.Duration, read func(context.Context) error) {
+	for ; ctx.Err() == nil; pause(ctx, gap) {
+		bounded, cancel := context.WithTimeout(ctx, tryTime)
+		_ = read(bounded) // It fails while NATS is away.
+		cancel()
+	}
+}
+
 // pause ends early if ctx does.
 func pause(ctx context.Context, length time.Duration) {
 	select {
