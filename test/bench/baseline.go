@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -63,4 +66,14 @@ func (r *rig) startBareLoop(ctx context.Context, padding []byte) error {
 		r.onClose(consuming.Stop)
 	}
 	return err
+}
+
+// beBareServer answers every HTTP call with an empty 200, and asks nobody.
+func beBareServer(ctx context.Context, address string) error {
+	server := &http.Server{Addr: address, Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
 }

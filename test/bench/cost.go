@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/scaler/scaler/pkg/events"
 )
 
 const (
-	costSubject = "bench.cost"
+	costSubject   = "bench.cost"
+	tokensSubject = "bench.tokens"
 	// cycles is how often each request is sent. Each is followed by a rest, in which its worker finishes with it.
 	cycles = 100
 	rest   = 130 * time.Millisecond
@@ -33,7 +32,7 @@ type spent struct {
 }
 
 // beMeasured is a worker in a process of its own, so that the server's work does not count as its own.
-func beMeasured(ctx context.Context, url string) error {
+func beMeasured(ctx context.Context, url, config string) error {
 	r, cloud := &rig{url: url}, &instant{}
 	conn, err := r.connect()
 	if err != nil {
@@ -43,7 +42,7 @@ func beMeasured(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	if err := r.runWorker(ctx, conn, configFor(instantAccount, 1), 0, cloud.driver()); err != nil {
+	if err := r.runWorker(ctx, conn, config, 0, cloud.driver()); err != nil {
 		return err
 	}
 	_, err = control.Subscribe(costSubject, func(m *nats.Msg) {
@@ -54,10 +53,33 @@ func beMeasured(ctx context.Context, url string) error {
 		reply, _ := json.Marshal(spent{conn.Stats().OutBytes, time.Duration(usage.Utime.Nano()+usage.Stime.Nano()) - cloud.busy})
 		_ = m.Respond(reply)
 	})
+	if err != nil {
+		return err
+	}
+	_, err = control.Subscribe(tokensSubject, func(m *nats.Msg) {
+		cloud.mu.Lock()
+		defer cloud.mu.Unlock()
+		_ = m.Respond([]byte(strings.Join(cloud.tokens, " ")))
+	})
 	if err == nil {
 		<-ctx.Done()
 	}
 	return err
+}
+
+// launchSelf runs this program in another role until the rig is closed, and returns its process id.
+func (r *rig) launchSelf(args ...string) (int, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	process := exec.Command(self, args...)
+	process.Stderr = os.Stderr
+	if err := process.Start(); err != nil {
+		return 0, err
+	}
+	r.onClose(func() { _, _ = process.Process.Signal(os.Interrupt), process.Wait() })
+	return process.Process.Pid, nil
 }
 
 func (b *bench) cost(ctx context.Context) error {
@@ -82,22 +104,14 @@ func (b *bench) cost(ctx context.Context) error {
 // costAt fills a group but for one claim. Then, again and again, it takes that claim, renews one at random, and releases
 // the oldest.
 func (r *rig) costAt(ctx context.Context, nodes, claims int) (mean [len(costed)]spent, err error) {
-	self, err := os.Executable()
-	if err != nil {
+	if _, err := r.launchSelf("-work", r.url, "-config", configFor(instantAccount, 1)); err != nil {
 		return mean, err
 	}
-	worker := exec.Command(self, "-work", r.url)
-	if worker.Stderr = os.Stderr; worker.Start() != nil {
-		return mean, errors.New("the worker does not start")
-	}
-	r.onClose(func() { _, _ = worker.Process.Signal(os.Interrupt), worker.Wait() })
 
 	group, sent := groupName(0), 0
 	about := func(action string, claim int) *nats.Msg {
 		sent++
-		fields := map[string]string{"claim": `,"count":1,"ttl":"1h"`}[action]
-		body := fmt.Appendf(nil, `{"id":"c%09d","action":%q,"name":"job-%06d"%s}`, sent, action, claim, fields)
-		return &nats.Msg{Subject: namespace.RequestSubject(group, events.DefaultSource), Data: body}
+		return claimRequest(group, sent, action, claim)
 	}
 	err = r.publish(ctx, claims, func(n int) *nats.Msg {
 		if n == 0 {

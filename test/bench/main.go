@@ -32,6 +32,7 @@ type measurement struct {
 var measurements = []measurement{
 	{"burst", (*bench).burst},
 	{"latency", (*bench).latency},
+	{"spare", (*bench).spare},
 	{"cost", (*bench).cost},
 	{"cloud", (*bench).cloud},
 	{"isolation", (*bench).isolation},
@@ -39,6 +40,7 @@ var measurements = []measurement{
 	{"scaling", (*bench).scaling},
 	{"memory", (*bench).memory},
 	{"workers", (*bench).workers},
+	{"check-in", (*bench).checkIn},
 }
 
 func main() {
@@ -56,6 +58,8 @@ func run() error {
 	kinds := flag.Int("servers", len(allServers), "how many of the server settings to use")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
 	work := flag.String("work", "", "be the worker whose cost is measured, on this NATS server")
+	config := flag.String("config", "", "the configuration for -work")
+	bare := flag.String("bare", "", "be the bare HTTP server whose cost is measured, on this address")
 	flag.Parse()
 	b.rounds, b.servers = max(b.rounds, 1), allServers[:min(max(*kinds, 1), len(allServers))]
 
@@ -79,7 +83,10 @@ func run() error {
 	defer cancel()
 
 	if *work != "" {
-		return beMeasured(ctx, *work)
+		return beMeasured(ctx, *work, *config)
+	}
+	if *bare != "" {
+		return beBareServer(ctx, *bare)
 	}
 	fmt.Printf("%s %s/%s, %d cores, median of %d rounds\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.rounds)
 	for _, m := range chosen {

@@ -21,13 +21,18 @@ type instant struct {
 
 	mu    sync.Mutex
 	nodes map[string][]providers.Node
+	// tokens are those of all the nodes that it has made to check in.
+	tokens []string
 	// busy is the time that it has taken to copy its lists.
 	busy time.Duration
 }
 
 func (p *instant) driver() providers.Driver {
 	p.nodes = map[string][]providers.Node{}
-	return providers.Driver{Name: "instant", Open: func(providers.Account) (providers.Provider, error) { return p, nil }}
+	return providers.Driver{
+		Name: "instant", Open: func(providers.Account) (providers.Provider, error) { return p, nil },
+		Can: &providers.Capabilities{TakesKey: true, NamesMachines: true, OwnUserData: true},
+	}
 }
 
 func (p *instant) wait(ctx context.Context, group providers.Group) error {
@@ -57,7 +62,10 @@ func (p *instant) Grow(ctx context.Context, group providers.Group, step provider
 		first = len(nodes)
 		for slot := range step.Count {
 			id := step.Key + "-" + strconv.Itoa(slot)
-			nodes = append(nodes, providers.Node{ID: id, Name: id, State: providers.Ready, Step: step.Key, CreatedAt: time.Now()})
+			nodes = append(nodes, providers.Node{ID: id, Name: id, State: providers.Ready, Step: step.Key, Slot: slot, CreatedAt: time.Now()})
+		}
+		if step.CheckIn != nil {
+			p.tokens = append(p.tokens, step.CheckIn.Tokens...)
 		}
 		p.nodes[group.Name] = nodes
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/scaler/scaler/internal/broker/embedded"
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/worker"
@@ -167,10 +168,22 @@ func configFor(account string, groups int) string {
 	return text.String()
 }
 
+// configWith serves one group on the instant provider, with these keys.
+func configWith(keys string) string {
+	return fmt.Sprintf("defaults: {max: 5000}\naccounts: {a: %s}\ngroups: {%s: {%s}}\n", instantAccount, groupName(0), keys)
+}
+
 // request is 128 bytes long, and adds count nodes.
 func request(group string, n, count int) *nats.Msg {
 	body := fmt.Appendf(nil, `{"id":"r%09d","action":"add","count":%d,"reason":"`, n, count)
 	body = append(append(body, strings.Repeat("x", 126-len(body))...), `"}`...)
+	return &nats.Msg{Subject: namespace.RequestSubject(group, events.DefaultSource), Data: body}
+}
+
+// claimRequest takes, renews or releases a claim of one node.
+func claimRequest(group string, n int, action string, claim int) *nats.Msg {
+	fields := map[string]string{"claim": `,"count":1,"ttl":"1h"`}[action]
+	body := fmt.Appendf(nil, `{"id":"c%09d","action":%q,"name":"job-%06d"%s}`, n, action, claim, fields)
 	return &nats.Msg{Subject: namespace.RequestSubject(group, events.DefaultSource), Data: body}
 }
 
@@ -198,6 +211,21 @@ func (r *rig) awaitResults(ctx context.Context, total int) error {
 			return err
 		}
 		time.Sleep(min(time.Millisecond+time.Duration(left)*5*time.Microsecond, 20*time.Millisecond))
+	}
+}
+
+// awaitStatus returns the first status of the first group of which something holds.
+func (r *rig) awaitStatus(ctx context.Context, holds func(events.Status) bool) (events.Status, error) {
+	scaler, err := client.New(r.conn.Conn, client.Options{})
+	if err != nil {
+		return events.Status{}, err
+	}
+	for {
+		status, err := scaler.Status(ctx, groupName(0))
+		if err != nil || holds(status) {
+			return status, err
+		}
+		time.Sleep(pause)
 	}
 }
 
