@@ -28,7 +28,7 @@ include $(wildcard mk/*.mk)
 build: ## Build scaler-worker and scaler-publisher into bin/ (VERSION=v1.2.3 stamps them)
 	$(CGO) $(GO) build $(BUILD_FLAG) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-demo: build ## Watch two workers scale a group through a resend, a retry and a crash
+demo: build ## Watch two workers scale a group through a resend, a retry and a crash, and answer a claim from a spare
 	$(CGO) $(GO) run $(BUILD_FLAG) ./test/demo bin
 
 test: ## Run the tests that need only Go
