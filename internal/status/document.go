@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/scaler/scaler/internal/base/packed"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -23,7 +24,7 @@ type Document struct {
 	Tables map[TableName]Table `json:"tables"`
 }
 
-// Summary is what a document says without its tables. Its members are those of events.Status, but for the last five.
+// Summary is what a document says without its tables. Its members are those of events.Status, but for the last six.
 type Summary struct {
 	Group string `json:"group"`
 	// Account and Provider are empty for a group that no worker ever served.
@@ -55,9 +56,10 @@ type Summary struct {
 	Open   int  `json:"open"`
 	Paused bool `json:"paused,omitempty"`
 	// Ordered counts the nodes that the cloud may have heard of, and that no list has shown.
-	Ordered int    `json:"ordered,omitempty"`
-	Cloud   Cloud  `json:"cloud,omitzero"`
-	Cursor  Cursor `json:"cursor"`
+	Ordered int          `json:"ordered,omitempty"`
+	Cloud   Cloud        `json:"cloud,omitzero"`
+	Cursor  Cursor       `json:"cursor"`
+	History HistoryState `json:"history,omitzero"`
 }
 
 // Cloud is how the provider's lists stand.
@@ -85,6 +87,8 @@ const (
 	Requests TableName = "requests"
 	Pauses   TableName = "pauses"
 	Removed  TableName = "removed"
+	// History has the lines that the history stream is not known to have.
+	History TableName = "history"
 	// These have one row, numbered 1. That of Private has no public member.
 	Settings TableName = "settings"
 	Private  TableName = "private"
@@ -98,8 +102,17 @@ type Table struct {
 }
 
 // Rows are keyed by numbers that give their order. Null takes an earlier row of that number away. Many are stored
-// packed: see [Pack].
+// packed.
 type Rows map[uint64]json.RawMessage
+
+// UnmarshalJSON reads rows, packed or not.
+func (r *Rows) UnmarshalJSON(data []byte) error {
+	data, err := packed.Unpack(data)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, (*map[uint64]json.RawMessage)(r))
+}
 
 // Page names some Rows that never change: the bodies of its parts, end to end, are one JSON value. A page is deleted
 // once a newer document does without it, so a reader that misses one starts again.

@@ -29,6 +29,7 @@ type Group struct {
 	Requests []Request
 	Pauses   []Pause
 	Removed  []RemovedNode
+	Lines    []HistoryLine
 	Rules    Rules
 
 	pages map[string]Rows
@@ -56,6 +57,8 @@ func read(ctx context.Context, from Loader, name string, earlier *Group, tables 
 			g.Pauses, err = Decode[Pause](rows)
 		case Removed:
 			g.Removed, err = Decode[RemovedNode](rows)
+		case History:
+			g.Lines, err = Decode[HistoryLine](rows)
 		case Settings:
 			var rules []Rules
 			if rules, err = Decode[Rules](rows); len(rules) > 0 {

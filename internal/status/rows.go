@@ -19,6 +19,9 @@ type Node struct {
 	Reserved bool `json:"reserved,omitempty"`
 	// NeverReady is set on a node of scaler's until it has been ready once.
 	NeverReady bool `json:"neverReady,omitempty"`
+	// Since is when it was last created, held or freed, and Price the cost of an hour. The history has its life until then.
+	Since time.Time `json:"since,omitzero"`
+	Price float64   `json:"price,omitempty"`
 }
 
 // Claim is a row of Claims. Its nodes are those whose use is "claim" and that name its id.

@@ -38,6 +38,9 @@ type Group struct {
 	lapsed map[string]bool
 
 	state Backup
+	// chronicle is its messages in the history stream. Restored is set once its record has been put back to an earlier one.
+	chronicle [][]byte
+	restored  bool
 	// subject is that of its document. Writes and pages count those that there have been.
 	subject string
 	writes  uint64

@@ -64,6 +64,7 @@ func (g *Group) checkAtRest() (idle bool) {
 			g.fatalf("%s stays and was never told so", m.ID)
 		}
 	}
+	g.checkHistory()
 	if g.Settings.Limits.Nodes != 0 && int(g.Booked.Nodes) != len(live) {
 		g.fatalf("%d machines, and %d in the ledger", len(live), g.Booked.Nodes)
 	}

@@ -55,7 +55,7 @@ func (w *World) play(p plot) {
 		g.describe(p)
 	}
 	if !w.calm {
-		moves = append(append(moves, slices.Repeat([]func(){w.stopWorker}, len(moves)/4+1)...), w.addWorker)
+		moves = append(append(moves, slices.Repeat([]func(){w.stopWorker}, len(moves)/4+1)...), w.addWorker, w.stopHistory)
 	}
 	if w.oneIn(8) {
 		lastChecks = append(lastChecks, w.sendAstray())

@@ -210,6 +210,7 @@ func (g *Group) Stored() Backup {
 // Restore puts back what was stored earlier, and forgets all results.
 func (g *Group) Restore(backup Backup) {
 	g.state, g.writer, g.read, g.promises = maps.Clone(backup), nil, nil, promises{}
+	g.restored = true
 	clear(g.Results)
 }
 
@@ -217,13 +218,14 @@ func (g *Group) Restore(backup Backup) {
 func (g *Group) checkStored(saved *books.Books) {
 	spell := func(b *books.Books) string {
 		var described []events.Node
+		var stories []string
 		for _, node := range b.Fleet.All() {
-			described = append(described, node.Node)
+			described, stories = append(described, node.Node), append(stories, fmt.Sprint(node.Stretch.UnixNano(), node.Price))
 		}
 		var text strings.Builder
 		for _, part := range []any{
 			b.Standing, b.Settings, b.Cloud, b.LastError, b.Demand, b.Fleet, b.Steps, b.Answers, b.Lists, b.Bookings, b.Demand.Target(),
-			described, b.Fleet.All(), b.Fleet.Tombs, b.Demand.Claims(), b.Demand.Pauses, b.Answers.Undecided, b.Answers.Open, b.Answers.Outbox,
+			b.Chronicle, b.Chronicle.Waiting, stories, described, b.Fleet.All(), b.Fleet.Tombs, b.Demand.Claims(), b.Demand.Pauses, b.Answers.Undecided, b.Answers.Open, b.Answers.Outbox,
 		} {
 			if err := json.NewEncoder(&text).Encode(part); err != nil {
 				g.fatalf("%v", err)

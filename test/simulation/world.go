@@ -29,6 +29,8 @@ type World struct {
 	Others settings.Resources
 	// GatewayDown keeps every call of a machine from the workers.
 	GatewayDown bool
+	// HistoryDown has the history stream take nothing.
+	HistoryDown bool
 	hasTokens   bool
 
 	random  *rand.Rand

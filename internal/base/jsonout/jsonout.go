@@ -94,6 +94,11 @@ func (b Buffer) OptionalUint(prefix string, n uint64) Buffer {
 	return b.Uint(prefix, n)
 }
 
+// Float writes a number that is finite.
+func (b Buffer) Float(prefix string, n float64) Buffer {
+	return strconv.AppendFloat(b.Raw(prefix), n, 'g', -1, 64)
+}
+
 // Bool appends true or false.
 func (b Buffer) Bool(prefix string, on bool) Buffer { return strconv.AppendBool(b.Raw(prefix), on) }
 

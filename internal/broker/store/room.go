@@ -16,7 +16,7 @@ import (
 // of the account: a result is a KiB and its request, which escaping can make six times as long.
 const (
 	requestsShare, eventsShare, stateShare = 1.0 / 12, 1.0 / 16, 1.0 / 8
-	resultsShare                           = 5.0 / 8
+	resultsShare, historyShare             = 5.0 / 8, 1.0 / 16
 	// One subject, which is one source of one group, gets a request for each roomPerRequest, and the stream floods
 	// times that. So one flood of requests of up to 4 KiB cannot fill it.
 	roomPerRequest = 52 << 10
@@ -84,6 +84,8 @@ func (s *Store) limit(ctx context.Context, config *jetstream.StreamConfig) error
 		r.limitRequests(config)
 	case config.Name == s.Namespace.EventsStream():
 		config.MaxBytes = min(r.share(eventsShare), mostBytes)
+	case config.Name == s.Namespace.HistoryStream():
+		config.MaxBytes = max(min(r.share(historyShare), mostBytes), 1)
 	case r.required && config.Name == s.StateStream():
 		config.MaxBytes = min(r.share(stateShare), mostBytes)
 	case r.required:

@@ -25,8 +25,9 @@ type change struct {
 // Each change applies to have.
 func (s *Store) changesFor(have *jetstream.StreamConfig, want jetstream.StreamConfig, leastAge time.Duration) (changes []change) {
 	requests, state := want.Name == s.Namespace.RequestsStream(), want.Name == s.StateStream()
-	// Progress may be lost.
-	promised := want.Name != s.Namespace.EventsStream()
+	// Progress may be lost, and a gap in the history shows as one.
+	history := want.Name == s.Namespace.HistoryStream()
+	promised := want.Name != s.Namespace.EventsStream() && !history
 	check := func(wrong bool, setting string, vital bool, apply func()) {
 		if wrong {
 			changes = append(changes, change{setting, vital, apply})
@@ -63,7 +64,7 @@ func (s *Store) changesFor(have *jetstream.StreamConfig, want jetstream.StreamCo
 	// A sender hears that its request is too large. A result or a record would wait for ever.
 	check(promised && !requests && have.MaxMsgSize > 0 && int64(have.MaxMsgSize) < s.Conn.MaxPayload(), "max_msg_size: -1", true, func() { have.MaxMsgSize = -1 })
 	limited := have.MaxMsgs > 0 || have.MaxBytes > 0
-	check(have.Discard != want.Discard, "discard: "+strings.ToLower(strings.TrimPrefix(want.Discard.String(), "Discard")), promised && limited, func() {
+	check(!history && have.Discard != want.Discard, "discard: "+strings.ToLower(strings.TrimPrefix(want.Discard.String(), "Discard")), promised && limited, func() {
 		have.Discard, have.DiscardNewPerSubject = want.Discard, false
 	})
 	check(requests && have.MaxMsgsPerSubject > 0 && !have.DiscardNewPerSubject, "discard_new_per_subject: true", true, func() { have.DiscardNewPerSubject = true })
@@ -81,7 +82,7 @@ func (s *Store) isStored(subject string) bool {
 	couldBe := func(token string, words ...string) bool {
 		return slices.Contains(words, token) || strings.ContainsAny(token, "*>{$")
 	}
-	return couldBe(namespace, string(s.Namespace)) && couldBe(kind, "request", "result", "state")
+	return couldBe(namespace, string(s.Namespace)) && couldBe(kind, "request", "result", "state", "history")
 }
 
 // keepAge is shorter than any retention, so it never changes a stream's.

@@ -40,6 +40,8 @@ type Store struct {
 	refused sync.Map
 	// roomChecked is set once the account's limit has been compared with the streams'.
 	roomChecked atomic.Bool
+	// historyDenied is the refusal that has turned the history off.
+	historyDenied atomic.Pointer[error]
 }
 
 // New contacts nothing.

@@ -30,13 +30,15 @@ const (
 
 // StreamOptions shape the streams. Zero means the default for a new stream and no change to an existing one.
 type StreamOptions struct {
-	Retention time.Duration
-	Replicas  int
+	Retention, HistoryRetention time.Duration
+	Replicas                    int
 }
 
 // Streams describes the streams as they stand.
 type Streams struct {
 	Requests, Results, Events, State *jetstream.StreamInfo
+	// History is nil if it cannot be had.
+	History *jetstream.StreamInfo
 	// Generations are those of Requests.
 	Generations Generations
 	// Repairs say what was just changed, even if there was an error afterwards. Advice is what only the operator can mend.
@@ -45,7 +47,11 @@ type Streams struct {
 
 // All lists the streams.
 func (s Streams) All() []*jetstream.StreamInfo {
-	return []*jetstream.StreamInfo{s.Requests, s.Results, s.Events, s.State}
+	all := []*jetstream.StreamInfo{s.Requests, s.Results, s.Events, s.State}
+	if s.History != nil {
+		all = append(all, s.History)
+	}
+	return all
 }
 
 // Unreplicated names the streams that are on a cluster and yet have one replica.
@@ -124,6 +130,7 @@ func (u *upkeep) ensureAll(ctx context.Context) (err error) {
 		u.found.Results, err = u.ensure(ctx, requests.Config.MaxAge, results)
 	}
 	if err == nil {
+		u.ensureHistory(ctx)
 		u.adviseOnRoom(ctx)
 	}
 	return err

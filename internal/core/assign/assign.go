@@ -148,6 +148,7 @@ func succeed(b *books.Books, retirees, pool []*fleet.Node) {
 
 // hand gives a node to a holder, for an open request or none.
 func hand(b *books.Books, node *fleet.Node, holder demand.Holder, taker *answers.Open) {
+	defer b.ActFor(taker)()
 	waiter := b.Answers.Get(node.For)
 	if node.Phase == fleet.Booting {
 		serial := uint64(0)

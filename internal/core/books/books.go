@@ -14,6 +14,7 @@ import (
 	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/each"
 	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/history"
 	"github.com/scaler/scaler/internal/core/lists"
 	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/internal/core/steps"
@@ -27,12 +28,13 @@ type Books struct {
 	Standing
 	Setup Setup
 
-	Demand   *demand.Demand
-	Fleet    *fleet.Fleet
-	Steps    *steps.Steps
-	Answers  *answers.Answers
-	Lists    *lists.Lists
-	Bookings *bookings.Bookings
+	Demand    *demand.Demand
+	Fleet     *fleet.Fleet
+	Steps     *steps.Steps
+	Answers   *answers.Answers
+	Lists     *lists.Lists
+	Bookings  *bookings.Bookings
+	Chronicle history.History
 
 	// Ahead and Promised are from a counting cloud's last list: the machines that it has over its count, and those that
 	// it has yet to deliver and that scaler did not ask for.
@@ -88,13 +90,16 @@ type Setup struct {
 	Started time.Time
 	// Seed is what this worker makes nodes' tokens from.
 	Seed *nodetoken.Seed
+	// MaxLine is the most that a line of the history should hold.
+	MaxLine int
 }
 
 // New is the books of a group that has none.
 func New(group string) *Books {
 	t := &turn.Turn{}
+	wanted := demand.New(t)
 	return &Books{
-		Turn: t, Standing: Standing{Group: group}, Demand: demand.New(t), Fleet: fleet.New(t), Steps: steps.New(t),
+		Turn: t, Standing: Standing{Group: group}, Demand: wanted, Fleet: fleet.New(t, wanted), Steps: steps.New(t),
 		Answers: &answers.Answers{}, Lists: lists.New(t), Bookings: bookings.New(t),
 		Arrived: map[uint64][]*fleet.Node{}, Departed: map[uint64][]*fleet.Node{},
 	}
@@ -103,8 +108,9 @@ func New(group string) *Books {
 // Clone copies all that deciding a request can change.
 func (b Books) Clone() *Books {
 	t := new(*b.Turn)
-	t.Events = nil
-	b.Turn, b.Demand, b.Fleet, b.Steps = t, b.Demand.Clone(t), b.Fleet.Clone(t), b.Steps.Clone(t)
+	t.Events, t.History = nil, nil
+	b.Turn, b.Demand, b.Steps = t, b.Demand.Clone(t), b.Steps.Clone(t)
+	b.Fleet = b.Fleet.Clone(t, b.Demand)
 	b.Answers, b.Lists, b.Bookings = b.Answers.Clone(), b.Lists.Clone(t), bookings.New(t)
 	b.Arrived, b.Departed = map[uint64][]*fleet.Node{}, map[uint64][]*fleet.Node{}
 	return &b
@@ -116,13 +122,22 @@ func (b *Books) Leave(cause *turn.Cause) (left []*fleet.Node) {
 	for _, open := range slices.Clone(b.Answers.Open) {
 		b.Fail(open, cause)
 	}
-	b.Demand.Clear()
 	b.Fleet.Clear()
+	b.Demand.Clear()
 	b.Steps.Clear()
 	b.Bookings.Clear()
 	b.Seen, b.Since, b.Cloud, b.LastError, b.Lists = false, b.Now, turn.Cloud{}, nil, lists.New(b.Turn)
 	b.Ahead, b.Promised, b.Templated, b.Schedules, b.Braked, b.NoGateway = 0, 0, false, nil, false, false
 	return left
+}
+
+// ActFor has the history put what happens to nodes down to a request, or to none for nil, until the result is called.
+func (b *Books) ActFor(open *answers.Open) (done func()) {
+	was := b.Actor
+	if b.Actor = (turn.Actor{}); open != nil {
+		b.Actor = turn.Actor{Source: open.Source(), Request: open.ID(), Action: open.Action}
+	}
+	return func() { b.Actor = was }
 }
 
 // Engaged reports whether the group may have calls under way, and so needs an owner.

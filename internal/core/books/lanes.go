@@ -78,7 +78,7 @@ func (b *Books) Lanes() (lanes []Lane) {
 	}
 	for _, open := range b.Answers.Open {
 		if open.Wants() && (open.Atomic || !shared) {
-			add(laneOf(open), b.Need(laneOf(open)))
+			add(LaneOf(open), b.Need(LaneOf(open)))
 		}
 	}
 	if !shared {
@@ -90,7 +90,8 @@ func (b *Books) Lanes() (lanes []Lane) {
 	return lanes
 }
 
-func laneOf(open *answers.Open) uint64 {
+// LaneOf is the lane that a request grows in.
+func LaneOf(open *answers.Open) uint64 {
 	if open.Atomic {
 		return open.Serial
 	}
@@ -102,7 +103,7 @@ func laneOf(open *answers.Open) uint64 {
 func (b *Books) EachUncovered(lane uint64, except *steps.Step, visit func(open *answers.Open, missing int)) int {
 	supply := b.Supply(lane, except)
 	for _, open := range b.Answers.Open {
-		if !open.Wants() || laneOf(open) != lane {
+		if !open.Wants() || LaneOf(open) != lane {
 			continue
 		}
 		covered := min(open.Want, supply)

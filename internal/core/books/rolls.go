@@ -81,6 +81,7 @@ func (b *Books) Retire(node *fleet.Node) *answers.Open {
 	} else if !b.Roll().Rolls(node) {
 		why = fleet.TooOld
 	}
+	defer b.ActFor(open)()
 	if open == nil {
 		b.Fleet.Dismiss(node, why, 0)
 		return nil

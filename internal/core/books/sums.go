@@ -99,7 +99,7 @@ func (b *Books) Usage() (usage settings.Resources) {
 	for kind, n := range b.Fleet.Kinds() {
 		id := kind.Spec
 		if _, described := b.Cloud.Templates[id]; !described {
-			id = specs[max(slices.IndexFunc(specs, func(s settings.Spec) bool { return s.InstanceType == kind.InstanceType }), 0)].ID
+			id = b.Settings.SpecOf("", kind.InstanceType).ID
 		}
 		bySpec[id] += n
 	}

@@ -55,7 +55,8 @@ func (f *Fleet) CheckedIn(n *Node, digest string) (booted bool) {
 		n.Tokens = []string{digest}
 	}
 	if n.CheckIn, booted = Heard, n.up; booted {
-		n.State, n.NeverReady, n.up = providers.Ready, false, false
+		n.State, n.up = providers.Ready, false
+		f.booted(n)
 	}
 	f.touch(n)
 	return booted

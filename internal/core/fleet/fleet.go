@@ -22,8 +22,11 @@ type Fleet struct {
 	Changes     each.Changes[Node] `json:"-"`
 	TombChanges each.Changes[Tomb] `json:"-"`
 
-	t    *turn.Turn
-	byID map[string]*Node
+	t *turn.Turn
+	// demand is only read, for the names of holders.
+	demand     *demand.Demand
+	introduced bool
+	byID       map[string]*Node
 	// These are in order of rank. Astir may have nodes that have come to rest in this decision.
 	all, astir []*Node
 	byHolder   map[demand.Holder][]*Node
@@ -42,13 +45,13 @@ type Kind struct {
 }
 
 // New has no nodes.
-func New(t *turn.Turn) *Fleet {
-	return &Fleet{t: t, byID: map[string]*Node{}, byHolder: map[demand.Holder][]*Node{}, kinds: map[Kind]int{}}
+func New(t *turn.Turn, wanted *demand.Demand) *Fleet {
+	return &Fleet{t: t, demand: wanted, byID: map[string]*Node{}, byHolder: map[demand.Holder][]*Node{}, kinds: map[Kind]int{}}
 }
 
 // Clone is a copy in another turn, for all that deciding a request can change.
-func (f *Fleet) Clone(t *turn.Turn) *Fleet {
-	c, nodes := New(t), each.Clone(f.all)
+func (f *Fleet) Clone(t *turn.Turn, wanted *demand.Demand) *Fleet {
+	c, nodes := New(t, wanted), each.Clone(f.all)
 	for _, n := range nodes {
 		n.Watchers, n.Retire, n.Protections = slices.Clone(n.Watchers), slices.Clone(n.Retire), slices.Clone(n.Protections)
 	}
@@ -75,6 +78,9 @@ func (f *Fleet) Load(nodes []*Node) {
 
 // Forget takes nodes out of the record.
 func (f *Fleet) Forget(nodes []*Node) {
+	for _, n := range nodes {
+		f.noteGone(n)
+	}
 	for _, n := range slices.Backward(nodes) {
 		delete(f.byID, n.ID)
 		f.all, f.astir = each.Include(f.all, n, false), each.Include(f.astir, n, false)

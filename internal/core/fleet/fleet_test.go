@@ -12,7 +12,8 @@ import (
 )
 
 func heldFleet(size int) (*Fleet, []providers.Node) {
-	f, list := New(turntest.New()), make([]providers.Node, size)
+	t := turntest.New()
+	f, list := New(t, demand.New(t)), make([]providers.Node, size)
 	f.OpenEpoch("", "")
 	for i := range list {
 		list[i] = providers.Node{ID: fmt.Sprint("n", i), State: providers.Ready}
@@ -45,8 +46,8 @@ func TestAnIllegalMoveIsRefused(t *testing.T) {
 }
 
 func TestNamingANodeKeepsWhatElseFollowsFromItsReason(t *testing.T) {
-	for reason, traits := range reasons {
-		if got := reason.with(named); reasons[got] != traits|named {
+	for reason, follows := range reasons {
+		if got := reason.with(named); reasons[got].traits != follows.traits|named {
 			t.Errorf("%s becomes %q once it is named", reason, got)
 		}
 	}

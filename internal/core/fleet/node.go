@@ -74,6 +74,7 @@ type Node struct {
 	Accepted time.Time  `json:"accepted,omitzero"`
 	Removal  turn.Tries `json:"removal,omitzero"`
 
+	Story
 	rank uint64
 }
 

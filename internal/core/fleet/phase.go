@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/internal/core/demand"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/pkg/providers"
 )
@@ -51,6 +52,7 @@ func (f *Fleet) move(n *Node, to Phase, why Reason) {
 	if !slices.Contains(moves[n.Phase], to) || reasoned != (to == Warm || to == Draining || to == Removing) {
 		panic(fmt.Sprintf("node %s cannot go from %s to %s for the reason %q", n.ID, n.Phase, to, why))
 	}
+	f.noteMove(n, to, why)
 	if n.Phase == Held || to == Held {
 		f.indexHeld(n, to == Held)
 	}
@@ -64,13 +66,14 @@ func (f *Fleet) begin(n *Node, to Phase, why Reason, at time.Time) {
 	if !n.Drain.Since.IsZero() {
 		n.Undrain = turn.Latest(at, n.Drain.Since)
 	}
-	n.Since, n.For, n.Watchers, n.Accepted, n.Removal, n.Drain = at, 0, nil, time.Time{}, turn.Tries{}, Drain{}
+	n.Since, n.For, n.Watchers, n.Accepted, n.Ended, n.Removal, n.Drain = at, 0, nil, time.Time{}, time.Time{}, turn.Tries{}, Drain{}
 }
 
 // Credit makes a foreign node scaler's own: one of a spec and an epoch, reserved for a lane, after so many failed boots.
-func (f *Fleet) Credit(n *Node, spec string, epoch int, lane uint64, strikes int) {
+func (f *Fleet) Credit(n *Node, spec *settings.Spec, epoch int, lane uint64, strikes int) {
+	f.Label(n, spec.ID, epoch)
+	n.Price = spec.Price
 	f.begin(n, Booting, "", f.t.Now)
-	f.Label(n, spec, epoch)
 	n.For, n.NeverReady, n.Strikes = lane, n.State != providers.Ready, strikes
 }
 
@@ -115,7 +118,10 @@ func (f *Fleet) GiveBack(n *Node, why Reason, source string) {
 // Swap has a held node go in place of one that will not, which its holder gets instead. A claim may have given its
 // node work, so that is asked before anybody else can be given it.
 func (f *Fleet) Swap(stays, goes *Node) {
-	if f.Free(goes, stays.Reason, stays.Since, stays.For); goes.Holder != demand.TheBase {
+	was := f.t.Actor
+	f.t.Actor = turn.Actor{Source: cmp.Or(stays.Parting.By, stays.Parting.Source), Request: stays.Parting.Request}
+	f.Free(goes, stays.Reason, stays.Since, stays.For)
+	if f.t.Actor = was; goes.Holder != demand.TheBase {
 		goes.Source = stays.Source
 		f.Hasten(goes)
 	}

@@ -1,5 +1,7 @@
 package fleet
 
+import "github.com/scaler/scaler/pkg/events"
+
 // Reason is why a warm, draining or removing node is to go. Any other has none.
 type Reason string
 
@@ -38,12 +40,25 @@ const (
 	unfit
 )
 
-var reasons = map[Reason]trait{
-	Surplus: 0, Released: 0, Expired: 0, Lost: 0,
-	Shrunk: lowered, Removed: named | lowered, Evicted: named,
-	Rolled: rolled, TooOld: rolled, Replaced: named | rolled,
-	Failed: named | dud, TimedOut: named | dud,
-	Unhealthy: named | unfit, Done: named | unfit,
+// reasons has what follows from each, and what the history calls it.
+var reasons = map[Reason]struct {
+	traits trait
+	cause  events.Cause
+}{
+	Surplus:   {0, events.CauseSurplus},
+	Released:  {0, events.CauseReleased},
+	Expired:   {0, events.CauseExpired},
+	Lost:      {0, events.CauseOutside},
+	Shrunk:    {lowered, events.CauseRequested},
+	Removed:   {named | lowered, events.CauseRequested},
+	Evicted:   {named, events.CauseRequested},
+	Rolled:    {rolled, events.CauseRolled},
+	TooOld:    {rolled, events.CauseMaxAge},
+	Replaced:  {named | rolled, events.CauseRolled},
+	Failed:    {named | dud, events.CauseFailed},
+	TimedOut:  {named | dud, events.CauseBootTimeout},
+	Unhealthy: {named | unfit, events.CauseUnhealthy},
+	Done:      {named | unfit, events.CauseDone},
 }
 
 // plainest is the reason that a node gets when a later request changes the traits of the one that it had.
@@ -64,18 +79,18 @@ func (r Reason) Dud() bool { return r.has(dud) }
 // Unfit reports whether the node itself calls for its removal.
 func (r Reason) Unfit() bool { return r.has(unfit) }
 
-func (r Reason) has(t trait) bool { return r != "" && reasons[r]&t != 0 }
+func (r Reason) has(t trait) bool { return r != "" && reasons[r].traits&t != 0 }
 
 func (r Reason) with(t trait) Reason {
 	if r.has(t) {
 		return r
 	}
-	return plainest[reasons[r]|t]
+	return plainest[reasons[r].traits|t]
 }
 
 func (r Reason) without(t trait) Reason {
 	if !r.has(t) || r.Unfit() {
 		return r
 	}
-	return plainest[reasons[r]&^t]
+	return plainest[reasons[r].traits&^t]
 }

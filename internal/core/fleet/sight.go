@@ -97,11 +97,23 @@ func (f *Fleet) update(n *Node, seen *providers.Node, began time.Time) (booted b
 		n.holdBack()
 		f.noteUnready(n)
 		f.noteAiling(n)
+		if n.Fading = turn.Earliest(n.Fading, f.t.Now); n.State != providers.Removing {
+			n.Fading = time.Time{}
+		}
 	}
 	booted = n.NeverReady && n.State == providers.Ready
-	n.Unlisted, n.Missing, n.NeverReady = time.Time{}, time.Time{}, n.NeverReady && !booted
+	if n.Unlisted, n.Missing = (time.Time{}), (time.Time{}); booted {
+		f.booted(n)
+	}
 	f.touch(n)
 	return booted
+}
+
+// booted notes that one of scaler's own nodes is ready for the first time.
+func (f *Fleet) booted(n *Node) {
+	if n.NeverReady = false; !n.Stretch.IsZero() {
+		f.tell(n, events.HistoryEntry{Kind: events.ChangeReady}, f.t.Now)
+	}
 }
 
 func (n *Node) noteFirstSight(now time.Time) {

@@ -14,6 +14,7 @@ import (
 	"github.com/scaler/scaler/internal/core/conclude"
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/hear"
+	"github.com/scaler/scaler/internal/core/history"
 	"github.com/scaler/scaler/internal/core/intake"
 	"github.com/scaler/scaler/internal/core/plan"
 	"github.com/scaler/scaler/internal/core/steps"
@@ -43,7 +44,8 @@ type Input struct {
 	Booked    *bookings.Booked
 	RollCall  fleet.RollCall
 	// Stored are results of the outbox that the results stream now has.
-	Stored []events.Key
+	Stored  []events.Key
+	History *history.Receipt
 }
 
 // Effects is what the worker does once it has saved the record. It also publishes the outbox.
@@ -57,6 +59,8 @@ type Effects struct {
 	Asks    []fleet.Ask
 	Booking *bookings.Booking
 	Events  []events.Event
+	// History has the entries that have gone into the record's lines.
+	History []events.HistoryEntry
 	// Due is the next timer that a request could still call off. It fires only once a Horizon has passed it.
 	Due time.Time
 	// Wake is when to decide again, if nothing happens sooner.
@@ -69,6 +73,9 @@ func Decide(b *books.Books, in Input) (out Effects) {
 	known := b.Answers.Serial
 	begin(b, in)
 	hold := configure(b)
+	if b.Setup.Served {
+		b.Fleet.Introduce()
+	}
 
 	// What has already happened is credited first, so that a new request takes back only what is really outstanding.
 	hear.Receipts(b, in.Receipts)
@@ -76,6 +83,7 @@ func Decide(b *books.Books, in Input) (out Effects) {
 	b.Bookings.Hear(in.Booked)
 	hear.Templates(b, in.Templates)
 	hear.List(b, in.List)
+	hear.Origins(b)
 	hear.RollCall(b, in.RollCall)
 	hear.Health(b)
 	assign.Nodes(b)
@@ -88,6 +96,7 @@ func Decide(b *books.Books, in Input) (out Effects) {
 	conclude.Requests(b)
 
 	tidy(b, hold)
+	out.History = chronicle(b, in.History)
 	out.Asks, out.Booking, out.Look = b.Fleet.TakeAsks(), plan.Booking(b), plan.List(b, in.Awaited)
 	out.Events, out.Due, out.Wake = conclude.Report(b, known), b.NextTimer(), b.Wake
 	return out
@@ -120,4 +129,15 @@ func tidy(b *books.Books, hold string) {
 	if b.Answers.DropStored() {
 		b.Again()
 	}
+}
+
+func chronicle(b *books.Books, receipt *history.Receipt) (entries []events.HistoryEntry) {
+	entries, b.History = b.History, nil
+	size := b.Chronicle.Size
+	if b.Setup.Served || len(entries) > 0 || !b.Chronicle.At.IsZero() {
+		size = history.Size{Target: b.Demand.Target(), Ready: b.Fleet.Serving()}
+	}
+	b.Chronicle.Write(b.Now, entries, size, b.Setup.MaxLine)
+	b.Chronicle.Hear(receipt)
+	return entries
 }

@@ -95,10 +95,10 @@ func credit(b *books.Books, node *fleet.Node, step *steps.Step, slot int) {
 		b.Fleet.Expect(node, cmp.Or(step, &steps.Step{}).TakeTokens(slot))
 	}
 	if step == nil {
-		b.Fleet.Credit(node, b.Settings.Specs[0].ID, node.Epoch, books.SharedLane, b.Steps.Boots.Failures)
+		b.Fleet.Credit(node, &b.Settings.Specs[0], node.Epoch, books.SharedLane, b.Steps.Boots.Failures)
 	} else {
 		b.Steps.Delivered(step, node.ID)
-		b.Fleet.Credit(node, step.Spec.ID, step.Epoch, step.Lane, b.Steps.Boots.Failures)
+		b.Fleet.Credit(node, step.Spec, step.Epoch, step.Lane, b.Steps.Boots.Failures)
 	}
 	if checksIn && len(node.Tokens) == 0 {
 		// It came too late for its token to be known, so it could never become ready.

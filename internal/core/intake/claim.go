@@ -97,10 +97,10 @@ func (r *reader) followPin(open *answers.Open, claim *demand.Claim, grows bool) 
 
 // endClaim frees a claim's nodes, and fails the requests that wait for it.
 func (r *reader) endClaim(claim *demand.Claim, why fleet.Reason, cause *turn.Cause) {
-	r.Demand.Drop(claim)
 	for _, node := range slices.Clone(r.Fleet.HeldBy(claim.Holder())) {
 		r.Fleet.GiveBack(node, why, claim.Source)
 	}
+	r.Demand.Drop(claim)
 	for _, open := range r.Answers.Where(func(o *answers.Open) bool { return o.Holder == claim.Holder() }) {
 		r.Fail(open, cause)
 	}

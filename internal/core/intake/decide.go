@@ -36,6 +36,7 @@ func (r *reader) carryOut(undecided *answers.Undecided) *answers.Open {
 	if open.Over(r.Now) {
 		open.Countdown = answers.Countdown{Deadline: r.Now.Add(cmp.Or(request.Timeout, events.DefaultTimeout))}
 	}
+	defer r.ActFor(open)()
 	r.remark = nil
 	cause := r.permit(open, request)
 	if cause == nil {

@@ -62,6 +62,9 @@ func (p *planner) start(step *steps.Step) { p.send(p.Steps.Start(step)) }
 func (p *planner) send(step *steps.Step) {
 	p.Steps.Send(step, p.Answers.Serial)
 	call := Call{Step: *step}
+	for _, node := range p.Fleet.Nodes(step.IDs) {
+		p.Fleet.NoteSent(node)
+	}
 	if url := p.Settings.CheckIn.URL; url != "" && step.Kind == steps.Grow {
 		call.CheckIn = &providers.CheckIn{URL: url, Tokens: step.Issue(p.Setup.Seed, p.Group)}
 	}

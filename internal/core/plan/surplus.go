@@ -48,6 +48,7 @@ func (p *planner) shed(node *fleet.Node) {
 		p.Fleet.Dismiss(node, fleet.Surplus, 0)
 		return
 	}
+	defer p.ActFor(open)()
 	why := fleet.Surplus
 	if open.Shed--; open.Holder == demand.TheBase && open.Action != events.Replace {
 		why = fleet.Shrunk

@@ -95,6 +95,8 @@ type Spec struct {
 	// Label names it for people: "spec", or a fallback's overrides such as "metro=da".
 	Label        string `json:"label"`
 	InstanceType string `json:"instanceType,omitempty"`
+	// Price is the cost of a node-hour. It is in neither digest.
+	Price float64 `json:"price,omitempty"`
 	// Values leaves out the private fields.
 	Values providers.Values `json:"values,omitempty"`
 }
@@ -170,4 +172,13 @@ func (s *Settings) Spec(id string) *Spec {
 		return new(s.Specs[i])
 	}
 	return nil
+}
+
+// SpecOf is the spec that a node counts as: the one that it was made from, or else the first of its instance type, or else the first.
+func (s *Settings) SpecOf(id, instanceType string) *Spec {
+	i := slices.IndexFunc(s.Specs, func(spec Spec) bool { return spec.ID == id })
+	if i < 0 {
+		i = max(slices.IndexFunc(s.Specs, func(spec Spec) bool { return spec.InstanceType == instanceType }), 0)
+	}
+	return &s.Specs[i]
 }

@@ -31,6 +31,15 @@ type Turn struct {
 	// Wake is when to decide again, if nothing happens sooner.
 	Wake   time.Time
 	Events []events.Event
+	// History has this decision's entries, and Actor is the request that is changing nodes now, if any.
+	History []events.HistoryEntry
+	Actor   Actor
+}
+
+// Actor is a request, as the history names it.
+type Actor struct {
+	Source, Request string
+	Action          events.Action
 }
 
 // Cloud is what the provider last told about the group as a whole.

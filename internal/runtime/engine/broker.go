@@ -83,6 +83,16 @@ func (b *broker) Announce(event events.Event) error {
 	return err
 }
 
+func (b *broker) LastHistory(ctx context.Context, group string) (uint64, []byte, error) {
+	// Every group asks after a takeover, and the server queues only so many reads.
+	release, err := take(ctx, b.places[loop.Backlog])
+	if err != nil {
+		return 0, nil, err
+	}
+	defer release()
+	return b.Store.LastHistory(ctx, group)
+}
+
 func (b *broker) Take(ctx context.Context, kind loop.TurnKind) (func(), error) {
 	// The roster is out of date by now, and an owner that is idle would not notice what this worker saved.
 	if !b.s.lease.Valid() {

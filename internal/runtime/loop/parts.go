@@ -72,6 +72,11 @@ type Broker interface {
 	// Put stores results, and returns those that are now stored, in order.
 	Put(ctx context.Context, entries []idempotency.Entry) ([]idempotency.Entry, error)
 	Announce(events.Event) error
+	// AppendHistory adds a message to a group's history if the last one there has a sequence, and fails with
+	// store.ErrLost if not. LastHistory returns that message. PartSize is the most that one should hold.
+	AppendHistory(ctx context.Context, group string, last uint64, body []byte) (uint64, error)
+	LastHistory(ctx context.Context, group string) (uint64, []byte, error)
+	PartSize() int
 	// Probe fails unless a gateway passes on the calls of a group's nodes, all the way to this worker.
 	Probe(ctx context.Context, group string) error
 

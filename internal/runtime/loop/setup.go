@@ -48,6 +48,7 @@ func (l *Loop) setUp(t *tenure, input *group.Input) accounts.Link {
 	_, templated := link.Provider.(providers.Templater)
 	input.Setup = books.Setup{
 		Settings: applied, Agreed: current.agreed, Served: served, Counted: link.Can.KeepsCount, Templated: templated, Started: l.s.Started, Seed: &t.seed,
+		MaxLine: l.s.Broker.PartSize() / 2,
 	}
 	return link
 }

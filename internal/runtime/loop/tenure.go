@@ -54,6 +54,8 @@ type tenure struct {
 	mail        group.Input
 	unpublished batch
 	publishing  bool
+
+	chronicle chronicle
 }
 
 // load starts a tenure from the stored record.

@@ -63,6 +63,7 @@ func (l *Loop) turn() error {
 	}
 	l.announce(t.progress(effects))
 	l.handOutResults(t, input.Requests[:effects.Consumed], len(input.Stored))
+	l.handOutHistory(t)
 	l.fetchTemplates(t, link)
 	l.measure(t, input, effects)
 	l.planNextTurn(t, input, effects)
@@ -93,7 +94,7 @@ func (l *Loop) decide(t *tenure, input group.Input) group.Effects {
 // onlyLists reports whether a turn took in nothing that cannot be had again, and asks for nothing but a list.
 func onlyLists(input group.Input, effects group.Effects) bool {
 	return len(input.Requests)+len(input.Receipts)+len(input.Replies)+len(input.Stored) == 0 && input.List == nil && !input.Awaited.IsZero() &&
-		len(effects.Calls)+len(effects.Asks)+len(effects.Events) == 0 && effects.Booking == nil
+		len(effects.Calls)+len(effects.Asks)+len(effects.Events)+len(effects.History) == 0 && effects.Booking == nil
 }
 
 // save writes the record if it has changed. It goes on trying while NATS is away or full, because the answers
@@ -132,7 +133,8 @@ func (l *Loop) planNextTurn(t *tenure, input group.Input, effects group.Effects)
 	default:
 		next = turn.Earliest(next, effects.Due)
 	}
-	idle := len(t.queue)+len(t.Answers.Undecided)+len(t.Answers.Open)+len(t.Answers.Outbox)+t.calls == 0 && !unread
+	idle := len(t.queue)+len(t.Answers.Undecided)+len(t.Answers.Open)+len(t.Answers.Outbox)+t.calls == 0 && !unread &&
+		(len(t.Chronicle.Waiting) == 0 || t.Chronicle.Stuck)
 	if idle && l.basis.local == nil && l.s.remove(l, true) {
 		return
 	}
@@ -143,7 +145,9 @@ func (l *Loop) planNextTurn(t *tenure, input group.Input, effects group.Effects)
 
 // measure tells of a turn that was saved.
 func (l *Loop) measure(t *tenure, input group.Input, effects group.Effects) {
-	saved := telemetry.Turn{Books: t.Books, ReadTo: t.readTo, Consumed: input.Requests[:effects.Consumed], Queued: t.queue[effects.Consumed:]}
+	saved := telemetry.Turn{
+		Books: t.Books, History: effects.History, ReadTo: t.readTo, Consumed: input.Requests[:effects.Consumed], Queued: t.queue[effects.Consumed:],
+	}
 	l.mu.Lock()
 	saved.Configured, saved.Agreed = l.basis.local != nil, l.basis.agreed
 	saved.Unread, saved.Overflowed = l.inbox.unread(t.readTo)

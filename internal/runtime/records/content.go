@@ -11,10 +11,11 @@ import (
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/history"
 	"github.com/scaler/scaler/internal/status"
 )
 
-var tableNames = []status.TableName{status.Nodes, status.Claims, status.Requests, status.Pauses, status.Removed, status.Settings, status.Private}
+var tableNames = []status.TableName{status.Nodes, status.Claims, status.Requests, status.Pauses, status.Removed, status.History, status.Settings, status.Private}
 
 // content ties a group's books to the rows that they are stored as.
 type content struct {
@@ -28,6 +29,7 @@ type content struct {
 	outbox            queue[answers.Outgoing]
 	pauses            queue[demand.Pause]
 	tombs             binding[fleet.Tomb]
+	lines             queue[history.Line]
 	settings, private *row
 	// setup is what the row of settings was made from.
 	setup setup
@@ -50,7 +52,7 @@ func read(group string, fetched *status.Fetched) (*content, error) {
 	c.settings, c.private = only(status.Settings), only(status.Private)
 	c.table(status.Settings).last, c.table(status.Private).last = 1, 1
 
-	var errs [9]error
+	var errs [10]error
 	private, set := restOf(b), settingsRow{}
 	if fetched.Format != 0 {
 		errs[0] = json.Unmarshal(c.private.data, &private)
@@ -63,7 +65,7 @@ func read(group string, fetched *status.Fetched) (*content, error) {
 	var claims []*demand.Claim
 	c.nodes, nodes, errs[2] = bind(load(c.table(status.Nodes), rows[status.Nodes], func(row *nodeRow) *fleet.Node {
 		if row.Private != nil {
-			row.Private.Node = row.Node.Node
+			row.Private.Node, row.Private.Stretch, row.Private.Price = row.Node.Node, row.Since, row.Price
 		}
 		return row.Private
 	}))
@@ -73,6 +75,7 @@ func read(group string, fetched *status.Fetched) (*content, error) {
 	c.outbox, b.Answers.Outbox, errs[6] = load(c.table(status.Requests), rows[status.Requests], func(row *requestRow) *answers.Outgoing { return row.Private.Outgoing })
 	c.pauses, b.Demand.Pauses, errs[7] = load(c.table(status.Pauses), rows[status.Pauses], func(row *pauseRow) *demand.Pause { return row.Private })
 	c.tombs, b.Fleet.Tombs, errs[8] = bind(load(c.table(status.Removed), rows[status.Removed], func(row *tombRow) *fleet.Tomb { return row.Private }))
+	c.lines, b.Chronicle.Waiting, errs[9] = load(c.table(status.History), rows[status.History], func(line *history.Line) *history.Line { return line })
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -106,6 +109,7 @@ func (c *content) write() error {
 		c.claims.follow(&b.Demand.Changes, appendClaim),
 		c.tombs.follow(&b.Fleet.TombChanges, appendTomb),
 		c.pauses.mirror(b.Demand.Pauses, false, appendPause),
+		c.lines.mirror(b.Chronicle.Waiting, false, func(out jsonout.Buffer, l *history.Line) ([]byte, error) { return append(out, l.JSON...), nil }),
 		c.undecided.mirror(b.Answers.Undecided, true, func(out jsonout.Buffer, u *answers.Undecided) ([]byte, error) {
 			return appendJSON(out, describeUndecided(b, u))
 		}),

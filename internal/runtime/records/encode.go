@@ -23,16 +23,20 @@ func (r nodeRow) appendTo(b jsonout.Buffer) ([]byte, error) {
 	usual := n.Source == "" && len(n.Watchers)+len(n.Protections)+len(n.Retire) == 0 && !n.Guarded && !r.Protected && !r.Surplus &&
 		n.Missing.IsZero() && n.Unready.IsZero() && n.Refused.IsZero() && n.Undrain.IsZero() && n.Accepted.IsZero() &&
 		n.Drain == fleet.Drain{} && n.Removal == turn.Tries{} && n.CheckIn == "" && r.CheckIn == "" && len(n.Tokens) == 0 &&
-		n.Ailing.IsZero() && !n.Sick && !r.Unhealthy && !n.Aged && !r.Aged && n.Strikes == 0
+		n.Ailing.IsZero() && !n.Sick && !r.Unhealthy && !n.Aged && !r.Aged && n.Strikes == 0 && n.Story == fleet.Story{Stretch: n.Stretch, Price: n.Price}
 	if !usual {
 		return appendJSON(b, r)
 	}
-	return b.Text(`{"id":`, r.ID).OptionalText(`,"name":`, r.Name).OptionalText(`,"providerID":`, r.ProviderID).
+	b = b.Text(`{"id":`, r.ID).OptionalText(`,"name":`, r.Name).OptionalText(`,"providerID":`, r.ProviderID).
 		OptionalTexts(`,"addresses":`, r.Addresses).OptionalText(`,"zone":`, r.Zone).OptionalText(`,"instanceType":`, r.InstanceType).
 		OptionalTime(`,"createdAt":`, r.CreatedAt).Text(`,"state":`, r.State).Int(`,"epoch":`, r.Epoch).Text(`,"use":`, r.Use).
 		OptionalText(`,"claim":`, r.Claim).OptionalText(`,"source":`, r.Source).Text(`,"health":`, string(r.Health)).
 		OptionalUint(`,"claimID":`, r.ClaimID).OptionalBool(`,"reserved":`, r.Reserved).OptionalBool(`,"neverReady":`, r.NeverReady).
-		Text(`,"private":{"state":`, string(n.State)).OptionalBool(`,"neverReady":`, n.NeverReady).OptionalTime(`,"unlisted":`, n.Unlisted).
+		OptionalTime(`,"since":`, r.Since)
+	if r.Price != 0 {
+		b = b.Float(`,"price":`, r.Price)
+	}
+	return b.Text(`,"private":{"state":`, string(n.State)).OptionalBool(`,"neverReady":`, n.NeverReady).OptionalTime(`,"unlisted":`, n.Unlisted).
 		OptionalTime(`,"firstSeen":`, n.FirstSeen).Text(`,"phase":`, string(n.Phase)).OptionalText(`,"reason":`, string(n.Reason)).OptionalTime(`,"since":`, n.Since).
 		OptionalUint(`,"holder":`, uint64(n.Holder)).OptionalBool(`,"used":`, n.Used).Int(`,"epoch":`, n.Epoch).OptionalText(`,"spec":`, n.Spec).OptionalUint(`,"for":`, n.For).Raw("}}"), nil
 }

@@ -49,6 +49,8 @@ func fill(value reflect.Value) {
 		leaves(value.Index(1), fill)
 	case value.CanInt():
 		value.SetInt(7)
+	case value.CanFloat():
+		value.SetFloat(0.5)
 	case value.CanUint():
 		value.SetUint(7)
 	default:

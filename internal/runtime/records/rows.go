@@ -11,6 +11,7 @@ import (
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/history"
 	"github.com/scaler/scaler/internal/core/lists"
 	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/internal/core/steps"
@@ -79,11 +80,12 @@ type rest struct {
 	*lists.Lists
 	*bookings.Bookings
 	Cloud     *turn.Cloud         `json:"cloud"`
+	History   *history.History    `json:"history"`
 	LastError *events.ErrorStatus `json:"lastError,omitempty"`
 }
 
 func restOf(b *books.Books) privateRow {
-	return privateRow{rest{&b.Standing, b.Demand, b.Fleet, b.Steps, b.Answers, b.Lists, b.Bookings, &b.Cloud, b.LastError}}
+	return privateRow{rest{&b.Standing, b.Demand, b.Fleet, b.Steps, b.Answers, b.Lists, b.Bookings, &b.Cloud, &b.Chronicle, b.LastError}}
 }
 
 // uses has the released word for each phase. A held node's is its holder.
@@ -99,6 +101,7 @@ func describeNode(b *books.Books, n *fleet.Node) nodeRow {
 			CheckIn: string(n.CheckIn), Unhealthy: n.Unhealthy(), Aged: n.Aged,
 		},
 		Health: n.State, ClaimID: uint64(n.Holder), Reserved: n.Phase == fleet.Booting && n.For != books.SharedLane, NeverReady: n.NeverReady,
+		Since: n.Stretch, Price: n.Price,
 	}
 	switch {
 	case n.Going():

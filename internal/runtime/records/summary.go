@@ -16,8 +16,9 @@ func summarize(b *books.Books) status.Summary {
 		Group: b.Group, State: b.State(), Held: b.Held, Base: b.Demand.Base, Target: b.Demand.Target(),
 		Size: len(b.Fleet.All()), Ready: b.Fleet.Serving(), LastError: b.LastError, NextTry: nextTry(b),
 		Open: len(b.Answers.Open) + len(b.Answers.Undecided), Paused: b.Demand.Paused(""), Ordered: b.Steps.Owed.Count + b.Steps.Outstanding(),
-		Cloud:  status.Cloud{Listed: b.Seen, Failing: !b.Lists.Retry.IsZero(), Bounds: b.Cloud.Bounds},
-		Cursor: status.Cursor(b.Answers.Cursor),
+		Cloud:   status.Cloud{Listed: b.Seen, Failing: !b.Lists.Retry.IsZero(), Bounds: b.Cloud.Bounds},
+		Cursor:  status.Cursor(b.Answers.Cursor),
+		History: status.HistoryState{At: b.Chronicle.At, Stuck: b.Chronicle.Stuck, Missed: b.Chronicle.Missed},
 	}
 	if s := b.Settings; s != nil {
 		summary.Account, summary.Provider, summary.Min, summary.Max, summary.MaxRemoval = s.Account, s.Provider, s.Min, s.Max, s.MaxRemoval

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/scaler/scaler/internal/base/jsonout"
+	"github.com/scaler/scaler/internal/base/packed"
 	"github.com/scaler/scaler/internal/status"
 )
 
@@ -197,5 +198,5 @@ func (t *table) appendRecent(out jsonout.Buffer) jsonout.Buffer {
 		}
 		out = append(out.Uint(`"`, r.number).Raw(`":`), r.encoded()...)
 	}
-	return status.Pack(out.Raw("}"), from)
+	return packed.Tail(out.Raw("}"), from)
 }

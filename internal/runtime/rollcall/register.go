@@ -114,9 +114,9 @@ func (r *Register) Report() fleet.RollCall {
 	r.news = nil
 	for _, e := range news {
 		id, done := e.answer.Node.ID, e.saysDone && !e.ended
-		switch {
-		case e.state == e.saved:
-		case e.state == fleet.Silent:
+		switch e.state {
+		case e.saved:
+		case fleet.Silent:
 			call.Silent = append(call.Silent, id)
 		default:
 			call.Heard = append(call.Heard, fleet.Hearing{ID: id, Digest: e.shown})

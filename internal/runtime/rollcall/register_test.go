@@ -29,7 +29,7 @@ func digestOf(token string) string { return nodetoken.Digest(nodetoken.Proof(tok
 
 func newRig() *rig {
 	r := &rig{b: books.New("g"), now: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)}
-	r.b.Settings = &settings.Settings{CheckIn: settings.CheckIn{URL: "https://gateway", Timeout: timeout}}
+	r.b.Settings = &settings.Settings{Specs: []settings.Spec{{}}, CheckIn: settings.CheckIn{URL: "https://gateway", Timeout: timeout}}
 	r.node = &fleet.Node{Phase: fleet.Spare, CheckIn: fleet.Heard, Tokens: []string{digestOf("a"), digestOf("b")}}
 	r.node.ID = "n1"
 	r.b.Fleet.Load([]*fleet.Node{r.node})

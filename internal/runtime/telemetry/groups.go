@@ -85,6 +85,8 @@ func (g *groups) update(ctx context.Context, name string, now time.Time, change 
 
 // Turn is a turn that was saved. Nothing of it is kept.
 type Turn struct {
+	// History has the entries that it made.
+	History []events.HistoryEntry
 	*books.Books
 	// Configured says that this worker's configuration has the group, and Agreed that the others' have it the same.
 	Configured, Agreed bool
