@@ -69,6 +69,7 @@ func write(t *testing.T, config string) string {
 func TestRefusesWrongFlagsBeforeStartingAnything(t *testing.T) {
 	t.Parallel()
 	for args, phrases := range map[string][]string{
+		"--history-retention -1d":                       {"--history-retention must not be negative"},
 		"--lease 1999ms --max-calls -1 --retention -1h": {"--lease must be at least 2s", "--max-calls", "--retention"},
 		"--log-level loud --log-format xml":             {`"loud" is not one of`, `"xml" is not one of`},
 		"--replicas 6":                                  {"from 1 to 5"},

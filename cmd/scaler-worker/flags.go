@@ -30,8 +30,8 @@ type runFlags struct {
 	dataDir      string
 	listen       string
 
-	lease, retention   time.Duration
-	replicas, maxCalls int
+	lease, retention, historyRetention time.Duration
+	replicas, maxCalls                 int
 }
 
 func (f *runFlags) register(cmd *cobra.Command) {
@@ -45,6 +45,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.dataDir, "data-dir", "scaler-data", "`directory` for the embedded NATS's data and the demo group's nodes")
 	flags.DurationVar(&f.lease, "lease", 10*time.Second, "how long a silent worker keeps its groups; at least "+minLease.String())
 	flags.DurationVar(&f.retention, "retention", 0, "how long requests are kept and their ids remembered; never shortens a stream's (default: 168h)")
+	flags.DurationVar(&f.historyRetention, "history-retention", 0, "how long the history of machines is kept; never shortens a stream's (default: 400d)")
 	flags.IntVar(&f.replicas, "replicas", 0, "`copies` of each stream; never lowers a stream's (default: 3 on a cluster, else 1)")
 	flags.IntVar(&f.maxCalls, "max-calls", 0, "most provider `calls` under way at once in this worker (default: no limit)")
 	f.log.Register(cmd)
@@ -71,6 +72,7 @@ func (f *runFlags) check() error {
 	refuse(f.dataDir == "", "--data-dir is empty")
 	refuse(f.lease < minLease, "--lease must be at least %s, not %s", minLease, f.lease)
 	refuse(f.retention < 0, "--retention must not be negative")
+	refuse(f.historyRetention < 0, "--history-retention must not be negative")
 	refuse(f.replicas < 0 || f.replicas > maxReplicas, "--replicas must be from 1 to %d, not %d", maxReplicas, f.replicas)
 	refuse(f.replicas > 1 && ownNATS, "--replicas %d needs a cluster at --nats-url: the embedded NATS is one server", f.replicas)
 	refuse(f.maxCalls < 0, "--max-calls must not be negative")

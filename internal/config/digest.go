@@ -22,7 +22,7 @@ func digest(canonical ...[]byte) string {
 	return hex.EncodeToString(hash.Sum(nil)[:8])
 }
 
-// encode takes only types that always encode: strings, whole numbers, booleans, valid JSON and collections of them.
+// encode takes only types that always encode: strings, finite numbers, booleans, valid JSON and collections of them.
 func encode[V any](v V) json.RawMessage {
 	encoded, err := json.Marshal(v)
 	if err != nil {

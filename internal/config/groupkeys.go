@@ -19,6 +19,7 @@ type groupDraft struct {
 	settings.Settings
 	// spec and fallbacks wait until the provider is known. Their node is nil if they are not set.
 	spec, fallbacks value
+	price           float64
 	// canonicalSources is Sources as the digest takes them.
 	canonicalSources json.RawMessage
 	// checksIn is set while checkIn is given and not off.
@@ -50,8 +51,9 @@ var groupKeys = tableOf(
 		func(g *groupDraft) *int { return &g.Max }),
 	optional("spec", "How the provider makes the group's machines.", unread(reference("spec")),
 		func(g *groupDraft) *value { return &g.spec }),
-	optional("fallbacks", "Overrides of spec, tried in order when it is sold out.", unread(arrayOf(reference("spec"))),
+	optional("fallbacks", "Overrides of spec, tried in order when it is sold out.", unread(arrayOf(reference("fallback"))),
 		func(g *groupDraft) *value { return &g.fallbacks }),
+	optional(priceKey, "The cost of a node-hour, in any one currency. Default 0.", price, func(g *groupDraft) *float64 { return &g.price }),
 	section("template", "What a new node looks like, where the provider cannot tell or to override it.", templateKeys,
 		func(g *groupDraft) *providers.Template { return &g.Template }),
 	optional("pollInterval", "How often the provider is read while a change is under way. Default 2s.", duration,

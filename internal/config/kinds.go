@@ -81,6 +81,16 @@ var rate = parsed("a number above 0", schema{Type: types{"number"}, ExclusiveMin
 		return n, err == nil && n > 0 && !math.IsInf(n, 0)
 	})
 
+// mostPrice keeps every sum of costs finite.
+const mostPrice = 1_000_000_000
+
+var price = parsed("the cost of a node-hour: a number from 0 to 1000000000 with no currency, such as 0.42",
+	schema{Type: types{"number"}, Minimum: new(int64(0)), Maximum: new(int64(mostPrice))},
+	func(s string) (float64, bool) {
+		n, err := strconv.ParseFloat(s, 64)
+		return math.Abs(n), err == nil && n >= 0 && n <= mostPrice
+	})
+
 // minInterval keeps a worker from spinning: a group acts again after most of its durations.
 const minInterval = 10 * time.Millisecond
 

@@ -13,7 +13,7 @@ func Schema(drivers []providers.Driver) []byte {
 	root := fileKeys.schema()
 	root.Dialect, root.Title = "https://json-schema.org/draft/2020-12/schema", "scaler worker configuration"
 	root.PatternProperties = map[string]schema{"^" + anchorPrefix: {Description: "A place for YAML anchors."}}
-	root.Definitions = map[string]schema{"group": groupKeys.schema(), "account": accountSchema(drivers), "spec": specSchema(drivers)}
+	root.Definitions = map[string]schema{"group": groupKeys.schema(), "account": accountSchema(drivers), "spec": specSchema(drivers), "fallback": fallbackSchema(drivers)}
 
 	hasMax := schema{Type: types{"object"}, Required: []string{"max"}}
 	root.If = &schema{Required: []string{"defaults"}, Properties: map[string]schema{"defaults": hasMax}}
@@ -57,6 +57,16 @@ func specSchema(drivers []providers.Driver) schema {
 		spec.AnyOf = append(spec.AnyOf, own)
 	}
 	return spec
+}
+
+func fallbackSchema(drivers []providers.Driver) schema {
+	fallback := specSchema(drivers)
+	for _, own := range fallback.AnyOf {
+		if _, taken := own.Properties[priceKey]; !taken {
+			own.Properties[priceKey] = price.schema.described("The cost of a node-hour. Default the group's.")
+		}
+	}
+	return fallback
 }
 
 func fieldsSchema(fields []providers.Field) schema {

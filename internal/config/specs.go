@@ -15,7 +15,10 @@ import (
 	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
-const maxFallbacks = 1000
+const (
+	maxFallbacks = 1000
+	priceKey     = "price"
+)
 
 // specList is a group's spec and its fallbacks.
 type specList struct {
@@ -30,6 +33,7 @@ type specList struct {
 type specOrigin struct {
 	account         *Account
 	spec, fallbacks *yaml.Node
+	price           float64
 }
 
 // readSpecs returns nil if they have a fault.
@@ -39,7 +43,7 @@ func (g *groupReader) readSpecs(account *Account) *specList {
 			return nil
 		}
 	}
-	origin := specOrigin{account, g.draft.spec.node, g.draft.fallbacks.node}
+	origin := specOrigin{account, g.draft.spec.node, g.draft.fallbacks.node, g.draft.price}
 	if list := g.specLists[origin]; list != nil {
 		return list
 	}
@@ -67,7 +71,7 @@ func (g *groupReader) fillSpecs(list *specList, account *Account) {
 	spec.warn(driver.WarnSpec)
 	values := spec.values()
 	list.home = homeDigest(account, values)
-	list.add(driver, "spec", values)
+	list.add(driver, "spec", values, g.draft.price)
 
 	if g.draft.fallbacks.node == nil {
 		return
@@ -85,7 +89,7 @@ func (g *groupReader) fillSpecs(list *specList, account *Account) {
 		return
 	}
 	for _, fallback := range fallbacks {
-		overrides := readSpec(fallback, driver)
+		overrides, price := readFallback(fallback, driver, g.draft.price)
 		overrides.warn(driver.WarnSpec)
 		merged := spec.with(overrides)
 		for _, field := range driver.SpecFields {
@@ -98,7 +102,7 @@ func (g *groupReader) fillSpecs(list *specList, account *Account) {
 				overrides.report(fallback, fault)
 			}
 		}
-		if !list.add(driver, overrides.label(), merged.values()) {
+		if !list.add(driver, overrides.label(), merged.values(), price) {
 			fallback.warn("it comes to the same as the spec or an earlier fallback, and is left out")
 		}
 	}
@@ -112,10 +116,29 @@ func readSpec(v value, driver providers.Driver) fieldSet {
 	return readFields(v, v.entries(names), driver.SpecFields, names)
 }
 
+// readFallback takes the price out of the overrides, unless the provider has a key of that name.
+func readFallback(v value, driver providers.Driver, inherited float64) (overrides fieldSet, cost float64) {
+	cost = inherited
+	names := append(fieldNames(driver.SpecFields), priceKey)
+	_, taken := findField(driver.SpecFields, priceKey)
+	entries := slices.DeleteFunc(v.entries(names), func(e entry) bool {
+		switch {
+		case e.name != priceKey || taken:
+			return false
+		case isNull(e.node):
+			e.warn(noValue)
+		default:
+			cost = price.read(e.value)
+		}
+		return true
+	})
+	return readFields(v, entries, driver.SpecFields, names), cost
+}
+
 // add appends a spec, unless the list has it already: the record tells specs apart by their ID.
-func (l *specList) add(driver providers.Driver, label string, values providers.Values) bool {
+func (l *specList) add(driver providers.Driver, label string, values providers.Values, price float64) bool {
 	fields := driver.SpecFields
-	spec := settings.Spec{ID: digest(encode(values)), Label: label}
+	spec := settings.Spec{ID: digest(encode(values)), Label: label, Price: price}
 	if slices.ContainsFunc(l.stored, func(earlier settings.Spec) bool { return earlier.ID == spec.ID }) {
 		return false
 	}

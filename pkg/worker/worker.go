@@ -53,6 +53,8 @@ type Options struct {
 	// Retention is how long requests and results are kept: by default 7 days, or what the streams already keep.
 	// It never shortens a stream's.
 	Retention time.Duration
+	// HistoryRetention is the same for the history of machines, whose default is 400 days.
+	HistoryRetention time.Duration
 	// Replicas is how many copies each stream has: by default 3 on a cluster, or what it already has.
 	// It never lowers a stream's.
 	Replicas int
@@ -77,6 +79,9 @@ func (o Options) validate() error {
 	}
 	if o.Retention != 0 && o.Retention < minRetention {
 		faults = append(faults, fmt.Errorf("the retention must be at least %s, not %s", minRetention, o.Retention))
+	}
+	if o.HistoryRetention != 0 && o.HistoryRetention < minRetention {
+		faults = append(faults, fmt.Errorf("the history's retention must be at least %s, not %s", minRetention, o.HistoryRetention))
 	}
 	if o.Replicas < 0 || o.Replicas > 5 {
 		faults = append(faults, fmt.Errorf("replicas must be from 1 to 5, not %d", o.Replicas))
@@ -122,7 +127,7 @@ func New(options Options) (*Worker, error) {
 	metrics.TraceWith(options.TracerProvider)
 	e, err := engine.New(cfg, engine.Options{
 		Store:   store.New(jsapi.Conn{Conn: options.Conn, Domain: options.Domain}, options.Namespace),
-		Streams: store.StreamOptions{Retention: options.Retention, Replicas: options.Replicas},
+		Streams: store.StreamOptions{Retention: options.Retention, HistoryRetention: options.HistoryRetention, Replicas: options.Replicas},
 		Lease:   options.Lease, MaxCalls: options.MaxCalls, Logger: options.Logger, Telemetry: metrics,
 		Cluster: options.Kubernetes,
 	})

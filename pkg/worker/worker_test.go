@@ -13,8 +13,8 @@ import (
 )
 
 func TestNewListsEveryFault(t *testing.T) {
-	_, err := worker.New(worker.Options{Lease: time.Second, Retention: time.Millisecond, Replicas: 6, MaxCalls: -1, Namespace: "a.b"})
-	for _, fault := range []string{"connection", "lease", "retention", "replicas", "calls", "namespace"} {
+	_, err := worker.New(worker.Options{Lease: time.Second, Retention: time.Millisecond, HistoryRetention: -1, Replicas: 6, MaxCalls: -1, Namespace: "a.b"})
+	for _, fault := range []string{"connection", "lease", "the retention", "history's retention", "replicas", "calls", "namespace"} {
 		if err == nil || !strings.Contains(err.Error(), fault) {
 			t.Errorf("nothing about the %s in: %v", fault, err)
 		}

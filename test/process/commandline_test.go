@@ -55,13 +55,18 @@ func TestFlagsReachTheStreams(t *testing.T) {
 	worker := proctest.StartWorker(t, proctest.Command{
 		Dir:  t.TempDir(),
 		Args: []string{"--nats-url", url, "--retention", "36h", "--replicas", "1", "--max-calls", "2", "--log-format", "console"},
-		Env:  []string{"SCALER_NAMESPACE=blue", "SCALER_RETENTION=1h"},
+		Env:  []string{"SCALER_NAMESPACE=blue", "SCALER_RETENTION=1h", "SCALER_HISTORY_RETENTION=90d"},
 	})
 	waitReady(t, worker)
 	info, err := newSender(t, url).js.StreamInfo("BLUE_REQUESTS")
 	proctest.Must(t, err)
 	if info.Config.MaxAge != 36*time.Hour {
 		t.Errorf("requests are kept for %s, want the flag's 36h", info.Config.MaxAge)
+	}
+	info, err = newSender(t, url).js.StreamInfo("BLUE_HISTORY")
+	proctest.Must(t, err)
+	if info.Config.MaxAge != 90*24*time.Hour {
+		t.Errorf("the history is kept for %s, want the variable's 90d", info.Config.MaxAge)
 	}
 	worker.Terminate(t)
 	if !strings.Contains(worker.Stderr(), "INF starting") {

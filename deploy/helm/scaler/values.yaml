@@ -42,6 +42,7 @@ worker:
   replicas: 3            # not used with autoscaling
   lease: 10s
   retention: ""          # default: 168h
+  historyRetention: ""   # default: 400d
   streamReplicas: 0      # default: 3 on a cluster, else 1
   maxCalls: 0            # default: no limit
   logLevel: info

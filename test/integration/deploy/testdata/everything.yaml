@@ -30,6 +30,7 @@ nats:
 worker:
   lease: 1m30s
   retention: 720h
+  historyRetention: 800d
   streamReplicas: 5
   maxCalls: 1000000
   logLevel: debug

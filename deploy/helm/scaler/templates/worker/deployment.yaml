@@ -36,7 +36,7 @@ spec:
               value: /etc/scaler/scaler.yaml
             - name: SCALER_LISTEN
               value: ":8080"
-            {{- $settings := dict "LEASE" $values.lease "RETENTION" $values.retention "LOG_LEVEL" $values.logLevel "REPLICAS" (int $values.streamReplicas) "MAX_CALLS" (int $values.maxCalls) }}
+            {{- $settings := dict "LEASE" $values.lease "RETENTION" $values.retention "HISTORY_RETENTION" $values.historyRetention "LOG_LEVEL" $values.logLevel "REPLICAS" (int $values.streamReplicas) "MAX_CALLS" (int $values.maxCalls) }}
             {{- range $name, $value := $settings }}
             {{- if $value }}
             - name: SCALER_{{ $name }}
