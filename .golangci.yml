@@ -58,7 +58,7 @@ linters:
             - github.com/scaler/scaler/pkg/events
             - github.com/scaler/scaler/pkg/providers$
         broker:
-          files: ["**/internal/broker/**", "**/internal/status/**", "!$test"]
+          files: ["**/internal/broker/**", "**/internal/status/**", "**/internal/history/**", "!$test"]
           deny:
             - {pkg: github.com/scaler/scaler/internal/config, desc: front ends build on this}
             - {pkg: github.com/scaler/scaler/internal/core, desc: front ends build on this}

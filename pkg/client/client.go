@@ -23,13 +23,14 @@ import (
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/history"
 	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
 // The errors that a caller may want to tell apart, with [errors.Is].
 var (
-	// ErrInvalid means that a request or a group's name was refused before anything was sent.
+	// ErrInvalid means that a request, a query or a group's name was refused before anything was sent.
 	ErrInvalid = errors.New("invalid request")
 	// ErrConflict means that the id belongs to an earlier request with other content.
 	ErrConflict = errors.New("the id belongs to a request with other content")
@@ -37,6 +38,8 @@ var (
 	ErrNoResult = errors.New("no result")
 	// ErrUnknownGroup means that no worker has ever served the group.
 	ErrUnknownGroup = status.ErrUnknownGroup
+	// ErrNoHistory means that no worker has kept a history: they are of an earlier release, or lack the permission.
+	ErrNoHistory = history.ErrNoHistory
 )
 
 // Options configure a [Client].
@@ -56,6 +59,7 @@ type Client struct {
 	namespace events.Namespace
 	store     *store.Store
 	reader    *status.Reader
+	past      *history.Reader
 	// reads holds a token for each read of a result that is under way.
 	reads chan struct{}
 
@@ -79,7 +83,7 @@ func New(conn *nats.Conn, options Options) (*Client, error) {
 		streams.Conn.Roam(context.Background(), streams.StateStream(), zerolog.Nop())
 	}
 	return &Client{
-		conn: streams.Conn, namespace: namespace, store: streams, reader: status.NewReader(streams),
+		conn: streams.Conn, namespace: namespace, store: streams, reader: status.NewReader(streams), past: history.NewReader(streams),
 		reads: make(chan struct{}, concurrentReads),
 	}, nil
 }

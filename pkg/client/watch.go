@@ -4,26 +4,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
+	"github.com/scaler/scaler/internal/history"
 	"github.com/scaler/scaler/pkg/events"
 )
 
-const (
-	// heartbeat is how soon a lost consumer is noticed and made anew.
-	heartbeat = time.Second
-	// recentResults is how many results a watch without a consumer remembers, so as to report each once.
-	recentResults = 4096
-)
+// recentResults is how many results a watch without a consumer remembers, so as to report each once.
+const recentResults = 4096
 
-// Filter narrows [Client.Watch] and [Client.Failed]. An empty field matches everything.
+// Filter narrows [Client.Watch], [Client.Failed] and [Client.Results]. An empty field matches everything.
 type Filter struct {
 	Group string
 	// Source leaves out other sources' results, and the events about their requests.
@@ -40,7 +35,7 @@ type Update struct {
 // arrive in the order stored, those of an outage included; events may be lost. A user whom NATS confines to one
 // source has to name it in the filter, and gets its results only while connected.
 func (c *Client) Watch(ctx context.Context, filter Filter) (<-chan Update, error) {
-	subject, err := c.resultSubjects(filter, "*")
+	subject, err := c.resultSubjects(filter)
 	if err != nil {
 		return nil, err
 	}
@@ -120,9 +115,9 @@ func (c *Client) followResults(ctx context.Context, subject string, report func(
 	}
 	subscribe := func() (*nats.Subscription, error) {
 		mu.Lock()
-		start := nats.StartSequence(last + 1)
+		start := last + 1
 		mu.Unlock()
-		return c.consumeResults(subject, start, handle)
+		return history.Consume(c.conn, c.namespace.ResultsStream(), subject, start, handle)
 	}
 	subscription, err := subscribe()
 	if err != nil {
@@ -171,78 +166,7 @@ func (c *Client) overhearResults(ctx context.Context, subject string, report fun
 	return err
 }
 
-// Failed yields the failed results that are stored when it starts, oldest first. An error ends it.
-func (c *Client) Failed(ctx context.Context, filter Filter) iter.Seq2[events.Result, error] {
-	return func(yield func(events.Result, error) bool) {
-		fromFirst := func(string, uint64) (uint64, error) { return 1, nil }
-		if err := c.eachFailed(ctx, filter, fromFirst, func(result events.Result) bool { return yield(result, nil) }); err != nil {
-			yield(events.Result{}, fmt.Errorf("list failed requests: %w", err))
-		}
-	}
-}
-
-// eachFailed visits the failures from the sequence that findStart picks, given that of the last one.
-func (c *Client) eachFailed(
-	ctx context.Context, filter Filter, findStart func(subject string, last uint64) (uint64, error), visit func(events.Result) bool,
-) error {
-	subject, err := c.resultSubjects(filter, events.Failed)
-	if err != nil {
-		return err
-	}
-	var last *jsapi.Message
-	stream := c.namespace.ResultsStream()
-	err = c.conn.Persist(ctx, "MSG.GET."+stream, func(ctx context.Context) (err error) {
-		last, err = jsapi.Get(ctx, c.conn, stream, jsapi.Query{LastFor: subject})
-		return err
-	})
-	if err != nil || last == nil {
-		return err
-	}
-	start, err := findStart(subject, last.Sequence)
-	if err != nil {
-		return err
-	}
-
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	messages := make(chan *nats.Msg)
-	subscription, err := c.consumeResults(subject, nats.StartSequence(start), func(message *nats.Msg) {
-		select {
-		case messages <- message:
-		case <-ctx.Done():
-		}
-	})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = subscription.Unsubscribe() }()
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(slowestReread):
-			return fmt.Errorf("stream %s: %w", stream, nats.ErrTimeout)
-		case message := <-messages:
-			metadata, err := message.Metadata()
-			if err != nil {
-				return err
-			}
-			// An ordered consumer that is made anew before its first message starts from the stream's beginning.
-			if metadata.Sequence.Stream < start {
-				continue
-			}
-			result, err := events.DecodeResult(message.Data)
-			if err != nil {
-				return fmt.Errorf("%s: %w: %w", message.Subject, errUnreadable, err)
-			}
-			if !visit(result) || metadata.NumPending == 0 || metadata.Sequence.Stream >= last.Sequence {
-				return nil
-			}
-		}
-	}
-}
-
-func (c *Client) resultSubjects(filter Filter, outcome events.Outcome) (string, error) {
+func (c *Client) resultSubjects(filter Filter) (string, error) {
 	group, source := "*", "*"
 	if filter.Group != "" {
 		if err := checkGroup(filter.Group); err != nil {
@@ -253,7 +177,7 @@ func (c *Client) resultSubjects(filter Filter, outcome events.Outcome) (string, 
 	if filter.Source != "" {
 		source = events.Token(filter.Source)
 	}
-	return c.namespace.ResultSubject(events.Key{Group: group, Source: source, ID: "*"}, outcome), nil
+	return c.namespace.ResultSubject(events.Key{Group: group, Source: source, ID: "*"}, "*"), nil
 }
 
 func (c *Client) lastResultSequence(ctx context.Context) (last uint64, err error) {
@@ -268,14 +192,4 @@ func (c *Client) lastResultSequence(ctx context.Context) (last uint64, err error
 		return err
 	})
 	return last, err
-}
-
-// consumeResults uses the push form of an ordered consumer, because the pull form can stall in a burst.
-func (c *Client) consumeResults(subject string, start nats.SubOpt, handle nats.MsgHandler) (*nats.Subscription, error) {
-	js, err := c.conn.Conn.JetStream(nats.APIPrefix(c.conn.API("")))
-	if err != nil {
-		return nil, err
-	}
-	return js.Subscribe(subject, handle,
-		nats.BindStream(c.namespace.ResultsStream()), nats.OrderedConsumer(), nats.IdleHeartbeat(heartbeat), start)
 }
