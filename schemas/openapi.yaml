@@ -119,6 +119,98 @@ paths:
         "404": {$ref: "#/components/responses/unknown"}
         "503": {$ref: "#/components/responses/unavailable"}
 
+  /v1/groups/{group}/history:
+    get:
+      operationId: getHistory
+      summary: Read the changes in a group's machines
+      description: A token sees the entries whose `source` or `by` is its source, and an admin's sees all. An answer over 16 MiB is refused.
+      parameters:
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/onlySource"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - {name: node, in: query, description: An id or a name., schema: {type: string, minLength: 1}}
+        - {name: claim, in: query, schema: {type: string, minLength: 1}}
+      responses:
+        "200":
+          description: One entry a line, oldest first.
+          headers:
+            Scaler-Gap: {$ref: "#/components/headers/gap"}
+            Scaler-Gap-Count: {$ref: "#/components/headers/gapCount"}
+          content:
+            application/x-ndjson:
+              schema: {$ref: "history.schema.json#/$defs/entry"}
+        "400": {$ref: "#/components/responses/invalid"}
+        "401": {$ref: "#/components/responses/unauthorized"}
+        "403": {$ref: "#/components/responses/foreign"}
+        "404": {$ref: "#/components/responses/unknown"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
+  /v1/usage:
+    get:
+      operationId: getUsage
+      summary: Read who had the machines, and an estimate of what that cost
+      description: The window is by default the last 30 days. A token sees its own source's claims, and an admin's sees all.
+      parameters:
+        - $ref: "#/components/parameters/onlyGroup"
+        - $ref: "#/components/parameters/onlySource"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - name: by
+          in: query
+          schema: {type: string, pattern: "^(source|group|claim|instanceType|label:.+)$", default: source}
+      responses:
+        "200":
+          description: One row a line, the largest first.
+          headers:
+            Scaler-Costs: {required: true, schema: {const: estimated}}
+            Scaler-Unpriced-Seconds: {description: How much of the rows' time has no price., required: true, schema: {type: number}}
+            Scaler-Gap: {$ref: "#/components/headers/gap"}
+            Scaler-Gap-Count: {$ref: "#/components/headers/gapCount"}
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                required: [key, nodeSeconds, cost]
+                properties:
+                  key: {type: string, examples: [web, (base), (idle), (none)]}
+                  nodeSeconds: {type: number}
+                  cost: {type: number, description: An estimate.}
+        "400": {$ref: "#/components/responses/invalid"}
+        "401": {$ref: "#/components/responses/unauthorized"}
+        "403": {$ref: "#/components/responses/foreign"}
+        "404": {$ref: "#/components/responses/unknown"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
+  /v1/results:
+    get:
+      operationId: listResults
+      summary: List completed and failed requests
+      description: A token sees its own source's results, and an admin's sees all.
+      parameters:
+        - $ref: "#/components/parameters/onlyGroup"
+        - $ref: "#/components/parameters/onlySource"
+        - $ref: "#/components/parameters/since"
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - {name: before, in: query, description: As the Link header of the previous page has it., schema: {type: integer}}
+      responses:
+        "200":
+          description: One result a line, newest first.
+          headers:
+            Link: {description: 'The next page, as rel="next", unless this is the last.', schema: {type: string}}
+          content:
+            application/x-ndjson:
+              schema:
+                $ref: "result.schema.json#/$defs/data"
+                required: [time]
+                properties:
+                  time: {type: string, format: date-time}
+        "400": {$ref: "#/components/responses/invalid"}
+        "401": {$ref: "#/components/responses/unauthorized"}
+        "403": {$ref: "#/components/responses/foreign"}
+        "404": {$ref: "#/components/responses/unknown"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
   /v1/alerts:
     post:
       operationId: sendAlerts
@@ -263,6 +355,22 @@ components:
       in: query
       description: How long to wait for the result, up to 1h.
       schema: {type: string, examples: [60s]}
+    onlyGroup: {name: group, in: query, description: "By default, all.", schema: {type: string, minLength: 1}}
+    onlySource: {name: source, in: query, description: "By default, all that the caller may see.", schema: {type: string, minLength: 1}}
+    since:
+      name: since
+      in: query
+      description: The start of the window. How long ago, a date in UTC, or RFC 3339.
+      schema: {type: string, examples: [24h, 30d, "2026-03-01", "2026-03-01T09:00:00Z"]}
+    until: {name: until, in: query, description: "The end of the window, which is not in it. Written as `since` is.", schema: {type: string}}
+
+  headers:
+    gap:
+      description: One for each of the first 10 gaps in the history, as JSON with `group`, `cause`, `from`, `to` and `missing`.
+      schema: {type: string}
+    gapCount:
+      description: How many gaps there are, if any.
+      schema: {type: integer}
 
   responses:
     ok:

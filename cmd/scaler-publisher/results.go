@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/scaler/scaler/internal/history"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -173,21 +174,72 @@ func (s *session) listFailed(ctx context.Context, filter client.Filter, limit ui
 			printJSON(s.printer, result)
 		}
 	default:
-		s.failures(failures, total-len(failures))
+		s.resultTable("REASON", failures, func(result events.Result) string { return string(result.Reason) })
+		if older := total - len(failures); older > 0 {
+			s.linef("... and %d older", older)
+		}
 	}
 	return nil
 }
 
-func (p *printer) failures(results []events.Result, older int) {
-	rows := [][]string{{"TIME", "GROUP", "SOURCE", "ID", "ACTION", "REASON", "MESSAGE"}}
+func newResultsCommand(global *globalFlags) *cobra.Command {
+	var query client.ResultsQuery
+	cmd := &cobra.Command{
+		Use:               "results [GROUP]",
+		Short:             "List completed and failed requests, newest first",
+		Example:           "  scaler-publisher results gpu\n  scaler-publisher results --source web --since 24h --limit 200 --json",
+		GroupID:           readCommands,
+		Args:              arguments(0, 1),
+		ValidArgsFunction: global.completeGroup,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if query.Group = optional(args); query.Limit < 1 {
+				return exitf(exitUsage, "--limit must be at least 1")
+			}
+			return global.connected(cmd, func(ctx context.Context, s *session) error { return s.listResults(ctx, query) })
+		},
+	}
+	cmd.Flags().Var((*nonEmpty)(&query.Source), "source", "only this source's requests")
+	cmd.Flags().Var(past(&query.Since), "since", "only from this "+timeForms)
+	cmd.Flags().IntVar(&query.Limit, "limit", history.DefaultResults, "only the newest `N`")
+	return cmd
+}
+
+func (s *session) listResults(ctx context.Context, query client.ResultsQuery) error {
+	results, next, err := s.client.Results(ctx, query)
+	switch {
+	case err != nil:
+		return exitFor(err)
+	case len(results) == 0:
+		if err := s.requireGroup(ctx, query.Group); err != nil {
+			return err
+		}
+		s.linef("No results were found.")
+	case s.json:
+		for _, result := range results {
+			printJSON(s.printer, history.Dated{Time: result.Time, Result: result})
+		}
+	default:
+		s.resultTable("OUTCOME", results, func(result events.Result) string {
+			if result.Reason == "" {
+				return string(result.Outcome)
+			}
+			return fmt.Sprintf("%s (%s)", result.Outcome, result.Reason)
+		})
+	}
+	if next != 0 {
+		s.linef("... and older ones; raise --limit to see them")
+	}
+	return nil
+}
+
+// resultTable has one column of the caller's choice.
+func (p *printer) resultTable(heading string, results []events.Result, cell func(events.Result) string) {
+	rows := [][]string{{"TIME", "GROUP", "SOURCE", "ID", "ACTION", heading, "MESSAGE"}}
 	for _, result := range results {
 		rows = append(rows, []string{
-			result.Time.Local().Format(time.DateTime), result.Group, result.Source, result.ID,
-			cmp.Or(string(result.Action), "-"), string(result.Reason), shorten(result.Message, longText),
+			localTime(result.Time), result.Group, result.Source, result.ID,
+			cmp.Or(string(result.Action), "-"), cell(result), shorten(result.Message, longText),
 		})
 	}
 	p.table("", rows)
-	if older > 0 {
-		p.linef("... and %d older", older)
-	}
 }

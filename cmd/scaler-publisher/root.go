@@ -58,6 +58,7 @@ Exit codes:
 		root.AddCommand(newActionCommand(global, action))
 	}
 	root.AddCommand(newSendCommand(global), newRetryCommand(global), newServeCommand(global), newBootstrapCommand(global),
-		newStatusCommand(global), newResultCommand(global), newWatchCommand(global), newFailedCommand(global))
+		newStatusCommand(global), newResultCommand(global), newWatchCommand(global), newFailedCommand(global),
+		newResultsCommand(global), newHistoryCommand(global), newUsageCommand(global))
 	return root
 }

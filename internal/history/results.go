@@ -215,3 +215,9 @@ func (r *Reader) resultsFrom(ctx context.Context, subject string, first uint64) 
 	})
 	return int(consumer.CachedInfo().NumPending), nil
 }
+
+// Dated is a result as lists show it in JSON, with the time that its data lacks.
+type Dated struct {
+	Time time.Time `json:"time"`
+	events.Result
+}

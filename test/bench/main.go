@@ -41,6 +41,7 @@ var measurements = []measurement{
 	{"memory", (*bench).memory},
 	{"workers", (*bench).workers},
 	{"check-in", (*bench).checkIn},
+	{"history", (*bench).history},
 }
 
 func main() {
@@ -52,7 +53,7 @@ func main() {
 
 func run() error {
 	b := &bench{}
-	flag.StringVar(&b.bin, "bin", "bin", "folder with scaler-worker")
+	flag.StringVar(&b.bin, "bin", "bin", "folder with scaler-worker and scaler-publisher")
 	flag.IntVar(&b.rounds, "rounds", 3, "interleaved rounds, of which the median is shown")
 	only := flag.String("only", "", "measurements to run, with commas (default: all)")
 	kinds := flag.Int("servers", len(allServers), "how many of the server settings to use")

@@ -134,9 +134,9 @@ func (g *Gateway) deliver(ctx context.Context, name, source string, deliveries [
 	return err
 }
 
-func (g *Gateway) historyOf(ctx context.Context, name, source string) (past *history, err error) {
+func (g *Gateway) historyOf(ctx context.Context, name, source string) (past *asked, err error) {
 	err = g.withNATS(ctx, func(ctx context.Context) (err error) {
-		past, err = g.readHistory(ctx, name, source)
+		past, err = g.readAsked(ctx, name, source)
 		return err
 	})
 	return past, err
@@ -150,7 +150,7 @@ func unlessUnknown(err error) error {
 	return err
 }
 
-func (h *history) deliver(ctx context.Context, d delivery) error {
+func (h *asked) deliver(ctx context.Context, d delivery) error {
 	return h.gateway.withNATS(ctx, func(ctx context.Context) error {
 		outcome, id, err := h.append(ctx, d.alert)
 		if err == nil {

@@ -147,7 +147,7 @@ func TestAFiringCannotSlipInBehindAnotherGatewaysRelease(t *testing.T) {
 	r.notify(firing(0, 2))
 	late, err := parseAlert(json.RawMessage(firing(0, 2)), "")
 	proctest.Must(t, err)
-	history, err := r.readHistory(t.Context(), "demo", "")
+	history, err := r.readAsked(t.Context(), "demo", "")
 	proctest.Must(t, err)
 	if outcome, _, err := history.append(t.Context(), late); outcome != claimed || err != nil {
 		t.Fatal(outcome, err)

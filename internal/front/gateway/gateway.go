@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/history"
 	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
@@ -49,6 +51,7 @@ type Gateway struct {
 	client      *client.Client
 	store       *store.Store
 	reader      *status.Reader
+	past        *past
 	mux         *http.ServeMux
 	door        *door
 	relay       *relay
@@ -67,6 +70,7 @@ func New(options Options) (*Gateway, error) {
 	streams := store.New(options.Conn, options.Namespace)
 	g := &Gateway{
 		Options: options, client: scaler, store: streams, reader: status.NewReader(streams), door: newDoor(),
+		past: &past{Reader: history.NewReader(streams), turns: semaphore.NewWeighted(pastReads)},
 	}
 	g.stopping, g.stop = context.WithCancel(context.Background())
 	g.relay = newRelay(options, newNodeGroups(options.Conn, streams.StateStream(), g.reader))
@@ -109,6 +113,9 @@ func (g *Gateway) routes() []route {
 		{method: http.MethodGet, path: "/v1/groups/{group}/requests/{id...}", serve: g.getRequest},
 		{method: http.MethodGet, path: "/v1/groups", serve: g.getGroups},
 		{method: http.MethodGet, path: "/v1/groups/{group}", serve: g.getGroup},
+		{method: http.MethodGet, path: "/v1/groups/{group}/history", serve: g.getHistory},
+		{method: http.MethodGet, path: "/v1/usage", serve: g.getUsage},
+		{method: http.MethodGet, path: "/v1/results", serve: g.getResults},
 		{method: http.MethodPost, path: "/v1/alerts", serve: g.postAlerts},
 		{method: http.MethodGet, path: pagePath, serve: g.getPage},
 		{method: http.MethodGet, path: "/ui/", serve: g.getPageData},
@@ -158,10 +165,14 @@ func (g *Gateway) handler(route route) http.HandlerFunc {
 	}
 }
 
+func disconnected() error {
+	return problemf(http.StatusServiceUnavailable, "the gateway is not connected to NATS")
+}
+
 // withNATS bounds work that needs NATS, and does not begin it while NATS is known to be away.
 func (g *Gateway) withNATS(ctx context.Context, work func(context.Context) error) error {
 	if !g.Conn.IsConnected() {
-		return problemf(http.StatusServiceUnavailable, "the gateway is not connected to NATS")
+		return disconnected()
 	}
 	ctx, cancel := context.WithTimeout(ctx, g.Timeout)
 	defer cancel()

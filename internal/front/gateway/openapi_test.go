@@ -112,7 +112,16 @@ func conforms(request *http.Request, response *httptest.ResponseRecorder) error 
 	if content.Schema.IsZero() {
 		return nil
 	}
-	return d.validate(pointer+"/content/"+escape(mediaType)+"/schema", response.Body.Bytes())
+	pointer += "/content/" + escape(mediaType) + "/schema"
+	if mediaType != "application/x-ndjson" {
+		return d.validate(pointer, response.Body.Bytes())
+	}
+	for line := range bytes.Lines(response.Body.Bytes()) {
+		if err := d.validate(pointer, line); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *description) validate(pointer string, body []byte) error {

@@ -18,12 +18,12 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// history is what one source has asked of one group, as of one message on its subject. It lasts for one webhook.
+// asked is what one source has asked of one group, as of one message on its subject. It lasts for one webhook.
 //
 // A request moves from the stream through the group's record to the results. The record is read first, so one that
 // it does not hold is either after its cursor or has a result. A write names the last message read, and is refused
 // if another gateway has written since: no request rests on a history that is out of date.
-type history struct {
+type asked struct {
 	gateway       *Gateway
 	group, source string
 	cursor        status.Cursor
@@ -37,12 +37,12 @@ type history struct {
 	live map[string][]time.Time
 }
 
-func (g *Gateway) readHistory(ctx context.Context, name, source string) (*history, error) {
+func (g *Gateway) readAsked(ctx context.Context, name, source string) (*asked, error) {
 	group, err := g.readGroup(ctx, name, status.Claims, status.Requests)
 	if err != nil {
 		return nil, err
 	}
-	h := &history{
+	h := &asked{
 		gateway: g, group: name, source: cmp.Or(source, events.DefaultSource), cursor: group.Cursor,
 		releases: map[events.Key]*resolution{}, pending: group.Pending(), live: map[string][]time.Time{},
 	}
@@ -59,11 +59,11 @@ func (g *Gateway) readHistory(ctx context.Context, name, source string) (*histor
 	return h, h.catchUp(ctx)
 }
 
-func (h *history) subject() string { return h.gateway.Namespace.RequestSubject(h.group, h.source) }
+func (h *asked) subject() string { return h.gateway.Namespace.RequestSubject(h.group, h.source) }
 
-func (h *history) key(id string) events.Key { return events.NewKey(h.group, h.source, id) }
+func (h *asked) key(id string) events.Key { return events.NewKey(h.group, h.source, id) }
 
-func (h *history) note(key events.Key, request events.Request, stored time.Time) {
+func (h *asked) note(key events.Key, request events.Request, stored time.Time) {
 	switch {
 	case request.DryRun:
 	case request.Action == events.Claim:
@@ -75,7 +75,7 @@ func (h *history) note(key events.Key, request events.Request, stored time.Time)
 }
 
 // catchUp takes in the requests that no worker had read, and those stored since.
-func (h *history) catchUp(ctx context.Context) error {
+func (h *asked) catchUp(ctx context.Context) error {
 	conn, namespace := h.gateway.Conn, h.gateway.Namespace
 	last, err := jsapi.Get(ctx, conn, namespace.RequestsStream(), jsapi.Query{LastFor: h.subject()})
 	if last == nil {
@@ -97,7 +97,7 @@ func (h *history) catchUp(ctx context.Context) error {
 }
 
 // resolutions are those of the alert's episode with this start. One without a start has none.
-func (h *history) resolutions(ctx context.Context, a alert, start time.Time) (found []resolution, err error) {
+func (h *asked) resolutions(ctx context.Context, a alert, start time.Time) (found []resolution, err error) {
 	for !start.IsZero() {
 		key := h.key(a.resolutionID(start, len(found)))
 		if _, known := h.releases[key]; !known {
@@ -116,7 +116,7 @@ func (h *history) resolutions(ctx context.Context, a alert, start time.Time) (fo
 }
 
 // lookUp finds a release that a worker has read. One that cannot be decoded has used its id all the same.
-func (h *history) lookUp(ctx context.Context, key events.Key) (*resolution, error) {
+func (h *asked) lookUp(ctx context.Context, key events.Key) (*resolution, error) {
 	conn, namespace := h.gateway.Conn, h.gateway.Namespace
 	answer, err := jsapi.Get(ctx, conn, namespace.ResultsStream(), jsapi.Query{LastFor: namespace.ResultFilter(key)})
 	if answer != nil {
@@ -137,12 +137,12 @@ func (h *history) lookUp(ctx context.Context, key events.Key) (*resolution, erro
 	return newResolution(h.decode(asked).Request.Reason, asked.Time), nil
 }
 
-func (h *history) decode(request *jsapi.Message) events.Envelope {
+func (h *asked) decode(request *jsapi.Message) events.Envelope {
 	return h.gateway.Namespace.Decode(events.Message{Subject: request.Subject, Header: request.Header(), Body: request.Data})
 }
 
 // append stores what an alert calls for, and returns the id of the request if there is one.
-func (h *history) append(ctx context.Context, a alert) (outcome alertOutcome, id string, err error) {
+func (h *asked) append(ctx context.Context, a alert) (outcome alertOutcome, id string, err error) {
 	pace := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(time.Millisecond), backoff.WithMaxInterval(100*time.Millisecond), backoff.WithMaxElapsedTime(0))
 	var lastFault error
@@ -168,7 +168,7 @@ func (h *history) append(ctx context.Context, a alert) (outcome alertOutcome, id
 	return outcome, id, err
 }
 
-func (h *history) try(ctx context.Context, a alert) (alertOutcome, string, error) {
+func (h *asked) try(ctx context.Context, a alert) (alertOutcome, string, error) {
 	earlier, err := h.resolutions(ctx, a, a.startsAt)
 	switch {
 	case err != nil:
@@ -182,7 +182,7 @@ func (h *history) try(ctx context.Context, a alert) (alertOutcome, string, error
 	return claimed, claim.ID, h.write(ctx, claim)
 }
 
-func (h *history) resolve(ctx context.Context, a alert, earlier []resolution) (outcome alertOutcome, id string, err error) {
+func (h *asked) resolve(ctx context.Context, a alert, earlier []resolution) (outcome alertOutcome, id string, err error) {
 	live, claiming := h.live[a.fingerprint]
 	superseded := a.supersededBy(live, len(earlier) > 0)
 	if same := slices.IndexFunc(earlier, func(r resolution) bool { return r.endsAt.Equal(a.endsAt) }); same >= 0 {
@@ -220,7 +220,7 @@ func (h *history) resolve(ctx context.Context, a alert, earlier []resolution) (o
 	return released, id, nil
 }
 
-func (h *history) write(ctx context.Context, request events.Request) error {
+func (h *asked) write(ctx context.Context, request events.Request) error {
 	request.Source = h.source
 	body, err := request.MarshalJSON()
 	if err != nil {

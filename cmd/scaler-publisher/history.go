@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scaler/scaler/pkg/client"
+)
+
+func newHistoryCommand(global *globalFlags) *cobra.Command {
+	var query client.HistoryQuery
+	cmd := &cobra.Command{
+		Use:   "history GROUP",
+		Short: "Tell what happened to a group's machines, who did it and why",
+		Example: `  scaler-publisher history ci --node i-9
+  scaler-publisher history ci --source web --since 24h
+  scaler-publisher history ci --since 2026-03-01 --until 2026-04-01 --json`,
+		GroupID:           readCommands,
+		Args:              arguments(1, 1),
+		ValidArgsFunction: global.completeGroup,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if query.Group = args[0]; query.Group == "" {
+				return exitf(exitUsage, "the group's name is empty")
+			}
+			return global.connected(cmd, func(ctx context.Context, s *session) error { return s.showHistory(ctx, query) })
+		},
+	}
+	flags := cmd.Flags()
+	flags.Var((*nonEmpty)(&query.Node), "node", "only this machine, by id or name")
+	flags.Var((*nonEmpty)(&query.Source), "source", "only what this source held or did")
+	flags.Var((*nonEmpty)(&query.Claim), "claim", "only claims of this name")
+	flags.Var(past(&query.Since), "since", "only from this "+timeForms)
+	flags.Var(past(&query.Until), "until", "only before this "+timeForms)
+	return cmd
+}
+
+func (s *session) showHistory(ctx context.Context, query client.HistoryQuery) error {
+	story := newStory(s.printer, query)
+	found := false
+	for item, err := range s.client.History(ctx, query) {
+		switch {
+		case err != nil:
+			return s.exitForRead(ctx, query.Group, err)
+		case item.Gap != nil:
+			story.gap(*item.Gap)
+		case s.json:
+			printJSON(s.printer, item.Entry)
+		default:
+			story.tell(item.Entry)
+		}
+		if found = found || item.Entry != nil; s.fault != nil {
+			return nil
+		}
+	}
+	switch {
+	case found:
+		story.end()
+	case query == client.HistoryQuery{Group: query.Group}:
+		s.linef("%s has no history yet.", query.Group)
+	case query == client.HistoryQuery{Group: query.Group, Node: query.Node}:
+		s.linef("Nothing was found: the history of %s has no node with the id or name %q.", query.Group, query.Node)
+	default:
+		s.linef("Nothing was found: no entry of %s matches.", query.Group)
+	}
+	return nil
+}
