@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -81,9 +82,13 @@ func (s *session) showUsage(ctx context.Context, f usageFlags) error {
 	case f.csv:
 		s.csv(usageRecords(usage))
 	case s.json:
+		// By claim, there may be hundreds of thousands.
+		out := bufio.NewWriter(s.out)
+		rows := &printer{out: out}
 		for _, row := range usage.Rows {
-			printJSON(s.printer, row)
+			printJSON(rows, row)
 		}
+		s.fault = cmp.Or(rows.fault, out.Flush())
 	case len(usage.Rows) > 0:
 		s.linef("Usage of %s from %s to %s", scope, localTime(usage.Since), localTime(usage.Until))
 		s.usageTable(f.By, usage.Rows, total)
