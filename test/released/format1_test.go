@@ -24,7 +24,7 @@ func TestWorkStoredInFormat1IsFinished(t *testing.T) {
 			t.Errorf("with no worker, %s has the status %+v, want %d open requests and the nodes %v", group, status, open, before[group])
 		}
 	}
-	s.startWorker()
+	s.startWorker(proctest.Patience)
 
 	s.expectNodes("the boot's nodes", ids(s.await("booting", "default", "grow").Added), before["booting"])
 	unread := s.await("parted", "default", "unread")

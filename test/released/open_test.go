@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats-server/v2/server"
@@ -78,15 +79,17 @@ func backupOf(t *testing.T, stream Stream) *bytes.Buffer {
 }
 
 // startWorker runs today's worker on the fixture's configuration, unchanged. Only its provider is told where the files are now.
-func (s *site) startWorker() {
+func (s *site) startWorker(lease time.Duration) (kill func()) {
+	conn, err := nats.Connect(s.conn.ConnectedUrl(), nats.Timeout(proctest.Patience))
+	proctest.Must(s, err)
 	driver := local.Driver()
 	driver.Open = func(account providers.Account) (providers.Provider, error) {
 		account.Values = providers.Values{"dir": json.RawMessage(strconv.Quote(s.dir))}
 		return local.Driver().Open(account)
 	}
 	w, err := worker.New(worker.Options{
-		Conn: s.conn, Config: []byte(s.fixture.Config), Drivers: []providers.Driver{driver},
-		Lease: proctest.Patience, Logger: zerolog.New(zerolog.NewTestWriter(s)).Level(zerolog.InfoLevel),
+		Conn: conn, Config: []byte(s.fixture.Config), Drivers: []providers.Driver{driver},
+		Lease: lease, Logger: zerolog.New(zerolog.NewTestWriter(s)).Level(zerolog.InfoLevel),
 	})
 	proctest.Must(s, err)
 	ctx, stop := context.WithCancel(context.Background())
@@ -94,7 +97,11 @@ func (s *site) startWorker() {
 	go func() { stopped <- w.Run(ctx) }()
 	s.Cleanup(func() {
 		stop()
-		proctest.Must(s, <-stopped)
+		if err := <-stopped; !conn.IsClosed() {
+			conn.Close()
+			proctest.Must(s, err)
+		}
 	})
 	proctest.Must(s, w.WaitReady(proctest.Context(s)))
+	return conn.Close
 }

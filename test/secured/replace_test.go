@@ -44,7 +44,7 @@ func TestEachServerIsReplacedByAnEmptyOne(t *testing.T) {
 }
 
 func replicasAreCurrent(js nats.JetStreamContext) bool {
-	for _, stream := range []string{"SCALE_STATE", "SCALE_REQUESTS", "SCALE_RESULTS", "SCALE_EVENTS"} {
+	for _, stream := range []string{"SCALE_STATE", "SCALE_REQUESTS", "SCALE_RESULTS", "SCALE_EVENTS", "SCALE_HISTORY"} {
 		info, err := js.StreamInfo(stream)
 		if err != nil || len(info.Cluster.Replicas) != 2 ||
 			slices.ContainsFunc(info.Cluster.Replicas, func(peer *nats.PeerInfo) bool { return !peer.Current }) {

@@ -201,7 +201,7 @@ func (c teams) largeRequestsAreRefused(t *testing.T) {
 	}
 }
 
-// subjects counts the messages on each subject of all four streams.
+// subjects counts the messages on each subject of the streams, but for the history, which is written late.
 func (c teams) subjects(t *testing.T) map[string]uint64 {
 	t.Helper()
 	counts := map[string]uint64{}

@@ -27,6 +27,7 @@ const (
 	requests = "SCALE_REQUESTS"
 	results  = "SCALE_RESULTS"
 	progress = "SCALE_EVENTS"
+	history  = "SCALE_HISTORY"
 	state    = "SCALE_STATE"
 
 	configuration = `

@@ -85,7 +85,8 @@ func (s *Store) limit(ctx context.Context, config *jetstream.StreamConfig) error
 	case config.Name == s.Namespace.EventsStream():
 		config.MaxBytes = min(r.share(eventsShare), mostBytes)
 	case config.Name == s.Namespace.HistoryStream():
-		config.MaxBytes = max(min(r.share(historyShare), mostBytes), 1)
+		// A tiny limit would stay, and drop entries without a word. Refused, the stream is made once there is room.
+		config.MaxBytes = min(max(r.share(historyShare), int64(float64(r.bytes)*historyShare/4)), mostBytes)
 	case r.required && config.Name == s.StateStream():
 		config.MaxBytes = min(r.share(stateShare), mostBytes)
 	case r.required:
@@ -101,6 +102,10 @@ func (u *upkeep) adviseOnRoom(ctx context.Context) {
 		if info.Config.Discard == jetstream.DiscardNew && Fill(info) > fullAt {
 			u.found.Advice = append(u.found.Advice, info.Config.Name+" is full, or nearly; see "+recovery)
 		}
+	}
+	if info := u.found.History; info != nil && info.Config.Discard == jetstream.DiscardOld && Fill(info) > fullAt {
+		u.found.Advice = append(u.found.Advice, info.Config.Name+" is near its limit, where it drops its oldest entries early; "+
+			"see 'The history stream' in docs/operations.md")
 	}
 	config := u.found.Requests.Config
 	if config.MaxBytes > 0 || config.MaxMsgs > 0 || u.roomChecked.Swap(true) {

@@ -65,7 +65,7 @@ func TestReplicasOnlyGrow(t *testing.T) {
 	must(t, err)
 	t.Cleanup(cluster.Stop)
 	s := storetest.Connect(t, cluster.URL())
-	for _, step := range []struct{ asked, unreplicated int }{{1, 4}, {0, 4}, {3, 0}, {1, 0}} {
+	for _, step := range []struct{ asked, unreplicated int }{{1, 5}, {0, 5}, {3, 0}, {1, 0}} {
 		var streams store.Streams
 		storetest.Eventually(t, "the streams", func() bool {
 			streams, err = s.EnsureStreams(t.Context(), store.StreamOptions{Replicas: step.asked})

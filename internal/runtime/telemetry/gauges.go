@@ -15,7 +15,7 @@ var (
 	groupReady  = describe("scaler_group_ready_nodes", "Nodes that are ready and not on their way out.", "group")
 )
 
-// sparse are the gauges that a group has only while they are above zero, so that an idle group costs two series.
+// sparse are the gauges that a group has only while they are above zero, so that an empty group costs two series.
 var sparse = []struct {
 	desc  *prometheus.Desc
 	value func(g *groupState, now time.Time) float64
@@ -92,6 +92,10 @@ var sparse = []struct {
 		describe("scaler_group_failed_boots", "Tries in a row whose nodes never became ready, or were unhealthy at once.", "group"),
 		func(g *groupState, _ time.Time) float64 { return float64(g.health.FailedBoots) },
 	},
+	{
+		describe("scaler_group_history_stuck", "1 while the history stream takes none of the group's entries.", "group"),
+		func(g *groupState, _ time.Time) float64 { return oneIf(g.historyStuck) },
+	},
 }
 
 func age(since, now time.Time) float64 {
@@ -112,6 +116,8 @@ func (g *groups) Describe(out chan<- *prometheus.Desc) {
 	out <- groupCount
 	out <- groupTarget
 	out <- groupReady
+	out <- nodeSeconds
+	out <- nodeCost
 	for _, metric := range sparse {
 		out <- metric.desc
 	}
@@ -139,6 +145,11 @@ func (g *groups) Collect(out chan<- prometheus.Metric) {
 			out <- gauge(groupTarget, float64(state.target), name)
 			out <- gauge(groupReady, float64(state.ready), name)
 		}
+		if state.usage != nil {
+			for _, metric := range state.usage.metrics(name, now) {
+				out <- metric
+			}
+		}
 		for _, metric := range sparse {
 			if value := metric.value(&state, now); value > 0 {
 				out <- gauge(metric.desc, value, name)
@@ -147,6 +158,8 @@ func (g *groups) Collect(out chan<- prometheus.Metric) {
 	}
 	out <- gauge(groupCount, float64(configured))
 	// These are there even at zero, so that a sum over all groups always has a value.
+	out <- total(nodeSeconds, 0, unconfigured, idleHolder)
+	out <- total(nodeCost, 0, unconfigured, idleHolder)
 	for _, metric := range sparse {
 		out <- gauge(metric.desc, metric.value(&others, now), unconfigured)
 	}

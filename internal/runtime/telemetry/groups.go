@@ -47,9 +47,12 @@ type groupState struct {
 	overflowed    bool
 	target, ready int
 	// short counts the claims that wait for room.
-	short  int
-	spares events.SpareStatus
-	health events.HealthStatus
+	short        int
+	spares       events.SpareStatus
+	health       events.HealthStatus
+	historyStuck bool
+	// usage outlasts the turns. It is nil until the group has settings.
+	usage *usage
 
 	undecided, unread, open Waiting
 	unstoredSince           time.Time
@@ -104,7 +107,7 @@ func (t *Telemetry) Turned(ctx context.Context, name string, turn Turn) {
 		Progress:   Progress{ReadTo: turn.ReadTo, Queued: len(turn.Queued)},
 		configured: turn.Configured, disputed: turn.Configured && !turn.Agreed, overflowed: turn.Overflowed,
 		failing: turn.State() == events.StateFailing, paused: turn.Demand.Paused(""),
-		target: turn.Demand.Target(), ready: turn.Fleet.Serving(), unread: turn.Unread,
+		target: turn.Demand.Target(), ready: turn.Fleet.Serving(), unread: turn.Unread, historyStuck: turn.Chronicle.Stuck,
 	}
 	if turn.Settings != nil {
 		next.spares, next.health = turn.SpareStatus(), turn.Health()
@@ -135,8 +138,19 @@ func (t *Telemetry) Turned(ctx context.Context, name string, turn Turn) {
 			next.unread.Oldest = earliest(next.unread.Oldest, state.unread.Oldest)
 		}
 		wereUndecided, next.Turns = state.postponed, state.Turns+1
+		if next.usage = state.usage; next.usage == nil && turn.Settings != nil {
+			next.usage = new(usage)
+		}
 		*state = next
 	})
+	if next.usage != nil && turn.Settings != nil {
+		t.missed.Add(float64(next.usage.turned(&turn)))
+	}
+	for i := range turn.History {
+		if entry := &turn.History[i]; entry.Kind == events.ChangeRemoved {
+			t.removed.WithLabelValues(string(entry.Cause)).Inc()
+		}
+	}
 
 	decided := func(sequence uint64, stored time.Time) {
 		if _, waits := next.postponed[sequence]; !waits {

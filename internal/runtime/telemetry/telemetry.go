@@ -1,6 +1,6 @@
 // Package telemetry turns what a worker does into metrics and traces.
 //
-// No label takes a value that a sender chose, so the number of series depends only on the configuration.
+// No label but holder takes a value that a sender chose, and that takes few, so the configuration bounds the number of series.
 package telemetry
 
 import (
@@ -25,6 +25,10 @@ var (
 		events.Expired, events.Timeout, events.Cancelled, events.Superseded, events.Blocked, events.OutOfStock,
 		events.Quota, events.Auth, events.ProviderError,
 	}
+	causes = []events.Cause{
+		events.CauseRequested, events.CauseReleased, events.CauseExpired, events.CauseDone, events.CauseSurplus, events.CauseRolled,
+		events.CauseMaxAge, events.CauseBootTimeout, events.CauseUnhealthy, events.CauseInterrupted, events.CauseOutside, events.CauseFailed,
+	}
 	errorKinds = []providers.Kind{
 		providers.Throttled, providers.Busy, providers.Transient, providers.OutOfStock, providers.Quota, providers.Auth,
 		providers.Permanent,
@@ -35,6 +39,8 @@ var (
 type Telemetry struct {
 	results   *prometheus.CounterVec
 	calls     *prometheus.CounterVec
+	removed   *prometheus.CounterVec
+	missed    prometheus.Counter
 	saves     prometheus.Counter
 	lookups   prometheus.Counter
 	takeovers prometheus.Counter
@@ -59,6 +65,12 @@ func New(registry prometheus.Registerer) (*Telemetry, error) {
 		calls: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "scaler_provider_calls_total", Help: "Provider calls, by account, call and kind of error.",
 		}, []string{"account", "call", "result"}),
+		removed: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "scaler_nodes_removed_total", Help: "Machines whose lives have ended, by cause.",
+		}, []string{"cause"}),
+		missed: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "scaler_history_missed_entries_total", Help: "Entries that were lost because the history stream took none for too long.",
+		}),
 		saves: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "scaler_record_saves_total", Help: "Group records written.",
 		}),
@@ -87,6 +99,9 @@ func New(registry prometheus.Registerer) (*Telemetry, error) {
 	for _, reason := range reasons {
 		t.results.WithLabelValues(string(events.Failed), string(reason))
 	}
+	for _, cause := range causes {
+		t.removed.WithLabelValues(string(cause))
+	}
 	t.resultTime.WithLabelValues(string(events.Completed))
 	t.resultTime.WithLabelValues(string(events.Failed))
 
@@ -97,7 +112,7 @@ func New(registry prometheus.Registerer) (*Telemetry, error) {
 		return oneIf(ask != nil && (*ask)())
 	})
 
-	return t, register(registry, ready, t.results, t.calls, t.saves, t.lookups, t.takeovers,
+	return t, register(registry, ready, t.results, t.calls, t.removed, t.missed, t.saves, t.lookups, t.takeovers,
 		t.callTime, t.decideTime, t.resultTime, &t.groups, &t.streams)
 }
 

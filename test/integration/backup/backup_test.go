@@ -8,6 +8,7 @@ import (
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/historytest"
 	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
@@ -22,6 +23,8 @@ func TestOldIDsAndPausesSurvive(t *testing.T) {
 	r.until("the pause", func(status events.Status) bool { return len(status.Pauses) > 0 })
 	r.expectStillAnswered(remove("r", 1), removed)
 	r.expectCarriesOn(nodes)
+	gone := removed.Removed[0].ID
+	historytest.Await(t, r.conn, group, append(r.nodes(), gone), []string{gone})
 }
 
 func TestIntoAClusterAndOutOfIt(t *testing.T) {
@@ -144,7 +147,7 @@ func TestWorkBetweenTheStreamsOfABackup(t *testing.T) {
 			r.save(state)
 			work(r)
 			r.settle()
-			r.save(requests, results)
+			r.save(requests, results, history)
 			r.expectCarriesOn(r.failOver(all...))
 		})
 	}

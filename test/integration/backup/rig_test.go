@@ -25,10 +25,11 @@ func TestMain(m *testing.M) { proctest.Main(m) }
 const (
 	group                    = "gpu"
 	state, requests, results = "SCALE_STATE", "SCALE_REQUESTS", "SCALE_RESULTS"
+	history                  = "SCALE_HISTORY"
 )
 
 // all is the streams in the order in which they are backed up.
-var all = []string{state, requests, results}
+var all = []string{state, requests, results, history}
 
 // rig is one cloud, and the NATS and worker that drive it at the moment.
 type rig struct {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/historytest"
 	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
@@ -139,6 +140,15 @@ func (l *load) stopAndJudge() {
 		proctest.Must(l, err)
 		l.expectNodes("deleted in "+u.group, strings.Fields(string(stopped)), u.removed)
 		l.expectNodes("made in "+u.group, append(l.nodes(u.group), u.removed...), u.added)
+		// Nodes that came and went under the released workers are in no history.
+		var stored historytest.Stored
+		l.until("the history of "+u.group, func() bool {
+			stored, err = historytest.Read(l.Context(), l.conn, u.group)
+			created := stored.Nodes(events.ChangeCreated)
+			return err == nil && len(created) > 0 && len(created) == len(stored.Nodes(events.ChangeRemoved))+len(l.nodes(u.group))
+		})
+		created := stored.Nodes(events.ChangeCreated)
+		l.expectNodes("the history of "+u.group, append(l.nodes(u.group), stored.Nodes(events.ChangeRemoved)...), slices.Compact(created))
 
 		info, err := js.StreamInfo("SCALE_RESULTS", &nats.StreamInfoRequest{SubjectsFilter: "scale.result." + u.group + ".>"})
 		proctest.Must(l, err)

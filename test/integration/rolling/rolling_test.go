@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/historytest"
 	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
@@ -84,6 +85,7 @@ func TestRollingUpdateUnderLoad(t *testing.T) {
 	}
 
 	load.stopAndJudge()
+	historytest.Await(t, load.conn, "drifting", []string{"stranger"}, nil)
 }
 
 func (s *site) startWorker(programs string) *proctest.Worker {

@@ -194,3 +194,16 @@ groups:
         annotations:
           summary: A copy of stream {{ $labels.stream }} is offline or behind.
           description: Losing another NATS server may stop all scaling.
+      - alert: ScalerHistoryStuck
+        expr: max by (job, namespace, group) (scaler_group_history_stuck) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The history of group {{ $labels.group }} is not being stored.
+          description: Scaling goes on. Make room in the history stream, or give the workers the permission that their log names.
+      - alert: ScalerHistoryLost
+        expr: sum by (job, namespace) (increase(scaler_history_missed_entries_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Entries of the history have been lost.
+          description: Usage is too low for that time. Mend what ScalerHistoryStuck reports.

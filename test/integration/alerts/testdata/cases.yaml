@@ -275,3 +275,22 @@ tests:
         expr: *firing
         exp_samples:
           - {labels: '{alertname="ScalerAgedNodesStay",group="held"}', value: 1}
+  - name: the history is stuck, in one group only briefly, and then loses entries
+    interval: 1m
+    input_series:
+      - {series: 'scaler_groups{instance="a"}', values: 1x50}
+      - {series: 'scaler_group_history_stuck{group="long"}', values: 1x20 stale}
+      - {series: 'scaler_group_history_stuck{group="brief"}', values: 1x2 stale}
+      - {series: 'scaler_history_missed_entries_total{instance="a"}', values: 0x10 40x40}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing, exp_samples: []}
+      - eval_time: 6m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="ScalerHistoryStuck",group="long"}', value: 1}
+      - eval_time: 13m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="ScalerHistoryStuck",group="long"}', value: 1}
+          - {labels: '{alertname="ScalerHistoryLost"}', value: 1}
+      - {eval_time: 40m, expr: *firing, exp_samples: []}

@@ -6,6 +6,7 @@ package simkit
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -99,24 +100,32 @@ type Front interface {
 type History struct {
 	// Made and Deleted are machine ids in order of time. A machine counts as deleted once it is on its way out.
 	Made, Deleted []string
+	// MadeAt and DeletedAt say when, by id.
+	MadeAt, DeletedAt map[string]time.Time
 	// Peak is the most machines that the inventory has held at once.
 	Peak int
 }
 
 // Add records a new machine.
 func (h *History) Add(id string) {
-	h.Made = append(h.Made, id)
+	if h.MadeAt == nil {
+		h.MadeAt = map[string]time.Time{}
+	}
+	h.Made, h.MadeAt[id] = append(h.Made, id), time.Now()
 	h.Peak = max(h.Peak, len(h.Made)-len(h.Deleted))
 }
 
 // Delete records that a machine is on its way out. A repeat changes nothing.
 func (h *History) Delete(id string) {
+	if h.DeletedAt == nil {
+		h.DeletedAt = map[string]time.Time{}
+	}
 	if !slices.Contains(h.Deleted, id) {
-		h.Deleted = append(h.Deleted, id)
+		h.Deleted, h.DeletedAt[id] = append(h.Deleted, id), time.Now()
 	}
 }
 
 // Clone returns a copy that shares no memory with h.
 func (h *History) Clone() History {
-	return History{Made: slices.Clone(h.Made), Deleted: slices.Clone(h.Deleted), Peak: h.Peak}
+	return History{slices.Clone(h.Made), slices.Clone(h.Deleted), maps.Clone(h.MadeAt), maps.Clone(h.DeletedAt), h.Peak}
 }

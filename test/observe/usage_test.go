@@ -1,0 +1,93 @@
+package observe
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/worker"
+	"github.com/scaler/scaler/test/rigs/historytest"
+)
+
+func used(metric, holder string) string {
+	return fmt.Sprintf(`scaler_group_%s_total{group="web",holder=%q}`, metric, holder)
+}
+
+func TestUsageRunsWhileIdleAndEndsAsTheHistorySays(t *testing.T) {
+	r := newRig(t)
+	w := r.start(worker.Options{Config: fakeConfig("web:9, price: 7200, scaleDownDelay: 200ms")})
+	var nodes []string
+	for _, request := range []events.Request{setOne, {Action: events.Claim, Source: "ci", Name: "job", Count: 3}} {
+		for _, node := range r.do("web", request).Added {
+			nodes = append(nodes, node.ID)
+		}
+	}
+	w.awaitAbove(used("node_seconds", "ci"), 0.5)
+	began, before := time.Now(), w.scrape()
+	w.awaitAbove(used("node_seconds", "ci"), before[used("node_seconds", "ci")]+3)
+	if took := time.Since(began); took < time.Second {
+		t.Errorf("three nodes used three seconds in %s", took)
+	}
+
+	r.do("web", events.Request{Action: events.Release, Source: "ci", Name: "job"})
+	w.await(samples{`scaler_nodes_removed_total{cause="released"}`: 3})
+	r.do("web", events.Request{Action: events.Set, Size: 0})
+	w.await(samples{`scaler_nodes_removed_total{cause="requested"}`: 1})
+	want := map[string]float64{}
+	for _, e := range historytest.Await(t, r.store.Conn.Conn, "web", nodes, nodes).Entries {
+		holder := "(idle)"
+		if e.Kind == events.ChangeFreed {
+			holder = map[bool]string{true: "(base)", false: e.Source}[e.Claim == ""]
+		}
+		if !e.Since.IsZero() {
+			want[holder] += e.Time.Sub(e.Since).Seconds()
+		}
+	}
+	got := w.scrape()
+	for _, holder := range []string{"ci", "(base)", "(idle)"} {
+		seconds, cost := got[used("node_seconds", holder)], got[used("cost", holder)]
+		// A scrape may come between a decision and its save.
+		if want[holder] == 0 || seconds < want[holder]-0.001 || seconds > want[holder]+0.5 || math.Abs(cost-2*seconds) > 0.001 {
+			t.Errorf("%s has used %g s for %g, and the history has %g s", holder, seconds, cost, want[holder])
+		}
+	}
+}
+
+func TestUsageGoesOnAtTheNextWorker(t *testing.T) {
+	r := newRig(t)
+	first := r.start(worker.Options{Config: fakeConfig("web:9")})
+	r.do("web", events.Request{Action: events.Claim, Source: "ci", Name: "job", Count: 2})
+	first.awaitAbove(used("node_seconds", "ci"), 1)
+	first.stop()
+	began := time.Now()
+	second := r.start(worker.Options{Config: fakeConfig("web:9")})
+	second.awaitAbove(used("node_seconds", "ci"), 0.1)
+	if got := second.scrape(); got[used("node_seconds", "ci")] > 2*time.Since(began).Seconds() || got.mentions(used("cost", "ci")) {
+		t.Errorf("time is counted twice, or has a cost with no price: %v", got)
+	}
+}
+
+func TestHoldersAreFew(t *testing.T) {
+	r := newRig(t)
+	w := r.start(worker.Options{Config: fakeConfig("web:60, admins: ops")})
+	sources := []string{"(base)"}
+	for i := range 40 {
+		sources = append(sources, fmt.Sprint("team-", i))
+	}
+	for _, source := range append(sources, "ops") {
+		r.do("web", events.Request{Action: events.Claim, Source: source, Name: "job", Count: 1})
+	}
+	w.awaitAbove(used("node_seconds", "ops"), 0)
+	got, holders := w.scrape(), 0
+	for series := range got {
+		if strings.HasPrefix(series, `scaler_group_node_seconds_total{group="web"`) {
+			holders++
+		}
+	}
+	if holders != 33 || got[used("node_seconds", "(other)")] == 0 || got.mentions(used("node_seconds", "(base)")) {
+		t.Errorf("there are %d holders: %v", holders, got)
+	}
+}
