@@ -29,9 +29,15 @@ const (
 	deletedHealthy harm = "deleted while healthy"
 	// secretStored is a node's token or a bootstrap secret in a stream or a log.
 	secretStored harm = "secret stored"
+
+	// wrongHistory is a machine that is not created once and removed once, and wrongUsage a group's node-seconds.
+	wrongHistory harm = "wrong history"
+	wrongUsage   harm = "wrong usage"
 )
 
-var harms = []harm{lostRequest, doubleResult, leakedNode, wrongDeletion, missingNode, wrongResult, servedTwice, deletedHealthy, secretStored}
+var harms = []harm{
+	lostRequest, doubleResult, leakedNode, wrongDeletion, missingNode, wrongResult, servedTwice, deletedHealthy, secretStored, wrongHistory, wrongUsage,
+}
 
 // evidence is all that is known of one group, none of it from scaler's records.
 type evidence struct {

@@ -34,7 +34,7 @@ func (r *round) noteFault(name, struck string, began time.Time) {
 }
 
 // report prints what was done and what came of it, and returns an error if that is any harm.
-func (r *round) report(groups []evidence, lives []lifeEvidence) error {
+func (r *round) report(groups []evidence, lives []lifeEvidence, chronicles []chronicle) error {
 	v, ends, all := judge(groups), map[string]int{}, slices.Clone(groups)
 	for _, e := range lives {
 		for _, end := range judgeLife(e, v) {
@@ -59,6 +59,12 @@ func (r *round) report(groups []evidence, lives []lifeEvidence) error {
 	printCounts(fmt.Sprintf("Results, with %d machines made and %d deleted", made, deleted), outcomes)
 	printCounts("Why single-use machines were deleted", ends)
 	printCounts("Searched for secrets", r.finds.searched)
+	fmt.Printf("\nNode-seconds in usage, and in the clouds' logs\n")
+	for _, s := range chronicles {
+		s.judge(v)
+		counted, lived := s.seconds()
+		fmt.Printf("%7.1f  %7.1f  %+.2f%%  %s\n", counted, lived, 100*(counted-lived)/lived, s.Group)
+	}
 
 	fmt.Printf("\nHarm, after %s\n", time.Since(r.began).Round(time.Second))
 	for _, kind := range harms {
@@ -68,9 +74,10 @@ func (r *round) report(groups []evidence, lives []lifeEvidence) error {
 		}
 	}
 	text, err := json.MarshalIndent(struct {
-		Groups []evidence
-		Lives  []lifeEvidence
-	}{groups, lives}, "", " ")
+		Groups     []evidence
+		Lives      []lifeEvidence
+		Chronicles []chronicle
+	}{groups, lives, chronicles}, "", " ")
 	if err == nil {
 		err = os.WriteFile(filepath.Join(r.dir, "evidence.json"), text, 0o600)
 	}

@@ -102,7 +102,15 @@ func (r *round) play(ctx context.Context) (err error) {
 	if err != nil {
 		return errors.Join(trouble, err)
 	}
-	return errors.Join(trouble, r.report(groups, lives))
+	var chronicles []chronicle
+	until := time.Now()
+	for _, c := range r.clouds {
+		for _, group := range c.allGroups() {
+			s, err := awaitChronicle(ctx, r.conn, c, group, until)
+			chronicles, trouble = append(chronicles, s), errors.Join(trouble, err)
+		}
+	}
+	return errors.Join(trouble, r.report(groups, lives, chronicles))
 }
 
 func (r *round) newRandom() *rand.Rand {

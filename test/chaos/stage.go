@@ -31,7 +31,7 @@ jetstream {store_dir: %q, sync_interval: always}
 cluster {name: chaos, listen: %s, no_advertise: true, routes: [%s]}
 `
 
-var streams = []string{namespace.RequestsStream(), namespace.ResultsStream(), "SCALE_STATE"}
+var streams = []string{namespace.RequestsStream(), namespace.ResultsStream(), "SCALE_STATE", namespace.HistoryStream()}
 
 // stage is the processes of a round, and the connection through which it watches them.
 type stage struct {

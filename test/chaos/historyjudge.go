@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/scaler/scaler/pkg/client"
+	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/historytest"
+	"github.com/scaler/scaler/test/rigs/sim/simkit"
+)
+
+// usageTolerance is how far the node-seconds may be from the machines' lives.
+const usageTolerance = 0.01
+
+// chronicle is what scaler tells of a group's machines, beside its cloud's own log.
+type chronicle struct {
+	Group string
+	// Until is the end of what must be told. Spares age, so a group never quite rests.
+	Until  time.Time
+	Stored historytest.Stored
+	Usage  events.Usage
+	// Log was taken last, and so has all that the others can know.
+	Log simkit.History
+}
+
+func readChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, until time.Time) (s chronicle, err error) {
+	s = chronicle{Group: group, Until: until}
+	scaler, err := client.New(conn, client.Options{})
+	if err != nil {
+		return s, err
+	}
+	if s.Stored, err = historytest.Read(ctx, conn, group); err == nil {
+		s.Usage, err = scaler.Usage(ctx, client.UsageQuery{Group: group, Until: until})
+	}
+	s.Log = c.History(group)
+	return s, err
+}
+
+// awaitChronicle gives the workers time to see the last deletions through, and to store them.
+func awaitChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, until time.Time) (s chronicle, err error) {
+	for ; ; pause(ctx, 200*time.Millisecond) {
+		err = insist(ctx, "read the history of "+group, func(ctx context.Context) (err error) {
+			s, err = readChronicle(ctx, conn, c, group, until)
+			return err
+		})
+		if err != nil || len(s.faults()) == 0 || time.Since(until) > 3*quietTime {
+			return s, err
+		}
+	}
+}
+
+// faults has a line for each machine that is not created once and removed once, and for each gap.
+func (s chronicle) faults() (faults []string) {
+	for kind, logged := range map[events.Change]map[string]time.Time{events.ChangeCreated: s.Log.MadeAt, events.ChangeRemoved: s.Log.DeletedAt} {
+		told := map[string]int{}
+		for _, id := range s.Stored.Nodes(kind) {
+			if told[id]++; logged[id].IsZero() {
+				faults = append(faults, fmt.Sprintf("%s: %s is %s in the history, but not in the cloud", s.Group, id, kind))
+			}
+		}
+		for id, at := range logged {
+			if told[id] > 1 || told[id] == 0 && at.Before(s.Until) {
+				faults = append(faults, fmt.Sprintf("%s: %s is %s %d times", s.Group, id, kind, told[id]))
+			}
+		}
+	}
+	if s.Stored.Breaks+len(s.Usage.Gaps) > 0 {
+		faults = append(faults, fmt.Sprintf("%s: the history has %d breaks, and usage the gaps %+v", s.Group, s.Stored.Breaks, s.Usage.Gaps))
+	}
+	return faults
+}
+
+// seconds is what usage counts, and how long the machines lived, from their creation to the call that deleted them.
+func (s chronicle) seconds() (counted, lived float64) {
+	for _, row := range s.Usage.Rows {
+		counted += row.NodeSeconds
+	}
+	for id, made := range s.Log.MadeAt {
+		end, deleted := s.Log.DeletedAt[id]
+		if !deleted || end.After(s.Usage.Until) {
+			end = s.Usage.Until
+		}
+		lived += max(end.Sub(made).Seconds(), 0)
+	}
+	return counted, lived
+}
+
+func (s chronicle) judge(v verdict) {
+	for _, fault := range s.faults() {
+		v[wrongHistory] = append(v[wrongHistory], fault)
+	}
+	if counted, lived := s.seconds(); math.Abs(counted-lived) > usageTolerance*lived {
+		v[wrongUsage] = append(v[wrongUsage], fmt.Sprintf("%s: usage counts %.1f node-seconds, and the machines lived %.1f", s.Group, counted, lived))
+	}
+}
