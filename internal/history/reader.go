@@ -193,6 +193,6 @@ func (r *Reader) explain(err error) error {
 // permissions names all that reading a stream takes, so that they are not found out one by one.
 func (r *Reader) permissions(stream string) string {
 	api := r.store.Conn.API
-	return fmt.Sprintf("permission to publish to %s, %s, %s, %s and $JS.FC.>", api("STREAM.INFO."+stream), api("STREAM.MSG.GET."+stream),
-		api("CONSUMER.CREATE."+stream+".>"), api("CONSUMER.DELETE."+stream+".*"))
+	return fmt.Sprintf("permission to publish to %s, %s, %s, %s, $JS.FC.%s.> and $JS.FC.*.*.%[5]s.>", api("STREAM.INFO."+stream),
+		api("STREAM.MSG.GET."+stream), api("CONSUMER.CREATE."+stream+".>"), api("CONSUMER.DELETE."+stream+".*"), stream)
 }
