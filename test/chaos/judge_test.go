@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/scaler/scaler/internal/base/packed"
 	"github.com/scaler/scaler/internal/config/drivers"
-	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
 	"github.com/scaler/scaler/test/rigs/proctest"
@@ -252,7 +252,7 @@ func TestTheSearchFindsASecretHoweverItIsStored(t *testing.T) {
 	}
 	for _, message := range []*nats.Msg{
 		{Subject: "other.record", Data: rows(secret("plain"))},
-		{Subject: "other.record", Data: status.Pack(rows(secret("packed")), 0)},
+		{Subject: "other.record", Data: packed.Tail(rows(secret("packed")), 0)},
 		{Subject: "other.record", Data: s2.EncodeSnappy(nil, rows(secret("snappy"))), Header: nats.Header{"Scaler-Encoding": {"snappy"}}},
 		{Subject: "other.record", Header: nats.Header{"Note": {secret("header")}}},
 		{Subject: "other." + secret("subject")},

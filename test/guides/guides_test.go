@@ -2,6 +2,8 @@
 package guides
 
 import (
+	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -55,20 +57,36 @@ func TestTwoTeams(t *testing.T) {
 	cluster := securednats.Start(t, "data")
 	g := guidetest.Open(t, pages+"two-teams.md", "SCALER_NATS_URL="+cluster.URL, "SCALER_NATS_CA="+cluster.Authority.File,
 		"NATS_WORKER_PASSWORD="+cluster.Password(securednats.Worker), "NATS_WEB_PASSWORD="+cluster.Password(securednats.Web),
-		"NATS_DATA_PASSWORD="+cluster.Password("data"))
+		"NATS_DATA_PASSWORD="+cluster.Password("data"), "NATS_OPERATOR_PASSWORD="+cluster.Password(securednats.Operator))
 	g.Next()
-	g.Next()
+	began := time.Now()
+	g.Next("by claim build of web")
+	claimed := time.Now()
 	g.Next("subject: exit 3", "actions: exit 1", "another source's: exit 1", "quota: exit 1", "(forbidden)", "(limit)")
 	g.ExpectNodes("shared", 3)
 
+	held := time.Since(claimed).Seconds()
 	g.Next()
 	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool { return len(g.NodeFiles("shared")) == 2 }))
-	var claim events.Result
-	g.Read(filepath.Join(g.Dir, "web.json"), &claim)
-	for _, node := range claim.Nodes {
-		if !slices.Contains(g.NodeFiles("shared"), filepath.Join(g.Dir, "nodes", "shared", node.ID+".json")) {
-			t.Fatalf("node %s of team web is gone", node.ID)
+	var status events.Status
+	g.Run("operator status shared --json > status.json")
+	g.Read(filepath.Join(g.Dir, "status.json"), &status)
+	if len(status.Claims) != 1 || status.Claims[0].Source != "web" || len(status.Claims[0].Nodes) != 2 {
+		t.Fatalf("the claims are %+v", status.Claims)
+	}
+	for _, node := range status.Claims[0].Nodes {
+		if !slices.Contains(g.NodeFiles("shared"), filepath.Join(g.Dir, "nodes", "shared", node+".json")) {
+			t.Fatalf("node %s of team web is gone", node)
 		}
 	}
-	g.Next()
+
+	g.Next("\nweb ", "\ndata ", "\n(idle) ", "estimates")
+	for team, nodes := range map[string]float64{"web": 2, "data": 1} {
+		var seconds, cost float64
+		bill := g.Run("tail -n +2 " + team + ".csv")
+		_, err := fmt.Sscanf(bill, team+",%g,%g", &seconds, &cost)
+		if err != nil || seconds < nodes*held || seconds > nodes*time.Since(began).Seconds() || math.Abs(cost-seconds*32.77/3600) > 0.001 {
+			t.Errorf("%s held %g nodes for over %g s, and has the bill %q: %v", team, nodes, held, bill, err)
+		}
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/historytest"
 	"github.com/scaler/scaler/test/rigs/proctest"
 	"github.com/scaler/scaler/test/secured/securednats"
 )
@@ -52,8 +53,11 @@ func TestTheMainJobNeedsNoMorePermissions(t *testing.T) {
 	proctest.Run(t, 3, publisher(t, team, "status"))
 	site.expectSize(t, "ci", 2)
 
+	historytest.Await(t, cluster.Connect(t, securednats.Operator), "gpu", []string{added.Added[0].ID, added.Added[1].ID}, []string{added.Added[0].ID})
 	proctest.Run(t, 1, publisher(t, operator, "set", "gpu", "99", "--id", "too-many", "--wait"))
-	for want, args := range map[string][]string{"too-many": {"failed"}, "gpu": {"status"}, "ci-": {"status", "ci"}} {
+	for want, args := range map[string][]string{
+		"too-many": {"failed"}, "gpu": {"status"}, "ci-": {"status", "ci"}, "job-1": {"history", "gpu"}, "(base)": {"usage"}, "job-2": {"results"},
+	} {
 		if output := proctest.Run(t, 0, publisher(t, operator, args...)).Stdout(); !strings.Contains(output, want) {
 			t.Errorf("%v does not show %s:\n%s", args, want, output)
 		}
