@@ -491,7 +491,7 @@ components:
 
     Status:
       type: object
-      required: [group, account, provider, state, served, min, max, base, target, size, ready, epoch, epochs, nodes, claims, open, pauses, soldOut, sequence]
+      required: [group, account, provider, state, served, condition, min, max, base, target, size, ready, epoch, epochs, nodes, claims, open, pauses, soldOut, sequence]
       properties:
         group: {type: string}
         account: {type: string}
@@ -499,6 +499,22 @@ components:
         state: {enum: [pending, scaling, stable, updating, failing]}
         served: {type: boolean, description: A live worker has the group in its configuration.}
         held: {type: boolean, description: The group's machines are left as they are until somebody acts. `lastError` says why.}
+        condition:
+          description: Whether somebody should look at the group, and why.
+          type: object
+          required: [healthy, word]
+          properties:
+            healthy: {type: boolean}
+            word: {type: string, description: "unreadable, unserved, held, failing, degraded or short if it is not healthy, and else paused or its state."}
+            troubles:
+              type: array
+              items:
+                type: object
+                required: [kind, message]
+                properties:
+                  kind: {type: string}
+                  message: {type: string}
+                  minor: {type: boolean, description: It leaves the group healthy.}
         min: {type: integer}
         max: {type: integer}
         base: {type: integer}
@@ -525,6 +541,9 @@ components:
             aged: {type: integer}
             failedBoots: {type: integer}
             nextBoot: {type: string, format: date-time}
+            failedRemovals: {type: integer, description: "The nodes whose removal has failed, and is tried again."}
+            rollFailures: {type: integer}
+            rollHalted: {type: boolean}
         epochs:
           type: array
           items:
@@ -621,3 +640,15 @@ components:
             at: {type: string, format: date-time}
         nextTry: {type: string, format: date-time}
         sequence: {type: integer, description: That of the last request read from the stream.}
+        unread: {type: integer, description: "The requests after it, up to 100, while the group is unserved or cannot be listed."}
+        lastFailed:
+          description: The last request to end, if it failed. Of another source's, only an admin gets more than reason and at.
+          type: object
+          required: [reason, at]
+          properties:
+            id: {type: string}
+            source: {type: string}
+            action: {type: string}
+            reason: {type: string}
+            message: {type: string}
+            at: {type: string, format: date-time}

@@ -66,10 +66,18 @@ func (s *session) showGroups(ctx context.Context) error {
 		for _, n := range []int{status.Ready, status.Target, status.Base, status.Min, status.Max, len(status.Claims), len(status.Open)} {
 			row = append(row, strconv.Itoa(n))
 		}
-		rows = append(rows, append(row, strings.Join(notes(status), ", ")))
+		remarks := notes(status)
+		if cause := status.Condition.Troubles; unhealthy(status) {
+			remarks = append(remarks, "unhealthy: "+shorten(cause[0].Message, longText))
+		}
+		rows = append(rows, append(row, strings.Join(remarks, ", ")))
 	}
 	s.table("", rows)
 	return nil
+}
+
+func unhealthy(status events.Status) bool {
+	return !status.Condition.Healthy && len(status.Condition.Troubles) > 0
 }
 
 // notes are what is out of the ordinary about a group.
@@ -77,6 +85,9 @@ func notes(status events.Status) []string {
 	var notes []string
 	if !status.Served {
 		notes = append(notes, "no worker serves it")
+	}
+	if status.Unread > 0 {
+		notes = append(notes, strconv.Itoa(status.Unread)+strings.Join(only(status.Unread == events.MaxUnread, " or more"), "")+" unread")
 	}
 	if len(status.Pauses) > 0 {
 		notes = append(notes, "paused")
@@ -126,11 +137,19 @@ func (g groupScreen) print() {
 	for _, claim := range status.Claims {
 		claimed += claim.Granted
 	}
-	g.linef("%s: %s", status.Group, strings.Join(append([]string{string(status.State)}, notes(status)...), ", "))
-	summary := [][]string{
+	state := string(status.State)
+	if unhealthy(status) && status.State != events.StateFailing {
+		state += " but unhealthy"
+	}
+	g.linef("%s: %s", status.Group, strings.Join(append([]string{state}, notes(status)...), ", "))
+	var summary [][]string
+	for _, trouble := range status.Condition.Troubles {
+		summary = append(summary, []string{"Trouble", trouble.Message})
+	}
+	summary = append(summary, [][]string{
 		{"Target", fmt.Sprintf("%d = base %d + %d claimed (min %d, max %d)", status.Target, status.Base, claimed, status.Min, status.Max)},
 		{"Nodes", fmt.Sprintf("%d, of which %d ready%s", status.Size, status.Ready, g.uses())},
-	}
+	}...)
 	summary = append(summary, g.life()...)
 	summary = append(summary, []string{"Account", fmt.Sprintf("%s (%s)", status.Account, status.Provider)})
 	if status.MaxRemoval > 0 {

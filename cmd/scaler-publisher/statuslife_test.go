@@ -52,6 +52,37 @@ func TestStatusSaysWhatIsWrongWithNodes(t *testing.T) {
 	show(now.Add(time.Hour)).says("one at a time").omits("next boot")
 }
 
+func TestStatusSaysWhyAGroupIsUnhealthy(t *testing.T) {
+	t.Parallel()
+	env := scalertest.Start(t, scalertest.Options{Config: testConfig + `
+  rare: {account: dev, max: 4, retry: {attempts: 1}, spec: {instanceType: big, stock: 0}, fallbacks: [{stock: 0, instanceType: small}]}
+  sticky: {account: dev, max: 4, spec: {stop: "false"}}
+`})
+	sh := shell{t: t, env: env, url: env.URL}
+	sh.run(1, "add demo 9999 --id rehearsal --dry-run --wait")
+	sh.run(0, "status demo").omits("unhealthy")
+	sh.run(1, "add demo 9999 --id greedy --wait")
+	sh.run(0, "add demo 1 --dry-run --wait")
+	sh.run(0, "status demo").says("stable but unhealthy", "add greedy", "out_of_bounds")
+	sh.run(0, "status").says("unhealthy: the last request")
+	sh.run(0, "add demo 1 --wait")
+	sh.run(0, "status demo").omits("unhealthy")
+
+	sh.run(1, "add rare 1 --wait")
+	sh.run(0, "status rare").says("every spec is sold out: big; instanceType=small")
+
+	sh.run(0, "claim sticky job 1 --wait")
+	sh.run(0, "release sticky job --wait")
+	sh.runUntil("status sticky", "the removal of 1 node keeps failing").says("unhealthy")
+
+	env.Workers[0].Stop()
+	for range 3 {
+		sh.run(0, "add demo 1")
+	}
+	sh.runUntil("status demo", "3 unread").says("unhealthy")
+	sh.run(0, "status").says("3 unread")
+}
+
 func TestMaxRemovalPointsToForce(t *testing.T) {
 	t.Parallel()
 	sh := startShared(t)

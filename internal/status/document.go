@@ -24,7 +24,7 @@ type Document struct {
 	Tables map[TableName]Table `json:"tables"`
 }
 
-// Summary is what a document says without its tables. Its members are those of events.Status, but for the last six.
+// Summary is what a document says without its tables. Its members are those of events.Status, but for the last seven.
 type Summary struct {
 	Group string `json:"group"`
 	// Account and Provider are empty for a group that no worker ever served.
@@ -52,6 +52,10 @@ type Summary struct {
 	LastError *events.ErrorStatus    `json:"lastError,omitempty"`
 	NextTry   time.Time              `json:"nextTry,omitzero"`
 
+	LastFailed *events.FailedRequest `json:"lastFailed,omitempty"`
+
+	// Specs counts the spec and its fallbacks.
+	Specs int `json:"specs,omitempty"`
 	// Open counts the requests that have no result yet.
 	Open   int  `json:"open"`
 	Paused bool `json:"paused,omitempty"`
@@ -61,6 +65,9 @@ type Summary struct {
 	Cursor  Cursor       `json:"cursor"`
 	History HistoryState `json:"history,omitzero"`
 }
+
+// MainSpec names a group's own spec where nothing else tells it apart.
+const MainSpec = "the main spec"
 
 // Cloud is how the provider's lists stand.
 type Cloud struct {

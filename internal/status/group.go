@@ -91,10 +91,9 @@ func (g *Group) Status(served bool, now time.Time) events.Status {
 		Min: g.Min, Max: g.Max, Base: g.Base, Target: g.Target, Size: g.Size, Ready: g.Ready, Epoch: g.Epoch,
 		Epochs: append([]events.EpochStatus{}, g.Epochs...), Nodes: make([]events.NodeStatus, len(g.Nodes)),
 		Claims: make([]events.ClaimStatus, len(g.Claims)), Open: g.waiting(served), Pauses: g.pausesInForce(),
-		LastError: g.LastError, Sequence: g.Cursor.Sequence,
+		LastError: g.LastError, LastFailed: g.LastFailed, Sequence: g.Cursor.Sequence,
 		SingleUse: g.SingleUse, MaxRemoval: g.MaxRemoval, ChecksIn: g.ChecksIn, Spares: g.Spares, Health: g.Health, Admins: g.Rules.Admins,
-		// A document is not written again just because one of its times has passed.
-		SoldOut: slices.DeleteFunc(append([]events.SoldOutStatus{}, g.SoldOut...), func(s events.SoldOutStatus) bool { return !s.Until.After(now) }),
+		SoldOut: g.soldOut(now), Condition: g.Condition(served, now),
 	}
 	if g.NextTry.After(now) {
 		status.NextTry = g.NextTry
@@ -113,6 +112,21 @@ func (g *Group) Status(served bool, now time.Time) events.Status {
 		}
 	}
 	return status
+}
+
+// soldOut drops the marks that have lapsed: a document is not written again just because one of its times has passed.
+func (g *Group) soldOut(now time.Time) []events.SoldOutStatus {
+	marks := []events.SoldOutStatus{}
+	for _, mark := range g.SoldOut {
+		// Earlier releases give the main spec's label.
+		if mark.Spec == "spec" {
+			mark.Spec = cmp.Or(g.Rules.Template.InstanceType, MainSpec)
+		}
+		if mark.Until.After(now) {
+			marks = append(marks, mark)
+		}
+	}
+	return marks
 }
 
 // waiting lists the open requests, then the undecided.

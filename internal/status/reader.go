@@ -61,15 +61,19 @@ func (r *Reader) Status(ctx context.Context, name string) (events.Status, error)
 	if err != nil || (g == nil && !roster.Served(name)) {
 		return events.Status{}, cmp.Or(err, ErrUnknownGroup)
 	}
-	return cmp.Or(g, unwritten(name)).Status(roster.Served(name), time.Now()), nil
+	listed := Listed{Group: cmp.Or(g, unwritten(name)), Served: roster.Served(name)}
+	status := listed.Status(listed.Served, time.Now())
+	status.Unread = r.CountUnread(ctx, listed)[0]
+	return status, nil
 }
 
 // Statuses describes every group, in order of name. One that cannot be read hides no other.
 func (r *Reader) Statuses(ctx context.Context) ([]events.Status, error) {
 	groups, err := r.Follow(nil, Described...).List(ctx)
 	statuses, now := make([]events.Status, len(groups)), time.Now()
-	for i, g := range groups {
-		statuses[i] = g.Status(g.Served, now)
+	for i, unread := range r.CountUnread(ctx, groups...) {
+		statuses[i] = groups[i].Status(groups[i].Served, now)
+		statuses[i].Unread = unread
 	}
 	return statuses, err
 }

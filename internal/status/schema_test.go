@@ -32,6 +32,7 @@ func TestTheSchemaListsExactlyTheMembers(t *testing.T) {
 		"/$defs/node": reflect.TypeFor[status.Node](), "/$defs/claim": reflect.TypeFor[status.Claim](),
 		"/$defs/request": reflect.TypeFor[status.Request](), "/$defs/pause": reflect.TypeFor[status.Pause](),
 		"/$defs/removed": reflect.TypeFor[status.RemovedNode](), "/$defs/settings": reflect.TypeFor[status.Rules](),
+		"/$defs/line": reflect.TypeFor[status.HistoryLine](),
 	} {
 		compare(t, "#"+pointer, schemaAt(t, pointer), goType)
 	}
@@ -50,7 +51,7 @@ func compare(t *testing.T, where string, schema *jsonschema.Schema, goType refle
 		schema = schema.Ref
 	}
 	want := map[reflect.Kind]string{
-		reflect.Bool: "boolean", reflect.String: "string", reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
+		reflect.Bool: "boolean", reflect.Float64: "number", reflect.String: "string", reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
 	}[goType.Kind()]
 	switch {
 	case goType.Kind() == reflect.Pointer:
@@ -60,6 +61,8 @@ func compare(t *testing.T, where string, schema *jsonschema.Schema, goType refle
 		want = "string object"
 	case goType == reflect.TypeFor[time.Time]():
 		want = "string"
+	case where == "#/$defs/line/entries":
+		want = "string array"
 	case goType == reflect.TypeFor[json.RawMessage]():
 		want = "object"
 	case want == "array":

@@ -34,9 +34,27 @@ func (v Viewer) Administers(status events.Status) bool {
 	return slices.Contains(status.Admins, v.Source)
 }
 
+// Owns reports whether a source is the viewer's, or nobody signs in.
+func (v Viewer) Owns(source string) bool {
+	return v.Source == "" || slices.Contains(tokens(source), events.Token(v.Source))
+}
+
 // See takes over the status's lists.
 func (v Viewer) See(status events.Status) Shown {
-	if !v.Confined || v.Administers(status) {
+	if v.Administers(status) {
+		return Shown{Status: status}
+	}
+	// The last failure is a result, which only its source may read, confined or not.
+	if failed := status.LastFailed; failed != nil && !v.Owns(failed.Source) {
+		status.LastFailed = &events.FailedRequest{Reason: failed.Reason, At: failed.At}
+		status.Condition.Troubles = slices.Clone(status.Condition.Troubles)
+		for i, trouble := range status.Condition.Troubles {
+			if trouble.Kind == requestFailed {
+				status.Condition.Troubles[i].Message = describeFailure(status.LastFailed)
+			}
+		}
+	}
+	if !v.Confined {
 		return Shown{Status: status}
 	}
 	own := events.Token(v.Source)

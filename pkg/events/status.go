@@ -24,6 +24,8 @@ type Status struct {
 	Served bool `json:"served"`
 	// Held is set while scaler makes no change to the group's machines until somebody acts. LastError says why.
 	Held bool `json:"held,omitempty"`
+	// Condition says whether somebody should look at the group, and why. State alone does not.
+	Condition Condition `json:"condition"`
 
 	Min    int `json:"min"`
 	Max    int `json:"max"`
@@ -56,6 +58,41 @@ type Status struct {
 	NextTry   time.Time    `json:"nextTry,omitzero"`
 	// Sequence is that of the last request read from the stream.
 	Sequence uint64 `json:"sequence"`
+	// Unread counts the requests after it, up to [MaxUnread], while the group is unserved or cannot be listed.
+	Unread     int            `json:"unread,omitempty"`
+	LastFailed *FailedRequest `json:"lastFailed,omitempty"`
+}
+
+// MaxUnread is where [Status.Unread] stops counting.
+const MaxUnread = 100
+
+// Condition is the judgement of a group's health.
+type Condition struct {
+	Healthy bool `json:"healthy"`
+	// Word is unreadable, unserved, held, failing, degraded or short if it is not healthy, and else paused or its state.
+	Word string `json:"word"`
+	// Troubles has the worst first.
+	Troubles []Trouble `json:"troubles,omitempty"`
+}
+
+// Trouble is one thing that is wrong with a group.
+type Trouble struct {
+	// Kind is for programs, and Message for people.
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
+	// Minor is set on one that leaves the group healthy.
+	Minor bool `json:"minor,omitempty"`
+}
+
+// FailedRequest is the last request to end, if it failed. Dry runs, and those that were cancelled or superseded, do not count.
+type FailedRequest struct {
+	// The gateway shows ID, Source and Message only to that source and to admins.
+	ID      string    `json:"id,omitempty"`
+	Source  string    `json:"source,omitempty"`
+	Action  Action    `json:"action,omitempty"`
+	Reason  Reason    `json:"reason"`
+	Message string    `json:"message,omitempty"`
+	At      time.Time `json:"at"`
 }
 
 // SpareStatus counts the nodes that a group keeps ready for the next claim.
@@ -80,6 +117,12 @@ type HealthStatus struct {
 	// many, NextBoot is set: nodes that no request waits for are made only from then on, and one at a time.
 	FailedBoots int       `json:"failedBoots,omitempty"`
 	NextBoot    time.Time `json:"nextBoot,omitzero"`
+	// FailedRemovals counts the nodes whose removal has failed, and is tried again.
+	FailedRemovals int `json:"failedRemovals,omitempty"`
+	// RollFailures counts the failed tries in a row to make a node while old epochs remain. RollHalted is set once a roll
+	// has given up, until the next replace or epoch.
+	RollFailures int  `json:"rollFailures,omitempty"`
+	RollHalted   bool `json:"rollHalted,omitempty"`
 }
 
 // EpochStatus is one generation of a group's machines.

@@ -23,6 +23,8 @@ type Answers struct {
 	Cursor Cursor `json:"cursor"`
 	// Serial numbers open requests, claims and lanes. Stream sequences cannot: they restart with the stream.
 	Serial uint64 `json:"serial,omitempty"`
+	// LastFailed is replaced, never changed.
+	LastFailed *events.FailedRequest `json:"lastFailed,omitempty"`
 
 	// These are oldest first.
 	Undecided []*Undecided `json:"-"`

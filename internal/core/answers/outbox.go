@@ -36,7 +36,7 @@ func (a *Answers) End(open *Open, shown []events.Node, kept, target int, now tim
 	a.Outbox = append(a.Outbox, outgoing)
 	result := &outgoing.Result
 	if !open.Doomed() {
-		result.Message = summary(result)
+		result.Message, a.LastFailed = summary(result), nil
 		return result
 	}
 	result.Outcome, result.Reason, result.Message = events.Failed, open.Verdict.Reason, open.Verdict.Message
@@ -44,6 +44,12 @@ func (a *Answers) End(open *Open, shown []events.Node, kept, target int, now tim
 	result.Changed = open.Changed && (kept+open.RemovedCount > 0 || target != open.TargetBefore)
 	if open.Asked > 0 {
 		result.Message = fmt.Sprintf("%d of %s delivered: %s", kept, turn.Nodes(open.Asked), result.Message)
+	}
+	if result.Reason != events.Cancelled && result.Reason != events.Superseded {
+		a.LastFailed = &events.FailedRequest{
+			ID: turn.Clip(result.ID), Source: turn.Clip(result.Source), Action: events.Action(turn.Clip(string(result.Action))),
+			Reason: result.Reason, Message: turn.Clip(result.Message), At: now,
+		}
 	}
 	return result
 }

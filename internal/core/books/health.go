@@ -10,12 +10,17 @@ import (
 
 // Health sums up what is wrong with the group's nodes.
 func (b *Books) Health() events.HealthStatus {
-	return events.HealthStatus{
+	health := events.HealthStatus{
 		Unhealthy: b.Fleet.Count((*fleet.Node).Unhealthy),
 		Silent:    b.Fleet.Count(func(n *fleet.Node) bool { return n.Unhealthy() && n.CheckIn == fleet.Silent }),
 		Braked:    b.Braked, NoGateway: b.NoGateway, Aged: b.Fleet.Aged(),
 		FailedBoots: b.Steps.Boots.Failures, NextBoot: b.Steps.Boots.NextTry,
+		FailedRemovals: b.Fleet.Count(func(n *fleet.Node) bool { return n.Stuck() || n.Removal.Failures > 0 }),
 	}
+	if len(b.Fleet.Epochs) > 1 {
+		health.RollFailures, health.RollHalted = max(b.Fleet.Epoch().Failures, b.Steps.Growth.Failures), b.Fleet.Epoch().Halted
+	}
+	return health
 }
 
 // BootFailed counts a node that never served, or not for long, and says so once the image seems to be bad.

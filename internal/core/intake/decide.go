@@ -107,7 +107,10 @@ func (r *reader) keepOpen(open *answers.Open, request events.Request) {
 func (r *reader) refuse(request *answers.Undecided, cause *turn.Cause) {
 	open := r.open(request)
 	open.Verdict = *cause
-	r.Finish(open).DryRun = request.Request.DryRun
+	before := r.Answers.LastFailed
+	if result := r.Finish(open); request.Request.DryRun {
+		result.DryRun, r.Answers.LastFailed = true, before
+	}
 }
 
 // rehearse decides a dry run on a copy of the books, and reports what the copy would go on to do.

@@ -1,11 +1,17 @@
 package records
 
 import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/each"
 	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/settings"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
@@ -14,7 +20,7 @@ import (
 func summarize(b *books.Books) status.Summary {
 	summary := status.Summary{
 		Group: b.Group, State: b.State(), Held: b.Held, Base: b.Demand.Base, Target: b.Demand.Target(),
-		Size: len(b.Fleet.All()), Ready: b.Fleet.Serving(), LastError: b.LastError, NextTry: nextTry(b),
+		Size: len(b.Fleet.All()), Ready: b.Fleet.Serving(), LastError: b.LastError, NextTry: nextTry(b), LastFailed: b.Answers.LastFailed,
 		Open: len(b.Answers.Open) + len(b.Answers.Undecided), Paused: b.Demand.Paused(""), Ordered: b.Steps.Owed.Count + b.Steps.Outstanding(),
 		Cloud:   status.Cloud{Listed: b.Seen, Failing: !b.Lists.Retry.IsZero(), Bounds: b.Cloud.Bounds},
 		Cursor:  status.Cursor(b.Answers.Cursor),
@@ -23,9 +29,10 @@ func summarize(b *books.Books) status.Summary {
 	if s := b.Settings; s != nil {
 		summary.Account, summary.Provider, summary.Min, summary.Max, summary.MaxRemoval = s.Account, s.Provider, s.Min, s.Max, s.MaxRemoval
 		summary.SingleUse, summary.ChecksIn, summary.Spares, summary.Health = s.SingleUse, s.CheckIn.URL != "", b.SpareStatus(), b.Health()
-		for _, spec := range s.Specs {
+		summary.Specs = len(s.Specs)
+		for i, spec := range s.Specs {
 			if until, was := b.Steps.SoldOut[spec.ID]; was {
-				summary.SoldOut = append(summary.SoldOut, events.SoldOutStatus{Spec: spec.Label, Until: until})
+				summary.SoldOut = append(summary.SoldOut, events.SoldOutStatus{Spec: specName(s.Specs, i), Until: until})
 			}
 		}
 	}
@@ -33,6 +40,26 @@ func summarize(b *books.Books) status.Summary {
 		summary.Epoch, summary.Epochs = epoch.Number, append(summary.Epochs, describeEpoch(b, epoch))
 	}
 	return summary
+}
+
+// specName is a fallback's label. The main spec's label is a fixed word, which pins and digests rest on, so that spec goes by
+// its instance type and by the values in which a fallback differs.
+func specName(specs []settings.Spec, i int) string {
+	spec := specs[i]
+	if i > 0 {
+		return spec.Label
+	}
+	var parts []string
+	if spec.InstanceType != "" {
+		parts = append(parts, spec.InstanceType)
+	}
+	for _, field := range slices.Sorted(maps.Keys(spec.Values)) {
+		differs := func(other settings.Spec) bool { return !bytes.Equal(other.Values[field], spec.Values[field]) }
+		if value := strings.Trim(string(spec.Values[field]), `"`); value != spec.InstanceType && slices.ContainsFunc(specs, differs) {
+			parts = append(parts, field+"="+value)
+		}
+	}
+	return cmp.Or(turn.Clip(strings.Join(parts, ",")), status.MainSpec)
 }
 
 func describeEpoch(b *books.Books, epoch *fleet.Epoch) events.EpochStatus {
