@@ -185,3 +185,19 @@ func TestASuccessorThatAClaimsResultListedStaysWhenTheOldNodeWillNotGo(t *testin
 	w.Run(5 * time.Minute)
 	w.expectLive("n2")
 }
+
+func TestARollThatKeepsFailingShowsInTheHealth(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simulation.Naming)
+	w.Settings.Rollout.Auto = true
+	w.begin(0)
+	w.await(w.set(2), "")
+	w.Cloud.Duds = 1000
+	w.ChangeSpec()
+	w.expect(w.RunUntil(time.Hour, func() bool { return w.Record().Health().RollFailures > 0 }), "the roll to be failing")
+	w.expect(w.RunUntil(time.Hour, func() bool { return w.Record().Health().RollHalted }), "the roll to halt")
+	w.Cloud.Duds = 0
+	w.await(w.replace(), "")
+	w.Run(time.Minute)
+	w.expect(w.Record().Health() == events.HealthStatus{}, "nothing to be wrong")
+}

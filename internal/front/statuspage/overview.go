@@ -24,73 +24,50 @@ const (
 )
 
 var (
-	errBadPage   = errors.New("page must be a whole number from 1")
 	errNoStreams = errors.New("it has no streams for this namespace yet; a worker creates them")
-	errSlow      = errors.New("still waiting for the groups' records")
-)
-
-// The health of a group is its state, unless one of these says more.
-const (
-	unreadable = "unreadable"
-	unserved   = "unserved"
-	held       = "held"
-	paused     = "paused"
-	short      = "short"
-)
-
-var (
-	unhealthy  = []string{string(events.StateFailing), held, unreadable, unserved, short}
-	changing   = []string{string(events.StateUpdating), string(events.StateScaling), string(events.StatePending)}
-	worstFirst = slices.Concat(unhealthy, []string{paused}, changing, []string{string(events.StateStable)})
+	errSlow      = errors.New("still reading from NATS")
 )
 
 // row is what the list of groups shows of one.
 type row struct {
-	Group    string            `json:"group"`
-	Account  string            `json:"account"`
-	Provider string            `json:"provider"`
-	State    events.GroupState `json:"state"`
-	Served   bool              `json:"served"`
-	Held     bool              `json:"held"`
-	Paused   bool              `json:"paused"`
-	Max      int               `json:"max"`
-	Target   int               `json:"target"`
-	Ready    int               `json:"ready"`
-	Open     int               `json:"open"`
-	// Fault is why the group is failing, or why its record is unreadable.
+	Group    string `json:"group"`
+	Account  string `json:"account"`
+	Provider string `json:"provider"`
+	Max      int    `json:"max"`
+	Target   int    `json:"target"`
+	Ready    int    `json:"ready"`
+	Open     int    `json:"open"`
+	Unread   int    `json:"unread,omitempty"`
+	// Health is its condition's word, and Fault its worst trouble.
+	Health     string `json:"health"`
 	Fault      string `json:"fault,omitempty"`
 	Unreadable bool   `json:"unreadable,omitempty"`
-	Health     string `json:"health"`
-	// Written is zero while the group has no record that can be read.
-	Written time.Time `json:"-"`
 }
 
-func newRow(g status.Listed) row {
-	s := row{
-		Group: g.Summary.Group, Account: g.Account, Provider: g.Provider, State: g.State, Served: g.Served, Held: g.Held, Paused: g.Paused,
-		Max: g.Max, Target: g.Target, Ready: g.Ready, Open: g.Open, Unreadable: g.Unreadable != nil, Written: g.Written,
+func (p *Page) rows(ctx context.Context, groups []status.Listed, who status.Viewer) []row {
+	rows, behind := make([]row, len(groups)), ""
+	for i, g := range groups {
+		// A row needs no table, and a large group's would only cost time.
+		summary := &status.Group{Summary: g.Summary, Unreadable: g.Unreadable, Rules: g.Rules}
+		condition := who.See(summary.Status(g.Served, time.Now())).Condition
+		rows[i] = row{
+			Group: summary.Group, Account: g.Account, Provider: g.Provider, Max: g.Max, Target: g.Target, Ready: g.Ready, Open: g.Open,
+			Health: condition.Word, Unreadable: g.Unreadable != nil,
+		}
+		if len(condition.Troubles) > 0 {
+			rows[i].Fault = condition.Troubles[0].Message
+		}
+		if g.Behind() {
+			behind += fmt.Sprint(i, " ", summary.Group, " ")
+		}
 	}
-	if g.State == events.StateFailing && g.LastError != nil {
-		s.Fault = g.LastError.Message
+	if behind != "" {
+		counts, _ := p.unread.get(ctx, behind, 0, func(ctx context.Context) ([]int, error) { return p.reader.CountUnread(ctx, groups...), nil })
+		for i, count := range first(counts, len(rows)) {
+			rows[i].Unread = count
+		}
 	}
-	if g.Unreadable != nil {
-		s.Fault = strings.TrimPrefix(s.Fault, "group "+s.Group+": ")
-	}
-	s.Health = string(s.State)
-	switch {
-	case s.Unreadable:
-		s.Health = unreadable
-	case !s.Served:
-		s.Health = unserved
-	case s.Held:
-		s.Health = held
-	case s.State == events.StateFailing:
-	case s.Paused:
-		s.Health = paused
-	case s.State == events.StateStable && s.Ready < s.Target:
-		s.Health = short
-	}
-	return s
+	return rows
 }
 
 type totals struct {
@@ -104,27 +81,37 @@ type totals struct {
 // overview is every group at one moment, the unhealthy first. It is never changed.
 type overview struct {
 	at     time.Time
-	rows   []row
-	byName map[string]row
+	groups []status.Listed
+	byName map[string]status.Listed
 	totals totals
+	// lastLine is the time of any group's last line of history.
+	lastLine int64
 }
 
 func newOverview(groups []status.Listed) *overview {
-	o := &overview{at: time.Now(), byName: make(map[string]row, len(groups)), totals: totals{Groups: len(groups)}}
-	byHealth := map[string][]row{}
-	for _, group := range groups {
-		r := newRow(group)
-		o.byName[r.Group], byHealth[r.Health] = r, append(byHealth[r.Health], r)
-		o.totals.Ready += r.Ready
-		o.totals.Target += r.Target
-		if slices.Contains(unhealthy, r.Health) {
+	o := &overview{at: time.Now(), byName: make(map[string]status.Listed, len(groups)), totals: totals{Groups: len(groups)}}
+	byHealth := map[string][]status.Listed{}
+	for _, g := range groups {
+		condition := g.Condition(g.Served, o.at)
+		// A state that a later release has added sorts last.
+		word := condition.Word
+		if !slices.Contains(status.WorstFirst, word) {
+			word = string(events.StateStable)
+		}
+		o.byName[g.Summary.Group], byHealth[word] = g, append(byHealth[word], g)
+		o.totals.Ready += g.Ready
+		o.totals.Target += g.Target
+		if !condition.Healthy {
 			o.totals.Unhealthy++
-		} else if slices.Contains(changing, r.Health) {
+		} else if !g.Paused && g.State != events.StateStable {
 			o.totals.Changing++
 		}
+		if !g.History.At.IsZero() {
+			o.lastLine = max(o.lastLine, g.History.At.UnixNano())
+		}
 	}
-	for _, health := range worstFirst {
-		o.rows = append(o.rows, byHealth[health]...)
+	for _, word := range status.WorstFirst {
+		o.groups = append(o.groups, byHealth[word]...)
 	}
 	return o
 }
@@ -159,7 +146,6 @@ func (p *Page) refresh() error {
 		return fmt.Errorf("read the groups: %w", err)
 	}
 	o := newOverview(groups)
-	p.history.sample(o)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.latest = o
@@ -187,35 +173,36 @@ type groupList struct {
 	Rows    []row  `json:"rows"`
 }
 
-func (p *Page) list(ctx context.Context, query url.Values, source string) (groupList, error) {
+func (p *Page) list(ctx context.Context, query url.Values, who status.Viewer) (groupList, error) {
 	page, err := strconv.Atoi(cmp.Or(query.Get("page"), "1"))
 	if err != nil || page < 1 {
-		return groupList{}, errBadPage
+		return groupList{}, fmt.Errorf("%w: page must be a whole number from 1", errBadQuery)
 	}
 	o, err := p.overview(ctx)
 	if err != nil {
 		return groupList{}, err
 	}
-	rows := search(o.rows, query.Get("q"))
+	rows := search(o.groups, query.Get("q"))
 	pages := max(1, (len(rows)+pageSize-1)/pageSize)
 	page = min(page, pages)
 	return groupList{
-		viewer: p.viewer(source), Totals: o.totals, Matches: len(rows), Page: page, Pages: pages,
-		Rows: append([]row{}, rows[(page-1)*pageSize:min(len(rows), page*pageSize)]...),
+		viewer: p.viewer(who.Source), Totals: o.totals, Matches: len(rows), Page: page, Pages: pages,
+		Rows: p.rows(ctx, first(rows[(page-1)*pageSize:], pageSize), who),
 	}, nil
 }
 
-// search keeps the rows that have every word in their name, account, provider or health.
-func search(rows []row, text string) []row {
+// search keeps the groups that have every word in their name, account, provider or health.
+func search(groups []status.Listed, text string) []status.Listed {
 	words := slices.Compact(slices.Sorted(strings.FieldsSeq(strings.ToLower(text))))
 	if len(words) == 0 {
-		return rows
+		return groups
 	}
-	var found []row
-	for _, r := range rows {
-		about := strings.ToLower(r.Group + " " + r.Account + " " + r.Provider + " " + r.Health)
+	var found []status.Listed
+	now := time.Now()
+	for _, g := range groups {
+		about := strings.ToLower(g.Summary.Group + " " + g.Account + " " + g.Provider + " " + g.Condition(g.Served, now).Word)
 		if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(about, word) }) {
-			found = append(found, r)
+			found = append(found, g)
 		}
 	}
 	return found

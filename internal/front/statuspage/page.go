@@ -14,25 +14,26 @@ import (
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/history"
 	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
 
 const (
-	// sampleEvery is how often sizes are noted while nobody looks. Not every change of size raises an event.
-	sampleEvery = 15 * time.Second
 	// answerWithin bounds a browser's wait. The follower carries on past it, for the next request.
 	answerWithin = 8 * time.Second
 )
 
-var errNATSAway = errors.New("the gateway is not connected to NATS")
+var (
+	errNATSAway = errors.New("the gateway is not connected to NATS")
+	errBadQuery = errors.New("bad query")
+)
 
-// Page serves one namespace. It is safe for concurrent use.
+// Page serves one namespace. It is safe for concurrent use, and reads nothing while nobody looks.
 type Page struct {
 	store   *store.Store
 	reader  *status.Reader
-	history history
-	results recentResults
+	history *history.Reader
 
 	// Browsers share one follower, which refreshes lets only one goroutine use at a time.
 	follower  *status.Follower
@@ -40,56 +41,62 @@ type Page struct {
 	mu        sync.Mutex
 	latest    *overview
 
-	ctx     context.Context
-	stop    context.CancelFunc
-	stopped chan struct{}
+	// wholeFollower has every group's tables, from the first search on. Only the one reading of wholes uses it.
+	wholeFollower        *status.Follower
+	wholes               *memo[[]status.Listed]
+	unread               *memo[[]int]
+	results              *memo[resultPage]
+	pasts                *memo[past]
+	timelines            *memo[timeline]
+	usages               *memo[usageChart]
+	liveFinds, pastFinds *memo[finds]
+
+	ctx  context.Context
+	stop context.CancelFunc
 }
 
-// New starts following the groups' sizes, until [Page.Close]. NATS need not be up. The connection stays the caller's.
+// New contacts nothing. The connection stays the caller's.
 func New(conn jsapi.Conn, ns events.Namespace) *Page {
 	streams := store.New(conn, ns)
 	reader := status.NewReader(streams)
-	p := &Page{
-		store: streams, reader: reader, follower: reader.Follow(nil),
-		results: recentResults{store: streams}, stopped: make(chan struct{}),
+	ctx, stop := context.WithCancel(context.Background())
+	return &Page{
+		store: streams, reader: reader, history: history.NewReader(streams), ctx: ctx, stop: stop,
+		follower: reader.Follow(nil, status.Settings), wholeFollower: reader.Follow(nil, status.Described...),
+		wholes: newMemo[[]status.Listed](ctx), unread: newMemo[[]int](ctx), results: newMemo[resultPage](ctx), pasts: newMemo[past](ctx),
+		timelines: newMemo[timeline](ctx), usages: newMemo[usageChart](ctx), liveFinds: newMemo[finds](ctx), pastFinds: newMemo[finds](ctx),
 	}
-	p.ctx, p.stop = context.WithCancel(context.Background())
-	// This fails only on a closed connection, which every request then reports.
-	progress, _ := conn.Subscribe(ns.EventSubject("*", "*"), p.history.overhear)
-	go func() {
-		defer close(p.stopped)
-		defer func() { _ = progress.Unsubscribe() }()
-		for p.ctx.Err() == nil {
-			// A failure is reported to whoever next asks.
-			_, _ = p.overview(p.ctx)
-			select {
-			case <-p.ctx.Done():
-			case <-time.After(sampleEvery):
-			}
-		}
-	}()
-	return p
 }
 
-// Close stops what New started.
-func (p *Page) Close() {
-	p.stop()
-	<-p.stopped
-}
+// Close ends the readings that are under way.
+func (p *Page) Close() { p.stop() }
 
 // ServeData answers GET /ui/ for a caller who is already authenticated. Unless the viewer has no source, or
-// is an admin of the group that it asks for, the answer holds nothing from another source's results.
+// is an admin of a group, the answer holds nothing from another source's results or history there.
 func (p *Page) ServeData(w http.ResponseWriter, r *http.Request, who status.Viewer) {
 	ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
 	defer cancel()
-	name, isGroup := strings.CutPrefix(r.URL.Path, "/ui/groups/")
-	switch {
-	case isGroup:
-		detail, err := p.detail(ctx, name, who)
-		answer(w, detail, err)
+	rest, isGroup := strings.CutPrefix(r.URL.Path, "/ui/groups/")
+	group, part, _ := strings.Cut(rest, "/")
+	switch query := r.URL.Query(); {
+	case isGroup && part == "":
+		view, err := p.detail(ctx, group, query.Get("range"), who)
+		answer(w, view, err)
+	case isGroup && part == "results":
+		view, err := p.olderResults(ctx, group, query.Get("before"), who)
+		answer(w, view, err)
+	case isGroup && part == "node":
+		view, err := p.node(ctx, group, query.Get("id"), who)
+		answer(w, view, err)
 	case r.URL.Path == "/ui/groups":
-		list, err := p.list(ctx, r.URL.Query(), who.Source)
-		answer(w, list, err)
+		view, err := p.list(ctx, query, who)
+		answer(w, view, err)
+	case r.URL.Path == "/ui/find":
+		view, err := p.find(ctx, query.Get("q"), who)
+		answer(w, view, err)
+	case r.URL.Path == "/ui/usage":
+		view, err := p.usage(ctx, query, who)
+		answer(w, view, err)
 	default:
 		writeProblem(w, http.StatusNotFound, "the status page has no such data")
 	}
@@ -101,7 +108,7 @@ func answer[T any](w http.ResponseWriter, body T, err error) {
 		writeJSON(w, http.StatusOK, "application/json", body)
 	case errors.Is(err, status.ErrUnknownGroup):
 		writeProblem(w, http.StatusNotFound, err.Error())
-	case errors.Is(err, errBadPage):
+	case errors.Is(err, errBadQuery):
 		writeProblem(w, http.StatusBadRequest, err.Error())
 	case errors.Is(err, errSlow):
 		writeProblem(w, http.StatusGatewayTimeout, err.Error())

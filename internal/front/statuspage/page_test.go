@@ -1,15 +1,17 @@
 package statuspage
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,6 +22,7 @@ import (
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/scalertest"
 	"github.com/scaler/scaler/test/rigs/statustest"
 	"github.com/scaler/scaler/test/rigs/storetest"
 	"github.com/scaler/scaler/test/secured/securednats"
@@ -88,7 +91,9 @@ func TestListAndRefusals(t *testing.T) {
 			t.Errorf("%q gave %d rows, want %d, and the totals %+v", query, len(list.Rows), want, list.Totals)
 		}
 	}
-	for path, want := range map[string]int{"/ui/": 404, "/ui/groups/absent": 404, "/ui/groups/*": 404, "/ui/groups?page=0": 400, "/ui/groups?page=x": 400} {
+	for path, want := range map[string]int{"/ui/": 404, "/ui/groups/absent": 404, "/ui/groups/*": 404, "/ui/groups?page=0": 400, "/ui/groups?page=x": 400,
+		"/ui/find": 400, "/ui/usage?range=9y": 400, "/ui/usage?group=*": 404, "/ui/groups/Pool-01/results?before=x": 400, "/ui/groups/Pool-01/node": 400,
+	} {
 		if w := get(page, path, ""); w.Code != want || w.Header().Get("Content-Type") != "application/problem+json" {
 			t.Errorf("%s gave %d %s, want %d", path, w.Code, w.Body, want)
 		}
@@ -113,19 +118,13 @@ func TestOperatorSeesAllAndASourceOnlyItsOwn(t *testing.T) {
 	statustest.Put(t, worker, statustest.Idle("demo", 0))
 	page := newPage(t, cluster.Connect(t, securednats.Operator))
 
-	event, err := events.Event{Kind: events.Accepted, Group: "demo", Source: "/ci/main", ID: "private", Target: 4, Ready: 1, Time: time.Now().Add(time.Second)}.Encode()
-	storetest.Must(t, err)
-	storetest.Eventually(t, "the event's size in the chart", func() bool {
-		storetest.Must(t, worker.Conn.Publish(worker.Namespace.EventSubject("demo", events.Accepted), event))
-		return slices.ContainsFunc(fetch[groupDetail](t, page, "/ui/groups/demo", "web").Points, func(p point) bool { return p.Target == 4 && p.Ready == 1 })
-	})
 	for source, want := range map[string]string{"": "own private", "web": "own", "/ci/main": "private", "*": ""} {
 		detail := fetch[groupDetail](t, page, "/ui/groups/demo", source)
 		if got := strings.Join(ids(detail.Results), " "); got != want {
 			t.Errorf("source %q sees the results %q, want %q", source, got, want)
 		}
-		if source != "" && slices.ContainsFunc(detail.Points, func(p point) bool { return p.Target == 7 }) {
-			t.Errorf("source %q has points from results: %v", source, detail.Points)
+		if found := fetch[findView](t, page, "/ui/find?q=private", source); (len(found.Requests) == 1) != strings.Contains(want, "private") {
+			t.Errorf("source %q finds %+v", source, found.Requests)
 		}
 	}
 	if body := get(page, "/ui/groups/demo", "web").Body.String(); strings.Contains(body, "private") || !strings.Contains(body, `"why":"because"`) {
@@ -143,44 +142,91 @@ func ids(results []result) (ids []string) {
 	return ids
 }
 
-func TestRecentResultsAreTheNewest(t *testing.T) {
+func TestResultsArePaged(t *testing.T) {
 	t.Parallel()
 	_, s := storetest.Start(t)
-	random, following := rand.New(rand.NewPCG(1, 2)), &recentResults{store: s}
-	var want []string
-	for round := range 12 {
-		for i := range random.IntN(2 * shownResults >> (round % 2 * 3)) {
-			id := fmt.Sprint(round, "-", i)
-			putResult(t, s, "demo", "web", id)
-			want = slices.Insert(want, 0, id)
-		}
-		for i := range random.IntN(150) {
-			putResult(t, s, "other", "web", fmt.Sprint(round, "-", i))
-		}
-		for _, reader := range []*recentResults{following, {store: s}} {
-			got, err := reader.of(t.Context(), "demo", "")
-			if err != nil || !slices.Equal(ids(got), first(want, shownResults)) {
-				t.Fatalf("round %d: got %q, want %q: %v", round, ids(got), first(want, shownResults), err)
-			}
-		}
+	statustest.Put(t, s, statustest.Idle("demo", 0))
+	var want, got []string
+	for i := range 2*shownResults + 3 {
+		putResult(t, s, "demo", "web", fmt.Sprint(i))
+		putResult(t, s, "demo", "ci", fmt.Sprint("ci-", i))
+		want = slices.Insert(want, 0, fmt.Sprint(i))
+	}
+	page := newPage(t, s.Conn.Conn)
+	for before, more := uint64(0), true; more; more = before > 0 {
+		view := fetch[resultsView](t, page, fmt.Sprint("/ui/groups/demo/results?before=", before), "web")
+		got, before = append(got, ids(view.Results)...), view.Older
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 
-func TestHistoryIsBoundedAndKeepsTheLongView(t *testing.T) {
-	var h history
-	start, changes := time.Now(), 20*maxPoints
-	h.add("demo", newPoint(start, 99, 99))
-	for i := range changes {
-		h.add("demo", newPoint(start.Add(time.Hour+time.Duration(i)*time.Second), i, i))
+func TestTheChartIsBoundedAndTrue(t *testing.T) {
+	var points []point
+	sizeAt := func(i int64) point {
+		if i == 77_777 {
+			return point{UnixMilli: i, Target: 999}
+		}
+		return point{UnixMilli: i, Target: 5 + int(i%7), Ready: 5}
 	}
-	h.add("demo", newPoint(start.Add(time.Minute), 99, 99))
-	points := h.of("demo")
-	if len(points) != maxPoints || points[0] != newPoint(start, 99, 99) {
-		t.Fatalf("%d points, from %+v", len(points), points[0])
+	for i := range int64(100_000) {
+		points = addPoint(points, sizeAt(i))
 	}
-	for i, p := range points[maxPoints-10:] {
-		if int(p.Target) != changes-10+i {
-			t.Fatalf("the newest points are %v", points[maxPoints-10:])
+	invented := slices.ContainsFunc(points, func(p point) bool { return p != sizeAt(p.UnixMilli) })
+	if len(points) > maxPoints || invented || points[0].UnixMilli != 0 || points[len(points)-1].UnixMilli != 99_999 || !slices.Contains(points, sizeAt(77_777)) {
+		t.Errorf("%d points: %v", len(points), points)
+	}
+	gaps := []events.HistoryGap{{To: time.UnixMilli(1)}, {From: time.UnixMilli(5), To: time.UnixMilli(9)}}
+	if got := withGaps([]point{sizeAt(1), sizeAt(5), sizeAt(9)}, gaps); len(got) != 4 || got[2] != (point{UnixMilli: 5, Gap: true}) {
+		t.Errorf("with a gap: %v", got)
+	}
+}
+
+func TestPollingASlowReadingCostsLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reads atomic.Int32
+		m := newMemo[int32](t.Context())
+		poll := func(key string, version int64, cost time.Duration) int32 {
+			reads.Store(0)
+			for until := time.Now().Add(50 * time.Second); time.Now().Before(until); time.Sleep(time.Second) {
+				_, err := m.get(t.Context(), key, version, func(context.Context) (int32, error) { time.Sleep(cost); return reads.Add(1), nil })
+				storetest.Must(t, err)
+			}
+			return reads.Load()
+		}
+		if slow, unchanged, quick := poll("slow", 0, 2*time.Second), poll("same", 1, 0), poll("quick", 0, 0); slow != 2 || unchanged != 1 || quick < 20 {
+			t.Errorf("%d slow readings, %d of what has not changed, and %d quick ones", slow, unchanged, quick)
+		}
+	})
+}
+
+func TestAConfinedTokenLearnsNothingOfOthersInAnyView(t *testing.T) {
+	t.Parallel()
+	env := scalertest.Start(t, scalertest.Options{Config: `
+accounts: {dev: {provider: local, dir: ./nodes}}
+groups: {demo: {max: 3, pollInterval: 20ms, admins: [ops]}}`})
+	held, err := env.Client.Do(t.Context(), "demo", events.Request{Action: events.Claim, Source: "covert", ID: "job", Name: "job", Count: 1})
+	storetest.Must(t, err)
+	_, _ = env.Client.Do(t.Context(), "demo", events.Request{Action: events.Add, Source: "covert", ID: "greedy", Count: 9})
+	env.Workers[0].Stop()
+	_, err = env.Client.Publish(t.Context(), "demo", events.Request{Action: events.Add, Source: "covert", ID: "unread", Count: 1})
+	storetest.Must(t, err)
+	page, node := newPage(t, env.Conn), held.Nodes[0].ID
+	for _, path := range []string{"groups/demo", "groups/demo/results", "groups/demo/node?id=" + node, "usage", "usage?group=demo", "find?q=job", "find?q=greedy", "find?q=unread", "find?q=" + node} {
+		view := func(source string) (int, string) {
+			w := httptest.NewRecorder()
+			page.ServeData(w, httptest.NewRequest(http.MethodGet, "/ui/"+path, nil), status.Viewer{Source: source, Confined: true})
+			return w.Code, w.Body.String()
+		}
+		for _, source := range []string{"ops", "covert"} {
+			storetest.Eventually(t, source+" to see "+path, func() bool {
+				_, body := view(source)
+				return strings.Contains(strings.Replace(body, `"source":"`+source, "", 1), "covert")
+			})
+		}
+		if code, body := view("web"); code != http.StatusOK || strings.Contains(body, "covert") || strings.Contains(body, "job") || strings.Contains(body, "greedy") {
+			t.Errorf("%s gives %d %s", path, code, body)
 		}
 	}
 }

@@ -22,13 +22,19 @@ var (
 	listScript string
 	//go:embed web/group.js
 	groupScript string
+	//go:embed web/node.js
+	nodeScript string
+	//go:embed web/find.js
+	findScript string
+	//go:embed web/usage.js
+	usageScript string
 	//go:embed web/app.js
 	appScript string
 )
 
 // The page is one document, because a browser sends no bearer token for a script or a style sheet.
 var (
-	script = unixLines(domScript + chartScript + listScript + groupScript + appScript)
+	script = unixLines(domScript + chartScript + listScript + groupScript + nodeScript + findScript + usageScript + appScript)
 	style  = unixLines(styles)
 
 	shell = strings.NewReplacer(

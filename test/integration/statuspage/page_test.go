@@ -4,6 +4,7 @@ package statuspage
 
 import (
 	"fmt"
+	neturl "net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,7 +84,7 @@ func TestTour(t *testing.T) {
 	b.sees("#why", "Base", "Claim queue-depth", "jobs wait over 5 min", "+6", "waits for room")
 	b.sees("#results", "failed: out_of_bounds", "load test", "2 → 4")
 	b.sees("#nodes", "Epoch 1", "c3.small", "claim build-4821")
-	b.display(1100, 1082, "light")
+	b.display(1100, 1100, "light")
 	b.shoot("group")
 
 	b.focus("#chart")
@@ -128,12 +129,20 @@ func TestMarkupStaysText(t *testing.T) {
 	b.sees("#results", long, "<i>node</i>")
 	b.sees("#why", "Claim "+short, markup)
 	b.sees("#open", short)
-	b.sees("#detail .notice", markup)
+	b.sees("#detail", "Paused by "+short+". "+markup)
 	b.sees("#nodes", short)
+	b.shoot("markup")
+	b.MustNavigate(url + "#/find?q=" + neturl.QueryEscape(short))
+	b.sees("#found-claims", short)
+	b.MustElement("#found-claims td:last-child a").MustClick()
+	b.sees("#timeline", "Given to claim "+short)
+	b.MustNavigate(url + "#/usage")
+	b.sees("#usage", short)
+	b.MustNavigate(url + "#/groups/demo")
+	b.sees("#results", long)
 	if made := b.count("main :is(img, script, i, b, [onload], [href^=javascript])"); made > 0 || b.MustEval(`() => "ran" in window`).Bool() {
 		t.Errorf("users' text became %d elements, or ran", made)
 	}
-	b.shoot("markup")
 	b.display(360, 1600, "light")
 	b.shoot("markup-narrow")
 }

@@ -16,28 +16,33 @@ let token = withStorage((storage) => storage.getItem(tokenKey));
 let route = readRoute();
 let redraw = () => {};
 let updatedAt = null;
-let drawnPoints = [];
+let lastList = "#/";
 let timer, underWay;
 
+// A view's data is at its own address, below ui.
 function readRoute() {
   const [, path, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
-  const parameters = new URLSearchParams(query);
-  return {
-    group: path.match(/^\/groups\/([\w-]+)$/)?.[1],
-    search: parameters.get("q") ?? "",
-    page: Math.max(1, Math.min(1e6, parseInt(parameters.get("page"), 10) || 1)),
-  };
+  const given = Object.fromEntries(new URLSearchParams(query));
+  const [, group, part] = path.match(/^\/groups\/([\w-]+)(\/results|\/node)?$/) ?? [];
+  const view = (title, draw, parent) => ({ title, draw, parent, data: `ui${path}?${query}`, parameters: { ...given, ...(group && { group }) } });
+  if (part === "/node") return view(`Node ${given.id ?? ""}`, showNode, group);
+  if (part) return view(`Results of ${group}`, showResults, group);
+  if (group) return view(group, showGroup);
+  if (path === "/find") return view(`Search for ${given.q ?? ""}`, showFound);
+  if (path === "/usage") return view(given.group ? `Usage of ${given.group}` : "Usage", showUsage, given.group);
+  const list = { q: given.q ?? "", page: Math.max(1, Math.min(1e6, parseInt(given.page, 10) || 1)) };
+  return { draw: showList, data: `ui/groups?${new URLSearchParams(list)}`, parameters: list };
 }
 
 function showOnly(view) {
-  for (const id of ["sign-in", "list", "group"]) byId(id).hidden = id !== view;
+  for (const id of ["sign-in", "list", "view"]) byId(id).hidden = id !== view;
+  byId("tools").hidden = view === "sign-in";
 }
 
 function forgetData() {
   for (const element of document.querySelectorAll(".data")) element.replaceChildren();
   redraw = () => {};
   updatedAt = null;
-  drawnPoints = [];
 }
 
 function setToken(value) {
@@ -73,20 +78,19 @@ function showTrouble(trouble) {
 function showAnswer(status, body) {
   if (status === 401) return askForToken(token ? "That token was not accepted." : "");
   byId("sign-out").hidden = !token;
-  if (status === 404 && route.group) {
+  if ([400, 404].includes(status) && route.title) {
     forgetData();
     showTrouble("");
-    return show(byId("detail"), h("section", { class: "card" }, empty("No worker serves a group of this name.")));
+    return show(byId("detail"), h("section", { class: "card" }, empty(status === 404 ? "No worker serves a group of this name." : `This address is wrong: ${body.detail}.`)));
   }
   if (status === 503) return showTrouble(`NATS is not available (${body.detail}).`);
-  if (status === 504) return showTrouble("The gateway is still reading the groups from NATS.");
+  if (status === 504) return showTrouble("The gateway is still reading from NATS.");
   if (status !== 200) return showTrouble(`The gateway answered ${status} (${body.detail}).`);
   updatedAt = new Date();
   showTrouble("");
   setText(byId("viewer"), `${body.source && `signed in as ${body.source} · `}namespace ${body.namespace}`);
-  const { group, search } = route;
-  if (group) drawnPoints = body.points = withEarlier(body.points ?? [], drawnPoints);
-  redraw = group ? () => showGroup(body) : () => showList(body, search);
+  const { draw, parameters } = route;
+  redraw = () => draw(body, parameters);
   redraw();
 }
 
@@ -94,8 +98,7 @@ async function refresh() {
   halt();
   if (!byId("sign-in").hidden) return;
   const request = (underWay = new AbortController());
-  const address = route.group ? `ui/groups/${route.group}` : `ui/groups?${new URLSearchParams({ q: route.search, page: route.page })}`;
-  const answer = await fetch(address, {
+  const answer = await fetch(route.data, {
     headers: token ? { Authorization: `Bearer ${token}` } : {},
     signal: AbortSignal.any([request.signal, AbortSignal.timeout(answerWithin)]),
   }).then(async (response) => [response.status, response.status === 401 ? {} : await response.json()]).catch(() => null);
@@ -106,13 +109,14 @@ async function refresh() {
 }
 
 function showRoute() {
-  const view = route.group ? "group" : "list";
-  document.title = route.group ? `${route.group} · scaler` : "scaler";
-  setText(byId("name"), route.group ?? "");
-  if (!route.group) {
-    byId("search").value = route.search;
-    byId("back").href = listAddress(route.search, route.page);
-  }
+  const { title, parent, parameters } = route;
+  const view = title ? "view" : "list";
+  document.title = title ? `${title} · scaler` : "scaler";
+  setText(byId("name"), title ?? "");
+  byId("search").value = parameters.q ?? "";
+  if (!title) lastList = listAddress(parameters.q, parameters.page);
+  byId("back").href = parent ? address(`/groups/${parent}`) : lastList;
+  setText(byId("back"), `← ${parent ?? "All groups"}`);
   showOnly(view);
   refresh();
   return byId(view);
@@ -122,20 +126,30 @@ addEventListener("hashchange", () => {
   const before = route;
   route = readRoute();
   if (!byId("sign-in").hidden) return;
-  const moved = before.group !== route.group;
+  const moved = before.title !== route.title || before.draw !== route.draw;
   if (moved) forgetData();
   chartView.at = null;
   const view = showRoute();
   if (moved) view.querySelector("h1").focus();
-  scrollTo(0, 0);
+  if (moved || before.parameters.range === route.parameters.range) scrollTo(0, 0);
 });
 
+// Typing narrows the list of groups, and Enter searches everything.
 byId("search").addEventListener("input", ({ target }) => {
-  history.replaceState(null, "", listAddress(target.value, 1));
+  if (route.title) return;
+  history.replaceState(null, "", (lastList = listAddress(target.value, 1)));
   route = readRoute();
-  byId("back").href = listAddress(route.search, 1);
   halt();
   timer = setTimeout(refresh, typingPause);
+});
+
+byId("tools").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const q = byId("search").value.trim();
+  if (!q) return;
+  // What was typed was not meant for the list, which the way back should show whole.
+  if (!route.title) history.replaceState(null, "", (lastList = "#/"));
+  location.hash = address("/find", { q });
 });
 
 byId("sign-in").addEventListener("submit", (event) => {
@@ -151,9 +165,10 @@ byId("sign-in").addEventListener("submit", (event) => {
 byId("sign-out").addEventListener("click", () => askForToken(""));
 
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || byId("list").hidden || event.target === byId("search")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || byId("tools").hidden || event.target === byId("search")) return;
   event.preventDefault();
   byId("search").focus();
+  byId("search").select();
 });
 addEventListener("resize", () => redraw());
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

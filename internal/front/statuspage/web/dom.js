@@ -47,20 +47,54 @@ const muted = (...children) => h("span", { class: "muted" }, children);
 const quoted = (text) => text && h("q", {}, h("bdi", {}, text));
 const name = (text) => text && h("bdi", { class: "name" }, text);
 
+// span has two units, and is never rounded up: a claim with 90 minutes left does not have 2 h.
+function span(seconds) {
+  const units = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+  const first = units.findIndex(([, length]) => seconds >= length);
+  if (first < 0) return "0 s";
+  const [[unit, length], next] = units.slice(first);
+  const rest = next && Math.floor((seconds % length) / next[1]);
+  return `${Math.floor(seconds / length)} ${unit}${rest ? ` ${rest} ${next[0]}` : ""}`;
+}
+
 function relative(time, now) {
   if (!time) return "";
   const seconds = (Date.parse(time) - Date.parse(now)) / 1000;
-  const [unit, length] = [["d", 86400], ["h", 3600], ["min", 60]].find(([, s]) => Math.abs(seconds) >= s * 1.5) ?? ["s", 1];
-  const span = `${Math.round(Math.abs(seconds) / length)} ${unit}`;
-  const words = Math.abs(seconds) < 1 ? "now" : seconds < 0 ? `${span} ago` : `in ${span}`;
+  const words = Math.abs(seconds) < 1 ? "now" : seconds < 0 ? `${span(-seconds)} ago` : `in ${span(seconds)}`;
   return h("time", { datetime: time, title: new Date(time).toLocaleString() }, words);
 }
 
+const clock = (time) => h("time", { datetime: time }, new Date(time).toLocaleString([],
+  { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" }));
+
+// address is a view's. Parameters with no value are left out.
+function address(path, parameters = {}) {
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
+  return `#${path}?${query}`.replace(/\?$/, "");
+}
+
+const groupLink = (group) => h("a", { href: address(`/groups/${group}`) }, group);
+const nodeLink = (group, id, label = id) => h("a", { href: address(`/groups/${group}/node`, { id }) }, name(label));
+const findLink = (text) => text && h("a", { href: address("/find", { q: text }) }, name(text));
+
+const pageLink = (id, label, href) =>
+  h("a", href ? { id, class: "button", href } : { id, class: "button", role: "link", "aria-disabled": "true", tabindex: -1 }, label);
+
+const rangeLinks = (ranges, chosen, addressOf) =>
+  h("nav", { class: "ranges", "aria-label": "Time range" }, ranges.map((range) =>
+    h("a", { id: `range-${range}`, class: "button", href: addressOf(range), "aria-current": range === chosen && "true" }, range)));
+
+const card = (id, title, aside, ...body) =>
+  h("section", { id, class: "card" }, h("div", { class: "title" }, h("h2", {}, title), aside), body);
+
+const notice = (tone, title, ...text) => h("p", { class: `notice ${tone}` }, h("strong", {}, title), " ", text);
+const remainder = (shown, all, noun) => all > shown && empty(`Showing ${number(shown)} of ${plural(all, noun)}.`);
+
 const tones = {
   good: ["stable", "ready", "completed"],
-  busy: ["scaling", "updating", "pending", "draining", "removing"],
-  warn: ["paused", "short", "stopped", "surplus"],
-  bad: ["failing", "held", "unreadable", "unserved", "failed", "missing"],
+  busy: ["scaling", "updating", "pending", "draining", "removing", "open"],
+  warn: ["paused", "short", "stopped", "surplus", "aged", "unread"],
+  bad: ["failing", "degraded", "silent", "unhealthy", "held", "unreadable", "unserved", "failed", "missing"],
 };
 const badge = (state, label = state) =>
   h("span", { class: `badge ${Object.keys(tones).find((tone) => tones[tone].includes(state)) ?? ""}` }, label);

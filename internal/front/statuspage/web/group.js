@@ -1,30 +1,34 @@
-const card = (id, title, aside, ...body) =>
-  h("section", { id, class: "card" }, h("div", { class: "title" }, h("h2", {}, title), aside), body);
+const troubleTitles = {
+  unreadable: "This gateway cannot read the group's record:", unserved: "Unserved:", held: "Held. No machine is made or deleted:", provider: "Last provider error:",
+};
 
-const remainder = (shown, all, noun) => all > shown && empty(`Showing ${number(shown)} of ${plural(all, noun)}.`);
-
-function notices({ summary, status, now }) {
-  const notice = (tone, title, ...text) => h("p", { class: `notice ${tone}` }, h("strong", {}, title), " ", text);
+function notices({ troubles, status, now }) {
   const error = status?.lastError;
+  const after = {
+    unserved: ". Its requests wait for one. If it is gone for good, send forget, or its nodes go on counting against the account's limits.",
+    provider: error && [` (${error.reason}, `, relative(error.at, now), ")", status.nextTry && [" · next try ", relative(status.nextTry, now)]],
+    request_failed: status?.lastFailed && [" (", relative(status.lastFailed.at, now), ")"],
+    failed_boots: Date.parse(status?.health?.nextBoot) > Date.parse(now) && [" · next boot ", relative(status.health.nextBoot, now)],
+  };
   return [
-    summary.unreadable && notice("bad", "This gateway cannot read the group's record.", summary.fault),
-    !summary.served && notice("bad", "Unserved.", healthNotes.unserved,
-      " Its requests wait for one. If it is gone for good, send forget, or its nodes go on counting against the account's limits."),
-    status?.held && notice("bad", "Held.", "No machine is made or deleted. ", h("bdi", {}, error?.message)),
-    error && !status.held && notice(status.state === "failing" ? "bad" : "", "Last provider error,", relative(error.at, now), `: ${error.reason}: `,
-      h("bdi", {}, error.message), status.nextTry && [" · next try ", relative(status.nextTry, now)]),
+    troubles.map(({ kind, message, minor }) =>
+      notice(minor ? "warn" : "bad", troubleTitles[kind] ?? (minor ? "Note:" : "Unhealthy:"), h("bdi", {}, message), after[kind])),
+    error && !troubles.some(({ message }) => message.includes(error.message)) && notice("", troubleTitles.provider, h("bdi", {}, error.message), after.provider),
     status?.pauses.map((pause) => notice("warn", pause.direction ? `Scaling ${pause.direction} is paused` : "Paused",
       "by ", name(pause.source) || "another source", pause.until && [", resumes ", relative(pause.until, now)], ". ", quoted(pause.reason))),
     status?.soldOut.map((spec) => notice("warn", "Sold out:", spec.spec, ", tried again ", relative(spec.until, now))),
   ];
 }
 
-function whyThisSize({ status, claims, now }) {
+const ends = (claim, now) => ["ends ", relative(claim.expiresAt, now), " (", clock(claim.expiresAt), ")"];
+
+function whyThisSize({ status, claims, outside, now }) {
   const { base, target, ready, size, min, others } = status;
   const rows = [
-    [["Base", h("small", {}, base === min && min > 0 ? "held up by min" : "from set, add and remove")], number(base)],
+    [["Base", h("small", {}, base === min && min > 0 ? "held up by min" : "from set, add and remove, and from changes outside scaler",
+      outside && [" · a node was ", outside.kind === "created" ? "added" : "deleted", " outside scaler ", relative(outside.time, now)])], number(base)],
     ...status.claims.map((claim) => [
-      ["Claim ", name(claim.name), h("small", {}, "by ", name(claim.source), ", ends ", relative(claim.expiresAt, now),
+      ["Claim ", findLink(claim.name), h("small", {}, "by ", name(claim.source), ", ", ends(claim, now),
         claim.granted < claim.count && `, waits for room for ${number(claim.count - claim.granted)} more`, claim.reason && " · ", quoted(claim.reason))],
       `+${number(claim.granted)}`,
     ]),
@@ -46,18 +50,23 @@ function openRequests({ status, open, now }) {
     [request.waitingFor, request.deadline && h("small", {}, "deadline ", relative(request.deadline, now))],
   ]);
   const others = status.others?.open > 0 && empty(`${plural(status.others.open, "request")} of other sources.`);
+  const waiting = status.unread > 0 && empty([badge("unread", unread(status.unread)), " in the stream, until a worker reads them."]);
   return card("open", "Open requests", open > 0 && muted(number(open)),
-    open > 0 ? table([["Request", "half"], ["Waiting for", "half"]], rows) : !others && empty("None."),
-    remainder(rows.length, open, "request"), others);
+    open > 0 ? table([["Request", "half"], ["Waiting for", "half"]], rows) : !others && !waiting && empty("None."),
+    remainder(rows.length, open, "request"), others, waiting);
 }
 
+const nodeState = (node) => [badge(node.state), [node.checkIn === "silent" ? "silent" : node.unhealthy && "unhealthy", node.aged && "aged"]
+  .filter(Boolean).map((mark) => [" ", badge(mark)]), node.checkIn === "awaited" && h("small", {}, "not checked in")];
+
+const nodeUse = (node) => [node.use, " ", name(node.claim), node.protected && muted(" · protected"),
+  node.surplus && [" ", badge("surplus"), h("small", {}, "its removal failed, and is tried again")]];
+
 function nodesByEpoch({ status, now }) {
-  const columns = [["Node", "half"], ["State"], ["Use", "prose"], ["Address", "wide"], ["Zone", "wide"], ["Created", "wide"]];
+  const columns = [["Node", "half"], ["State", "prose"], ["Use", "prose"], ["Address", "wide"], ["Zone", "wide"], ["Created", "wide"]];
   const nodeRow = (node) => [
-    [name(node.name || node.id), node.name && node.name !== node.id && h("small", {}, node.id)],
-    badge(node.state),
-    [node.use, " ", name(node.claim), node.protected && muted(" · protected"),
-      node.surplus && [" ", badge("surplus"), h("small", {}, "its removal failed, and is tried again")]],
+    [nodeLink(status.group, node.id, node.name || node.id), node.name && node.name !== node.id && h("small", {}, node.id)],
+    nodeState(node), nodeUse(node),
     node.addresses?.[0], node.zone, relative(node.createdAt, now),
   ];
   const epochs = status.epochs.toReversed().map((epoch) => {
@@ -72,33 +81,49 @@ function nodesByEpoch({ status, now }) {
   return card("nodes", "Nodes", muted(number(status.size)), epochs.length > 0 ? epochs : empty("None."));
 }
 
-function recentResults({ results, source, now }) {
+const outcome = (result) => [badge(result.outcome, result.reason ? `failed: ${result.reason}` : result.outcome), " ", h("bdi", {}, result.message),
+  result.why && h("small", {}, quoted(result.why))];
+
+function resultsCard(title, { results, older, resultsOf, now }, group, before) {
   const rows = results.map((result) => [
     [result.action, " ", name(result.id), h("small", {}, "by ", name(result.source), ", ", relative(result.time, now), result.dryRun && ", dry run")],
-    [badge(result.outcome, result.reason ? `failed: ${result.reason}` : result.outcome), " ", h("bdi", {}, result.message),
-      result.why && h("small", {}, quoted(result.why))],
+    outcome(result),
     result.targetBefore === result.targetAfter ? muted("–") : `${number(result.targetBefore)} → ${number(result.targetAfter)}`,
   ]);
-  return card("results", "Recent results", source && muted("only those of ", name(source)),
-    rows.length > 0 ? table([["Request", "third"], ["Outcome", "main"], ["Target", "figure wide"]], rows) : empty("None."));
+  const page = (parameters) => address(`/groups/${group}/results`, parameters);
+  return card("results", title, resultsOf && muted("only those of ", name(resultsOf)),
+    rows.length > 0 ? table([["Request", "third"], ["Outcome", "main"], ["Target", "figure wide"]], rows) : empty("None."),
+    (older || before) && h("nav", { class: "pager", "aria-label": "Pages" }, h("span"),
+      before && pageLink("newest", "Newest", page()), pageLink("older", "Older", older && page({ before: older }))));
 }
 
-function showGroup(detail) {
-  const { summary, status, points, now } = detail;
-  const container = byId("detail");
-  const chartWidth = Math.max(200, container.clientWidth - 34);
-  show(byId("about"), badge(summary.health), " ", muted([summary.account, summary.provider].filter(Boolean).join(" · ")));
-  show(container,
+const showResults = (page, { group, before }) => show(byId("detail"), resultsCard(before ? "Older results" : "Recent results", page, group, before));
+
+// Only a group that uses spares or check-in has their tiles.
+function tiles({ ready, target, min, max, epoch, spares, checksIn, health = {} }) {
+  return h("dl", { class: "tiles" },
+    tile("ready", "Ready", number(ready)), tile("target", "Target", number(target)),
+    tile("bounds", "Min – max", `${number(min)} – ${number(max)}`), tile("epoch", "Epoch", number(epoch)),
+    spares && tile("spares", "Spares ready", readyOfTarget({ ready: spares.ready, target: spares.wanted })),
+    checksIn && tile("silent", "Silent", number(health.silent ?? 0), health.silent > 0 ? "bad" : ""),
+    (checksIn || health.unhealthy > 0 || health.braked) && tile("brake", "Brake", health.braked ? "on" : "off", health.braked ? "bad" : ""));
+}
+
+function showGroup(detail, { group }) {
+  const { summary, status, points, changes, range, noHistory, now } = detail;
+  show(byId("about"), badge(summary.health), " ", muted([summary.account, summary.provider].filter(Boolean).join(" · ")), " ",
+    h("a", { id: "to-usage", href: address("/usage", { group }) }, "Usage"));
+  show(byId("detail"),
     h("div", {}, notices(detail)),
     status && [
-      h("dl", { class: "tiles" },
-        tile("ready", "Ready", number(status.ready)), tile("target", "Target", number(status.target)),
-        tile("bounds", "Min – max", `${number(status.min)} – ${number(status.max)}`), tile("epoch", "Epoch", number(status.epoch))),
-      card("history", "Size over time", rangeButtons(),
-        points.length > 0 ? chart(points, Date.parse(now), chartWidth) : empty("No size is known yet.")),
+      tiles(status),
+      card("history", "Size over time", rangeLinks(chartRanges, range, (range) => address(`/groups/${group}`, { range })),
+        points.length > 0 ? chart(points, Date.parse(now), plotWidth()) : empty(noHistory ?? "The history has no size yet."),
+        points.some((p) => p.gap) && empty("Where the lines break, the history has a gap.")),
       h("div", { class: "pair" }, whyThisSize(detail), openRequests(detail)),
     ],
-    recentResults(detail),
+    resultsCard("Recent results", detail, group),
+    changes.length > 0 && card("changes", "Nodes that came and went", "", table([["Node", "third"], ["Change", "main"], ["When", "figure"]],
+      changes.map((entry) => [nodeLink(group, entry.node, entry.name), told(entry), relative(entry.time, now)]))),
     status && nodesByEpoch(detail));
 }
-

@@ -1,14 +1,7 @@
-const healthNotes = {
-  unserved: "No live worker has this group in its configuration.",
-  short: "Fewer nodes are ready than the target.",
-};
+const listAddress = (search, page) => address("/", { q: search, page: page > 1 && page });
 
-function listAddress(search, page) {
-  const query = new URLSearchParams();
-  if (search) query.set("q", search);
-  if (page > 1) query.set("page", page);
-  return `#/?${query}`.replace(/\?$/, "");
-}
+// The gateway stops counting at 100.
+const unread = (count) => `${count}${count >= 100 ? " or more" : ""} unread`;
 
 function meter({ ready, target }) {
   const share = target === 0 ? Math.min(ready, 1) : Math.min(ready / target, 1);
@@ -18,10 +11,9 @@ function meter({ ready, target }) {
 const readyOfTarget = ({ ready, target }) => [number(ready), muted(` / ${number(target)}`)];
 
 function groupRow(row) {
-  const note = row.fault ?? healthNotes[row.health];
   return [
     [h("a", { id: `to-${row.group}`, class: "name", href: `#/groups/${encodeURIComponent(row.group)}` }, row.group),
-      note && h("small", { class: "clipped" }, h("bdi", {}, note))],
+      row.fault && h("small", { class: "clipped" }, row.unread > 0 && `${unread(row.unread)}: `, h("bdi", {}, row.fault))],
     badge(row.health),
     row.unreadable ? muted("unknown") : readyOfTarget(row),
     meter(row),
@@ -32,15 +24,13 @@ function groupRow(row) {
 }
 
 function pager({ page, pages, matches }, search) {
-  const link = (id, label, to) =>
-    to < 1 || to > pages ? h("a", { id, class: "button", role: "link", "aria-disabled": "true", tabindex: -1 }, label)
-      : h("a", { id, class: "button", href: listAddress(search, to) }, label);
+  const link = (id, label, to) => pageLink(id, label, to >= 1 && to <= pages && listAddress(search, to));
   return h("nav", { class: "pager", "aria-label": "Pages" },
     h("span", { id: "matches", class: "muted", role: "status" }, plural(matches, "group"), pages > 1 && `, page ${number(page)} of ${number(pages)}`),
     pages > 1 && [link("previous", "Previous", page - 1), link("next", "Next", page + 1)]);
 }
 
-function showList(list, search) {
+function showList(list, { q: search }) {
   const { totals, rows } = list;
   const columns = [["Group", "main"], ["Health"], ["Ready / target", "figure"], ["", "wide"], ["Max", "figure wide"], ["Open", "figure wide"], ["Account", "wide"]];
   show(byId("groups"),
@@ -51,7 +41,7 @@ function showList(list, search) {
       tile("total-ready", "Ready / target", readyOfTarget(totals))),
     h("section", { class: "card" },
       rows.length > 0 ? table(columns, rows.map(groupRow))
-        : empty(totals.groups > 0 ? "No group matches the search." : "No groups yet. They appear once a worker serves them."),
+        : empty(totals.groups > 0 ? "No group matches. Press Enter to look for a request, claim or node." : "No groups yet. They appear once a worker serves them."),
       pager(list, search)));
 }
 
