@@ -19,9 +19,9 @@ import (
 )
 
 const nightConfig = `
-defaults: {pollInterval: 20ms, settleTime: 100ms, retry: {initial: 10ms, max: 100ms, attempts: 2}}
+defaults: {pollInterval: 20ms, resyncInterval: 100ms, retry: {initial: 10ms, max: 100ms, attempts: 2}}
 accounts:
-  dev: {provider: local, dir: ./nodes}
+  dev: {provider: local, dir: ./nodes, settleTime: 100ms}
 groups:
   ci: {account: dev, max: 12, spares: 1, price: 3600}
   web: {account: dev, max: 9}
