@@ -112,10 +112,10 @@ func (g *Group) troubles(served bool, now time.Time) (troubles []events.Trouble)
 
 func describeFailure(failed *events.FailedRequest) string {
 	if failed.ID == "" && failed.Message == "" {
-		return fmt.Sprintf("the last request, from another source, failed: %s", failed.Reason)
+		return fmt.Sprintf("the last request failed: %s (from another source)", failed.Reason)
 	}
 	request := strings.TrimSpace(fmt.Sprintf("%s %s", failed.Action, failed.ID))
-	return fmt.Sprintf("the last request, %s from %s, failed: %s: %s", request, failed.Source, failed.Reason, failed.Message)
+	return fmt.Sprintf("the last request failed: %s: %s (%s from %s)", failed.Reason, failed.Message, request, failed.Source)
 }
 
 func nodes(n int) string {

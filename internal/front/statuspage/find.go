@@ -216,7 +216,8 @@ func (p *Page) findPast(ctx context.Context, o *overview, text string, who statu
 func (f *finds) addClaimEntry(entry events.HistoryEntry) {
 	claim := foundClaim{Group: entry.Group, Name: entry.Claim, Source: entry.Source, Last: &entry}
 	if i := slices.IndexFunc(f.Claims, claim.same); i >= 0 {
-		claim.Nodes, f.Claims = f.Claims[i].Nodes, slices.Delete(f.Claims, i, i+1)
+		claim.Nodes = f.Claims[i].Nodes
+		f.Claims = slices.Delete(f.Claims, i, i+1)
 	}
 	if !slices.Contains(claim.Nodes, entry.Node) {
 		claim.Nodes = last(append(claim.Nodes, entry.Node), shownRows)

@@ -70,7 +70,7 @@ func TestTheMorningAfter(t *testing.T) {
 
 	_, url := serve(t, env.URL)
 	b := open(t, url)
-	b.sees("#groups", "ci the last request, add greedy", "degraded", "every spec is sold out: g5.big")
+	b.sees("#groups", "ci the last request failed: out_of_bounds", "add greedy", "degraded", "every spec is sold out: g5.big")
 	b.sees("#total-unhealthy", "2")
 	b.shootBoth("troubles")
 	b.MustNavigate(url + "#/groups/rare")
@@ -90,6 +90,7 @@ func TestTheMorningAfter(t *testing.T) {
 	b.sees("#found-requests", "release done-1", "completed")
 	b.search("job-1")
 	b.sees("#found-claims", "Ended", "released")
+	b.holds(`document.querySelectorAll("#found-claims td:last-child a").length === 2`)
 	b.shootBoth("find")
 	b.follow("#found-claims td:last-child a")
 	b.sees("#timeline", "Created", "Ready", "Given to claim job-1 of team-a", "Freed by claim job-1", "request done-1", "held for")
