@@ -105,7 +105,7 @@ func (t *tally) addOpen(b *book) {
 		labels[claim.ID], _ = json.Marshal(claim.Labels) // text always encodes
 	}
 	for _, node := range b.record.Nodes {
-		s := stretch{Time: t.Until, Since: node.Since, InstanceType: node.InstanceType, Price: node.Price}
+		s := stretch{Time: cmp.Or(node.Until, t.Until), Since: node.Since, InstanceType: node.InstanceType, Price: node.Price}
 		switch node.Use {
 		case "claim":
 			s.Kind, s.Source, s.Claim, s.Labels = events.ChangeFreed, node.Source, node.Claim, labels[node.ClaimID]

@@ -97,13 +97,15 @@ func (g *Group) troubles(served bool, now time.Time) (troubles []events.Trouble)
 	if g.LastFailed != nil {
 		add(requestFailed, describeFailure(g.LastFailed))
 	}
-	if g.History.Stuck {
-		add("history_stuck", "the history cannot be stored: its stream is full, missing or forbidden, as the worker's log says")
-	}
 	if g.State == events.StateStable && !g.Paused && g.Ready < g.Target {
 		add(wordShort, fmt.Sprintf("nothing is under way, and yet only %d of %s are ready", g.Ready, nodes(g.Target)))
 	}
-	// Nothing mends a gap, so it must not leave a group unhealthy for good.
+	// Scaling does not need the history, which older permissions turn off, and nothing mends a gap.
+	if g.History.Stuck {
+		troubles = append(troubles, events.Trouble{
+			Kind: "history_stuck", Minor: true, Message: "the history cannot be stored: its stream is full, missing or forbidden, as the worker's log says",
+		})
+	}
 	if g.History.Missed > 0 {
 		troubles = append(troubles, events.Trouble{Kind: "history_gap", Minor: true, Message: fmt.Sprintf("the history has gaps: %d of its entries could not be stored", g.History.Missed)})
 	}

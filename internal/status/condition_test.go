@@ -30,7 +30,7 @@ func TestTheConditionNamesItsCause(t *testing.T) {
 		{"degraded", "epoch 1 keep failing", func(g *status.Group) { g.State, g.Health.RollFailures = events.StateUpdating, 2 }},
 		{"degraded", "has halted", func(g *status.Group) { g.State, g.Health.RollHalted = events.StateUpdating, true }},
 		{"degraded", "1 node stopped checking in", func(g *status.Group) { g.Health.Unhealthy, g.Health.Silent = 1, 1 }},
-		{"degraded", "cannot be stored", func(g *status.Group) { g.History.Stuck = true }},
+		{"stable", "cannot be stored", func(g *status.Group) { g.History.Stuck = true }},
 		{"failing", "the brake is on", func(g *status.Group) { g.State, g.Health.Braked = events.StateFailing, true }},
 		{"failing", "no gateway", func(g *status.Group) { g.State, g.Health.NoGateway = events.StateFailing, true }},
 		{"failing", "3 boots", func(g *status.Group) { g.State, g.Health.FailedBoots, g.Health.NextBoot = events.StateFailing, 3, now }},

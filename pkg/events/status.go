@@ -84,7 +84,7 @@ type Trouble struct {
 	Minor bool `json:"minor,omitempty"`
 }
 
-// FailedRequest is the last request to end, if it failed. Dry runs, and those that were cancelled or superseded, do not count.
+// FailedRequest is the last request to end, if it failed. Dry runs, and those that were cancelled, superseded or forbidden, do not count.
 type FailedRequest struct {
 	// The gateway shows ID, Source and Message only to that source and to admins.
 	ID      string    `json:"id,omitempty"`

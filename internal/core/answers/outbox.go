@@ -45,7 +45,7 @@ func (a *Answers) End(open *Open, shown []events.Node, kept, target int, now tim
 	if open.Asked > 0 {
 		result.Message = fmt.Sprintf("%d of %s delivered: %s", kept, turn.Nodes(open.Asked), result.Message)
 	}
-	if result.Reason != events.Cancelled && result.Reason != events.Superseded {
+	if result.Reason != events.Cancelled && result.Reason != events.Superseded && result.Reason != events.Forbidden {
 		a.LastFailed = &events.FailedRequest{
 			ID: turn.Clip(result.ID), Source: turn.Clip(result.Source), Action: events.Action(turn.Clip(string(result.Action))),
 			Reason: result.Reason, Message: turn.Clip(result.Message), At: now,

@@ -105,7 +105,7 @@ func describeNode(b *books.Books, n *fleet.Node) nodeRow {
 	}
 	switch {
 	case n.Going():
-		node.State = string(providers.Removing)
+		node.State, node.Until = string(providers.Removing), n.Ended
 	case !n.Drain.Since.IsZero():
 		node.State = string(events.Draining)
 	case n.Vanished():
