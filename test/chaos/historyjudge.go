@@ -19,7 +19,7 @@ const usageTolerance = 0.01
 
 // chronicle is what scaler tells of a group's machines, beside its cloud's own log.
 type chronicle struct {
-	Group string
+	Cloud, Group string
 	// Until is the end of what must be told. Spares age, so a group never quite rests.
 	Until  time.Time
 	Stored historytest.Stored
@@ -29,7 +29,7 @@ type chronicle struct {
 }
 
 func readChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, until time.Time) (s chronicle, err error) {
-	s = chronicle{Group: group, Until: until}
+	s = chronicle{Cloud: c.name, Group: group, Until: until}
 	scaler, err := client.New(conn, client.Options{})
 	if err != nil {
 		return s, err
@@ -90,11 +90,20 @@ func (s chronicle) seconds() (counted, lived float64) {
 	return counted, lived
 }
 
-func (s chronicle) judge(v verdict) {
-	for _, fault := range s.faults() {
-		v[wrongHistory] = append(v[wrongHistory], fault)
+// judgeChronicles adds up the seconds of each cloud, as its bill would. Over all of them, one's error could hide another's.
+func judgeChronicles(all []chronicle, v verdict) {
+	counted, lived := map[string]float64{}, map[string]float64{}
+	for _, s := range all {
+		if faults := s.faults(); len(faults) > 0 {
+			v[wrongHistory] = append(v[wrongHistory], faults...)
+		}
+		c, l := s.seconds()
+		counted[s.Cloud] += c
+		lived[s.Cloud] += l
 	}
-	if counted, lived := s.seconds(); math.Abs(counted-lived) > usageTolerance*lived {
-		v[wrongUsage] = append(v[wrongUsage], fmt.Sprintf("%s: usage counts %.1f node-seconds, and the machines lived %.1f", s.Group, counted, lived))
+	for name, want := range lived {
+		if math.Abs(counted[name]-want) > usageTolerance*want {
+			v[wrongUsage] = append(v[wrongUsage], fmt.Sprintf("%s: usage counts %.1f node-seconds, and the machines lived %.1f", name, counted[name], want))
+		}
 	}
 }

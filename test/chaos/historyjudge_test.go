@@ -53,7 +53,7 @@ func TestTheJudgeFindsAWrongHistory(t *testing.T) {
 		}
 		c.forge(&s)
 		v := verdict{}
-		s.judge(v)
+		judgeChronicles([]chronicle{s}, v)
 		expectVerdict(t, what, v, c.want)
 	}
 }

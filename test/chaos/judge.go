@@ -30,7 +30,7 @@ const (
 	// secretStored is a node's token or a bootstrap secret in a stream or a log.
 	secretStored harm = "secret stored"
 
-	// wrongHistory is a machine that is not created once and removed once, and wrongUsage a group's node-seconds.
+	// wrongHistory is a machine that is not created once and removed once, and wrongUsage a cloud's node-seconds.
 	wrongHistory harm = "wrong history"
 	wrongUsage   harm = "wrong usage"
 )

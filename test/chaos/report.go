@@ -59,9 +59,9 @@ func (r *round) report(groups []evidence, lives []lifeEvidence, chronicles []chr
 	printCounts(fmt.Sprintf("Results, with %d machines made and %d deleted", made, deleted), outcomes)
 	printCounts("Why single-use machines were deleted", ends)
 	printCounts("Searched for secrets", r.finds.searched)
+	judgeChronicles(chronicles, v)
 	fmt.Printf("\nNode-seconds in usage, and in the clouds' logs\n")
 	for _, s := range chronicles {
-		s.judge(v)
 		counted, lived := s.seconds()
 		fmt.Printf("%7.1f  %7.1f  %+.2f%%  %s\n", counted, lived, 100*(counted-lived)/lived, s.Group)
 	}

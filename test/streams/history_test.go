@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/worker"
 	"github.com/scaler/scaler/test/rigs/historytest"
@@ -36,6 +37,20 @@ func (r *rig) expectHistory(created, removed []string, breaks int) {
 	r.t.Helper()
 	if got := historytest.Await(r.t, r.conn, "demo", created, removed).Breaks; got != breaks {
 		r.t.Errorf("the history has %d breaks, want %d", got, breaks)
+	}
+	r.expectGaps(breaks)
+}
+
+func (r *rig) expectGaps(want int) {
+	r.t.Helper()
+	var gaps []events.HistoryGap
+	for item, err := range r.client.History(r.ctx, client.HistoryQuery{Group: "demo"}) {
+		if must(r.t, err); item.Gap != nil {
+			gaps = append(gaps, *item.Gap)
+		}
+	}
+	if len(gaps) != want {
+		r.t.Errorf("a reader is told of the gaps %+v, want %d", gaps, want)
 	}
 }
 
@@ -119,6 +134,7 @@ func TestAHistoryThatStaysFullHasAGap(t *testing.T) {
 	if stored.Breaks != 1 {
 		t.Errorf("the history has %d breaks, want 1", stored.Breaks)
 	}
+	r.expectGaps(1)
 }
 
 func TestTheHistoryGoesOnAfterItIsLost(t *testing.T) {
