@@ -109,6 +109,9 @@ func (t *tally) addOpen(b *book) {
 		switch node.Use {
 		case "claim":
 			s.Kind, s.Source, s.Claim, s.Labels = events.ChangeFreed, node.Source, node.Claim, labels[node.ClaimID]
+			if node.Labels != nil {
+				s.Labels, _ = json.Marshal(node.Labels)
+			}
 		case "base":
 			s.Kind = events.ChangeFreed
 		}

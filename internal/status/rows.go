@@ -22,6 +22,8 @@ type Node struct {
 	// Since is when it was last created, held or freed, and Price the cost of an hour. The history has its life until then.
 	Since time.Time `json:"since,omitzero"`
 	Price float64   `json:"price,omitempty"`
+	// Labels are those that its claim had then, if they have changed since.
+	Labels *map[string]string `json:"heldWith,omitempty"`
 	// Until is when its deletion was sent, once the provider has accepted that.
 	Until time.Time `json:"until,omitzero"`
 }

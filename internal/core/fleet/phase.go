@@ -69,12 +69,23 @@ func (f *Fleet) begin(n *Node, to Phase, why Reason, at time.Time) {
 	n.Since, n.For, n.Watchers, n.Accepted, n.Ended, n.Removal, n.Drain = at, 0, nil, time.Time{}, time.Time{}, turn.Tries{}, Drain{}
 }
 
-// Credit makes a foreign node scaler's own: one of a spec and an epoch, reserved for a lane, after so many failed boots.
-func (f *Fleet) Credit(n *Node, spec *settings.Spec, epoch int, lane uint64, strikes int) {
-	f.Label(n, spec.ID, epoch)
-	n.Price = spec.Price
+// Order is what a node of scaler's own was made by.
+type Order struct {
+	Spec  *settings.Spec
+	Epoch int
+	Lane  uint64
+	// Sent is when it was first asked for, if that is known, and Strikes how many boots in a row had failed.
+	Sent    time.Time
+	Strikes int
+}
+
+// Credit makes a foreign node scaler's own.
+func (f *Fleet) Credit(n *Node, order Order) {
+	f.Label(n, order.Spec.ID, order.Epoch)
+	// Its history begins then. Clouds round a creation time down to the second, or tell none.
+	n.Price, n.Since = order.Spec.Price, cmp.Or(turn.Latest(n.CreatedAt, order.Sent), n.Since)
 	f.begin(n, Booting, "", f.t.Now)
-	n.For, n.NeverReady, n.Strikes = lane, n.State != providers.Ready, strikes
+	n.For, n.NeverReady, n.Strikes = order.Lane, n.State != providers.Ready, order.Strikes
 }
 
 // Regard takes a foreign node for another kind of foreign node.

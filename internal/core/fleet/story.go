@@ -2,10 +2,13 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"time"
 
+	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 // This file writes a node's history. Only move, booted and Forget call it, so no path can leave an entry out.
@@ -13,10 +16,12 @@ import (
 // Story is what a node's next entries need of its past.
 type Story struct {
 	// Stretch is when it was last created, held or freed. It is zero until the history has the node.
-	// It and Price are stored where status shows them.
+	// It, Price and Labels are stored where status shows them.
 	Stretch time.Time `json:"-"`
 	// Price is the cost of an hour, as it was when the node was made.
 	Price float64 `json:"-"`
+	// Labels are those that its claim had when it was given the node, if a renewal has changed them since.
+	Labels *map[string]string `json:"-"`
 	// Parting is why it is going, and Ended when its deletion began, as far as can be told.
 	Parting Parting   `json:"parting,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
@@ -51,7 +56,7 @@ func (f *Fleet) introduce(n *Node, to Phase) {
 	created, at := events.HistoryEntry{Kind: events.ChangeCreated, Name: n.otherName()}, f.t.Now
 	switch {
 	case n.Foreign() && to == Booting:
-		at = turn.Earliest(at, n.CreatedAt)
+		at = turn.Earliest(at, n.Since)
 	case n.Foreign():
 		at, created.Cause = n.Since, events.CauseOutside
 	case n.Spec == "":
@@ -101,9 +106,11 @@ func (f *Fleet) noteMove(n *Node, to Phase, why Reason) {
 // free ends a holder's stretch.
 func (f *Fleet) free(n *Node, cause events.Cause, actor turn.Actor) {
 	freed := f.ofHolder(n, events.ChangeFreed, actor)
-	freed.Cause = cause
+	if freed.Cause = cause; n.Labels != nil {
+		freed.Labels, n.Labels = *n.Labels, nil
+	}
 	n.Parting = Parting{cause, freed.Source, freed.Claim, freed.Request, freed.By}
-	f.endStretch(n, freed, n.end(f.t.Now))
+	f.endStretch(n, freed, cmp.Or(n.End(), f.t.Now))
 }
 
 // noteGone is called as a node leaves the record. Unless scaler has deleted it, that is somebody else's doing.
@@ -120,7 +127,7 @@ func (f *Fleet) noteGone(n *Node) {
 	p := n.Parting
 	f.endStretch(n, events.HistoryEntry{
 		Kind: events.ChangeRemoved, Name: n.otherName(), Source: p.Source, Claim: p.Claim, Request: p.Request, By: p.By, Cause: p.Cause,
-	}, n.end(f.t.Now))
+	}, cmp.Or(n.End(), f.t.Now))
 }
 
 // NoteSent is called for each node of a remove step as that is sent.
@@ -131,9 +138,33 @@ func (f *Fleet) NoteSent(n *Node) {
 	}
 }
 
-// end is when the node's life ended, if it has, or else now.
-func (n *Node) end(now time.Time) time.Time {
-	return cmp.Or(n.Ended, n.Fading, n.Missing, now)
+// NoteUnsent undoes that for the nodes of a removal that is known to have done nothing.
+func (f *Fleet) NoteUnsent(nodes []*Node) {
+	for _, n := range nodes {
+		if n.State != providers.Removing && !n.Vanished() {
+			n.Ended = time.Time{}
+			f.touch(n)
+		}
+	}
+}
+
+// KeepLabels is called before a claim's labels change, so that time which has passed is not billed to the new ones.
+func (f *Fleet) KeepLabels(claim *demand.Claim) {
+	for _, n := range f.HeldBy(claim.Holder()) {
+		if n.Labels == nil {
+			n.Labels = &map[string]string{}
+			maps.Copy(*n.Labels, claim.Labels)
+			f.touch(n)
+		}
+	}
+}
+
+// End is when the node's life ended, or zero if it has not.
+func (n *Node) End() time.Time {
+	if n.Vanished() {
+		return cmp.Or(n.Ended, n.Fading, n.Missing)
+	}
+	return cmp.Or(n.Ended, n.Fading)
 }
 
 func (p *Parting) attribute(actor turn.Actor) {
@@ -146,14 +177,19 @@ func (p *Parting) attribute(actor turn.Actor) {
 }
 
 func (f *Fleet) ofHolder(n *Node, kind events.Change, actor turn.Actor) events.HistoryEntry {
-	var p Parting
 	entry := events.HistoryEntry{Kind: kind}
-	if claim := f.demand.Claim(n.Holder); claim != nil {
+	f.Attribute(&entry, n.Holder, actor)
+	return entry
+}
+
+// Attribute has an entry name a holder, and the request that did it.
+func (f *Fleet) Attribute(entry *events.HistoryEntry, holder demand.Holder, actor turn.Actor) {
+	var p Parting
+	if claim := f.demand.Claim(holder); claim != nil {
 		p.Source, p.Claim, entry.Labels = claim.Source, claim.Name, claim.Labels
 	}
 	p.attribute(actor)
 	entry.Source, entry.Claim, entry.Request, entry.By = p.Source, p.Claim, p.Request, p.By
-	return entry
 }
 
 func (f *Fleet) endStretch(n *Node, entry events.HistoryEntry, at time.Time) {

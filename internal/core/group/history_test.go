@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/test/simulation"
 )
 
@@ -102,4 +104,42 @@ func TestScalingGoesOnWithoutTheHistoryStreamWhichCatchesUp(t *testing.T) {
 	w.HistoryDown = false
 	w.settleAt(1, 2)
 	w.equal("entries", len(w.Entries()), 8)
+}
+
+func TestANodeKeepsTheLabelsThatItWasHeldWith(t *testing.T) {
+	w := newWorld(t, simulation.Naming)
+	w.begin(0)
+	for i, team := range []string{"a", "b", "c"} {
+		w.await(w.Send(events.Request{Action: events.Claim, Name: "x", Count: min(i+1, 2), Labels: map[string]string{"team": team}}), "")
+	}
+	w.release(events.DefaultSource, "x")
+	w.Settle()
+	for _, e := range w.Entries() {
+		w.expect(e.Kind != events.ChangeFreed || e.Labels["team"] == map[string]string{"n1": "a", "n2": "b"}[e.Node], fmt.Sprintf("another entry than %+v", e))
+	}
+}
+
+func TestADeletionThatFailedDoesNotEndALife(t *testing.T) {
+	for _, kind := range []providers.Kind{providers.Transient, providers.Throttled} {
+		w := newWorld(t, simulation.Naming)
+		w.Settings.Retry.Initial, w.Settings.Retry.Max, w.Settings.ResyncInterval = time.Hour, time.Hour, time.Minute
+		w.begin(0)
+		w.await(w.claim("ci", "a", 1), "")
+		w.Cloud.Fail(steps.Remove, 1, simulation.Fault{Kind: kind})
+		w.release("ci", "a")
+		w.Run(10 * time.Minute)
+		w.Cloud.DeleteOutside(w.Cloud.Machine("n1"))
+		deleted := w.Now
+		w.Run(2 * time.Hour)
+		last := w.Entries()[4]
+		w.expect(last.Cause == events.CauseOutside && !last.Time.Before(deleted), fmt.Sprintf("another entry than %+v", last))
+	}
+}
+
+func TestASuccessorIsCreatedForTheClaimThatLacksIt(t *testing.T) {
+	w := checkingIn(t, 0)
+	w.await(w.claim("ci", "a", 1), "")
+	w.Hang(w.Cloud.Machine("n1"), true)
+	w.Run(5 * time.Minute)
+	w.expectStory("n2", "created ci a", "ready", "held ci a")
 }

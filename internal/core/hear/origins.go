@@ -1,19 +1,23 @@
 package hear
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// Origins says in the history which request each new node was made for. One step serves many, so a lane's nodes are
-// counted off against its requests, oldest first.
+// Origins says in the history whom each new node was made for. One step serves many, so a lane's nodes are counted off
+// in the order that they would be given out.
 func Origins(b *books.Books) {
-	if len(b.Answers.Open) == 0 || len(b.History) == 0 {
+	if len(b.History) == 0 {
 		return
 	}
-	created := make(map[string]*events.HistoryEntry, len(b.History))
+	created := make(map[string]*events.HistoryEntry, len(b.History)/2)
 	for i := range b.History {
 		if entry := &b.History[i]; entry.Kind == events.ChangeCreated && entry.Cause == "" {
 			created[entry.Node] = entry
@@ -23,25 +27,27 @@ func Origins(b *books.Books) {
 	for _, node := range b.Fleet.Where(fleet.In(fleet.Booting)) {
 		booting[node.For] = append(booting[node.For], node)
 	}
-	credit := func(open *answers.Open, n int) {
-		nodes := booting[books.LaneOf(open)]
-		n = min(n, len(nodes))
+	countOff := func(lane uint64, n int, holder demand.Holder, open *answers.Open) {
+		defer b.ActFor(open)()
+		nodes := booting[lane]
+		n = min(max(n, 0), len(nodes))
 		for _, node := range nodes[:n] {
 			if entry := created[node.ID]; entry != nil {
-				entry.Source, entry.Request = open.Source(), open.ID()
-				if claim := b.Demand.Claim(open.Holder); claim != nil {
-					if entry.Source, entry.Claim = claim.Source, claim.Name; claim.Source != open.Source() {
-						entry.By = open.Source()
-					}
-				}
+				b.Fleet.Attribute(entry, holder, b.Actor)
 			}
 		}
-		booting[books.LaneOf(open)] = nodes[n:]
+		booting[lane] = nodes[n:]
 	}
 	for _, open := range b.Answers.Open {
-		credit(open, open.Want)
+		countOff(books.LaneOf(open), open.Want, open.Holder, open)
+	}
+	lacking := b.AllUnawaited()
+	for _, holder := range slices.Sorted(maps.Keys(lacking)) {
+		if claim := b.Demand.Claim(holder); claim != nil {
+			countOff(claim.Pin.Lane, lacking[holder], holder, nil)
+		}
 	}
 	if roll := b.Answers.First((*answers.Open).Rolls); roll != nil {
-		credit(roll, max(b.Surge(), 0)+roll.Vacated)
+		countOff(books.SharedLane, max(b.Surge(), 0)+roll.Vacated, demand.TheBase, roll)
 	}
 }

@@ -3,6 +3,7 @@ package hear
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/fleet"
@@ -57,6 +58,8 @@ func Replies(b *books.Books, replies []fleet.Reply) {
 }
 
 func grown(b *books.Books, step *steps.Step, receipt providers.GrowReceipt, failure *turn.Failure) {
+	// Each is likely to be created, ready and held in this decision.
+	b.History = slices.Grow(b.History, 3*len(receipt.Nodes))
 	for _, made := range receipt.Nodes {
 		switch node := b.Fleet.Node(made.ID); {
 		case node == nil && b.Fleet.Buried(made.ID) == nil:
@@ -94,12 +97,12 @@ func credit(b *books.Books, node *fleet.Node, step *steps.Step, slot int) {
 	if checksIn {
 		b.Fleet.Expect(node, cmp.Or(step, &steps.Step{}).TakeTokens(slot))
 	}
-	if step == nil {
-		b.Fleet.Credit(node, &b.Settings.Specs[0], node.Epoch, books.SharedLane, b.Steps.Boots.Failures)
-	} else {
+	order := fleet.Order{Spec: &b.Settings.Specs[0], Epoch: node.Epoch, Lane: books.SharedLane, Strikes: b.Steps.Boots.Failures}
+	if step != nil {
 		b.Steps.Delivered(step, node.ID)
-		b.Fleet.Credit(node, step.Spec, step.Epoch, step.Lane, b.Steps.Boots.Failures)
+		order.Spec, order.Epoch, order.Lane, order.Sent = step.Spec, step.Epoch, step.Lane, step.Began
 	}
+	b.Fleet.Credit(node, order)
 	if checksIn && len(node.Tokens) == 0 {
 		// It came too late for its token to be known, so it could never become ready.
 		b.Fleet.Dismiss(node, fleet.Failed, 0)
@@ -119,6 +122,9 @@ func removed(b *books.Books, step *steps.Step, receipt providers.RemoveReceipt, 
 		b.Steps.Drop(step)
 		accepted(b, nodes, receipt)
 	case failure.Passing():
+		if !step.Doubt {
+			b.Fleet.NoteUnsent(nodes)
+		}
 	case step.Doubt:
 		// The nodes may be gone, so nobody is told that they stay, or given them, until a list can tell.
 		if spent := setback.CountFailure(b, nodes, failure); failure.Definite() || len(spent) > 0 {

@@ -37,8 +37,9 @@ func (r *reader) claim(open *answers.Open, request events.Request) *turn.Cause {
 	terms := demand.Terms{
 		ExpiresAt: expiresAt, Reason: cmp.Or(turn.Clip(request.Reason), claim.Reason), Labels: claim.Labels, Clamp: request.Clamp, Partial: request.Partial,
 	}
-	if len(request.Labels) > 0 {
-		terms.Labels, open.Changed = request.Labels, open.Changed || !maps.Equal(request.Labels, claim.Labels)
+	if len(request.Labels) > 0 && !maps.Equal(request.Labels, claim.Labels) {
+		r.Fleet.KeepLabels(claim)
+		terms.Labels, open.Changed = request.Labels, true
 	}
 	r.Demand.Renew(claim, terms)
 	if r.resizeClaim(claim, size, open); claim.Clamp {

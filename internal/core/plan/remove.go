@@ -93,6 +93,7 @@ func (p *planner) spareProtected() {
 // closeRemoval drops a step that is known to do nothing more, and keeps those of its nodes that have had enough tries.
 func (p *planner) closeRemoval(step *steps.Step) {
 	p.Steps.Drop(step)
+	p.Fleet.NoteUnsent(p.Fleet.Nodes(step.IDs))
 	setback.Keep(p.Books, each.Filter(p.Fleet.Nodes(step.IDs), func(n *fleet.Node) bool {
 		return step.Failed && n.Leaving() && !n.Going() && n.Removal.Failures >= p.Settings.Retry.Attempts
 	}), step.Verdict)

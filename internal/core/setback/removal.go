@@ -17,6 +17,7 @@ import (
 
 // RemovalFailed counts a failed try for each node, and keeps those that have had enough.
 func RemovalFailed(b *books.Books, nodes []*fleet.Node, failure *turn.Failure) {
+	b.Fleet.NoteUnsent(nodes)
 	Keep(b, CountFailure(b, nodes, failure), failure.Cause)
 }
 

@@ -65,7 +65,7 @@ func read(group string, fetched *status.Fetched) (*content, error) {
 	var claims []*demand.Claim
 	c.nodes, nodes, errs[2] = bind(load(c.table(status.Nodes), rows[status.Nodes], func(row *nodeRow) *fleet.Node {
 		if row.Private != nil {
-			row.Private.Node, row.Private.Stretch, row.Private.Price = row.Node.Node, row.Since, row.Price
+			row.Private.Node, row.Private.Stretch, row.Private.Price, row.Private.Labels = row.Node.Node, row.Since, row.Price, row.Labels
 		}
 		return row.Private
 	}))

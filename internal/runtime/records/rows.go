@@ -101,7 +101,7 @@ func describeNode(b *books.Books, n *fleet.Node) nodeRow {
 			CheckIn: string(n.CheckIn), Unhealthy: n.Unhealthy(), Aged: n.Aged,
 		},
 		Health: n.State, ClaimID: uint64(n.Holder), Reserved: n.Phase == fleet.Booting && n.For != books.SharedLane, NeverReady: n.NeverReady,
-		Since: n.Stretch, Price: n.Price,
+		Since: n.Stretch, Price: n.Price, Labels: n.Labels,
 	}
 	switch {
 	case n.Going():

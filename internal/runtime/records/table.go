@@ -190,8 +190,11 @@ func (t *table) appendTo(out jsonout.Buffer) []byte {
 }
 
 func (t *table) appendRecent(out jsonout.Buffer) jsonout.Buffer {
-	from := len(out)
-	out = out.Raw("{")
+	from, size := len(out), 0
+	for _, r := range t.recent {
+		size += len(`"12345":,`) + len(r.encoded())
+	}
+	out = slices.Grow(out, size).Raw("{")
 	for i, r := range t.recent {
 		if i > 0 {
 			out = out.Raw(",")

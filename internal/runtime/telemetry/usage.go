@@ -138,10 +138,10 @@ func (u *usage) turned(turn *Turn) (missed uint64) {
 		u.follow(turn)
 	}
 	for id := range u.ending {
-		u.endAt(id, endOf(turn.Fleet.Node(id)))
+		u.endAt(id, turn.Fleet.Node(id).End())
 	}
 	for _, n := range turn.Fleet.Astir() {
-		if end := endOf(n); !end.IsZero() {
+		if end := n.End(); !end.IsZero() {
 			u.endAt(n.ID, end)
 		}
 	}
@@ -182,13 +182,6 @@ func (u *usage) follow(turn *Turn) {
 			u.begin(turn, n, n.Stretch)
 		}
 	}
-}
-
-func endOf(n *fleet.Node) time.Time {
-	if n.Vanished() {
-		return cmp.Or(n.Ended, n.Fading, n.Missing)
-	}
-	return cmp.Or(n.Ended, n.Fading)
 }
 
 // metrics reads the counters. They are sent without the lock, which a turn waits for.
