@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +31,7 @@ func newHistoryCommand(global *globalFlags) *cobra.Command {
 	flags := cmd.Flags()
 	flags.Var((*nonEmpty)(&query.Node), "node", "only this machine, by id or name")
 	flags.Var((*nonEmpty)(&query.Source), "source", "only what this source held or did")
-	flags.Var((*nonEmpty)(&query.Claim), "claim", "only claims of this name")
+	flags.Var((*nonEmpty)(&query.Claim), "claim", "only claims of this name, or SOURCE/NAME")
 	flags.Var(past(&query.Since), "since", "only from this "+timeForms)
 	flags.Var(past(&query.Until), "until", "only before this "+timeForms)
 	return cmd
@@ -37,13 +39,14 @@ func newHistoryCommand(global *globalFlags) *cobra.Command {
 
 func (s *session) showHistory(ctx context.Context, query client.HistoryQuery) error {
 	story := newStory(s.printer, query)
-	found := false
+	found, gaps := false, false
 	for item, err := range s.client.History(ctx, query) {
 		switch {
 		case err != nil:
 			return s.exitForRead(ctx, query.Group, err)
 		case item.Gap != nil:
 			story.gap(*item.Gap)
+			gaps = true
 		case s.json:
 			printJSON(s.printer, item.Entry)
 		default:
@@ -56,12 +59,31 @@ func (s *session) showHistory(ctx context.Context, query client.HistoryQuery) er
 	switch {
 	case found:
 		story.end()
+	case gaps:
+		s.linef("Nothing was found in what is left of the history of %s.", query.Group)
 	case query == client.HistoryQuery{Group: query.Group}:
 		s.linef("%s has no history yet.", query.Group)
 	case query == client.HistoryQuery{Group: query.Group, Node: query.Node}:
 		s.linef("Nothing was found: the history of %s has no node with the id or name %q.", query.Group, query.Node)
 	default:
 		s.linef("Nothing was found: no entry of %s matches.", query.Group)
+	}
+	if gaps && query.Node != "" && query.Until.IsZero() && len(story.lives) == 0 && !s.json {
+		return s.showLiveNode(ctx, query)
+	}
+	return nil
+}
+
+// showLiveNode asks the status about a machine whose beginning the history may have lost.
+func (s *session) showLiveNode(ctx context.Context, query client.HistoryQuery) error {
+	status, err := s.client.Status(ctx, query.Group)
+	if err != nil && !errors.Is(err, client.ErrUnknownGroup) {
+		return exitFor(err)
+	}
+	for _, node := range status.Nodes {
+		if node.ID == query.Node || node.Name == query.Node {
+			s.linef("%s is still there: it is %s, and its use is %s.", node.ID, node.State, strings.TrimSpace(node.Use+" "+node.Claim))
+		}
 	}
 	return nil
 }

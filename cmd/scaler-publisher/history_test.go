@@ -6,10 +6,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/scaler/scaler/internal/history"
+	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
+	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
 func startPriced(t *testing.T) shell {
@@ -47,6 +52,32 @@ func TestHistoryTellsAMachinesStory(t *testing.T) {
 
 	sh.run(0, "claim ci", "x", "1", "--ttl=1h", "--wait", "--id", unruly)
 	sh.run(0, "history ci").omits(controls...)
+}
+
+func TestHistoryThatWasPurged(t *testing.T) {
+	t.Parallel()
+	sh := startPriced(t)
+	node := decode[events.Result](sh.run(0, "claim ci job 1 --wait --json"), 1)[0].Nodes[0]
+	js, err := jetstream.New(sh.env.Conn)
+	storetest.Must(t, err)
+	stream, err := js.Stream(t.Context(), "SCALE_HISTORY")
+	storetest.Must(t, err)
+	storetest.Eventually(t, "every line to be stored and purged", func() bool {
+		storetest.Must(t, stream.Purge(t.Context()))
+		return !strings.Contains(sh.run(0, "history ci").stdout, node.ID)
+	})
+	sh.run(0, "history ci").says("gap in ci before", "missing", "what is left").omits("no history yet", "no longer kept")
+	sh.run(0, "history ci --node", node.Name).says(node.ID + " is still there").omits("has no node")
+}
+
+func TestAnAdoptedNodeDidNotBoot(t *testing.T) {
+	var out strings.Builder
+	story, now := newStory(&printer{notes: &out}, client.HistoryQuery{}), time.Now()
+	story.tell(&events.HistoryEntry{Time: now, Node: "n", Kind: events.ChangeCreated, Cause: events.CauseOutside})
+	story.tell(&events.HistoryEntry{Time: now.Add(time.Second), Node: "n", Kind: events.ChangeReady})
+	if !strings.HasSuffix(out.String(), "ready\n") {
+		t.Errorf("got %s", &out)
+	}
 }
 
 func TestUsageForPeopleProgramsAndSpreadsheets(t *testing.T) {

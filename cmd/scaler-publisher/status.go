@@ -80,6 +80,14 @@ func unhealthy(status events.Status) bool {
 	return !status.Condition.Healthy && len(status.Condition.Troubles) > 0
 }
 
+// passedOver is the word for the specs that are not tried for now. Any refusal does that to one.
+func passedOver(status events.Status) string {
+	if status.LastError != nil && status.LastError.Reason != events.OutOfStock {
+		return "passed over"
+	}
+	return "sold out"
+}
+
 // notes are what is out of the ordinary about a group.
 func notes(status events.Status) []string {
 	var notes []string
@@ -93,7 +101,7 @@ func notes(status events.Status) []string {
 		notes = append(notes, "paused")
 	}
 	if len(status.SoldOut) > 0 {
-		notes = append(notes, counted(len(status.SoldOut), "spec")+" sold out")
+		notes = append(notes, counted(len(status.SoldOut), "spec")+" "+passedOver(status))
 	}
 	if slices.ContainsFunc(status.Nodes, func(n events.NodeStatus) bool { return n.Surplus }) {
 		notes = append(notes, "surplus nodes")
@@ -170,7 +178,7 @@ func (g groupScreen) print() {
 	labelled := slices.ContainsFunc(status.Claims, func(c events.ClaimStatus) bool { return len(c.Labels) > 0 })
 	section(g, status.Claims, g.claim, append([]string{"CLAIM", "SOURCE", "GRANTED", "HOLDS", "EXPIRES", "REASON"}, only(labelled, "LABELS")...)...)
 	section(g, status.Open, g.request, "OPEN REQUEST", "SOURCE", "ACTION", "ATTEMPTS", "DEADLINE", "WAITING FOR")
-	section(g, status.SoldOut, g.soldOut, "SOLD OUT", "TRIED AGAIN")
+	section(g, status.SoldOut, g.soldOut, strings.ToUpper(passedOver(status)), "TRIED AGAIN")
 	section(g, status.Epochs, g.epoch, "EPOCH", "STATE", "READY", "TYPE")
 	section(g, unusualFirst(status.Nodes), g.node, "NODE", "STATE", "EPOCH", "USE", "ADDRESSES")
 }

@@ -56,6 +56,7 @@ func TestStatusSaysWhyAGroupIsUnhealthy(t *testing.T) {
 	t.Parallel()
 	env := scalertest.Start(t, scalertest.Options{Config: testConfig + `
   rare: {account: dev, max: 4, retry: {attempts: 1}, spec: {instanceType: big, stock: 0}, fallbacks: [{stock: 0, instanceType: small}]}
+  broken: {account: dev, max: 4, retry: {attempts: 1}, spec: {start: "exit 1"}}
   sticky: {account: dev, max: 4, spec: {stop: "false"}}
 `})
 	sh := shell{t: t, env: env, url: env.URL}
@@ -70,6 +71,9 @@ func TestStatusSaysWhyAGroupIsUnhealthy(t *testing.T) {
 
 	sh.run(1, "add rare 1 --wait")
 	sh.run(0, "status rare").says("every spec is sold out: big; instanceType=small")
+	sh.run(1, "add broken 1 --wait")
+	sh.run(0, "status broken").says("exited with status 1").omits("sold out", "SOLD OUT")
+	sh.run(0, "status").says("1 spec passed over", "exited with status 1")
 
 	sh.run(0, "claim sticky job 1 --wait")
 	sh.run(0, "release sticky job --wait")

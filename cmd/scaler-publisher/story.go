@@ -42,6 +42,7 @@ type life struct {
 	created, last time.Time
 	price, cost   float64
 	holder        string
+	adopted       bool
 }
 
 func newStory(p *printer, query client.HistoryQuery) *story {
@@ -76,10 +77,10 @@ func (s *story) tell(e *events.HistoryEntry) {
 			text += " outside scaler, and adopted"
 		}
 		if text = strings.TrimLeft(text+sender(e), ", "); s.lives != nil {
-			s.lives[e.Node] = &life{created: e.Time, last: e.Time}
+			s.lives[e.Node] = &life{created: e.Time, last: e.Time, adopted: e.Cause == events.CauseOutside}
 		}
 	case events.ChangeReady:
-		if l != nil && e.Time.After(l.created) {
+		if l != nil && !l.adopted && e.Time.After(l.created) {
 			text = "after booting for " + lasting(e.Time.Sub(l.created))
 		}
 	case events.ChangeHeld:

@@ -13,7 +13,7 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
-const timeForms = "`TIME` (24h, 30d, a local date or RFC 3339)"
+const timeForms = "`TIME` (24h, 30d, today, a local date or RFC 3339)"
 
 // pastTime is an instant that may also be given as a date, or as how long ago.
 type pastTime struct{ *instant }
@@ -74,6 +74,9 @@ func describeGap(gap events.HistoryGap) string {
 	case events.GapRestarted:
 		return fmt.Sprintf("gap in %s from %s to %s: its record was lost or restored, so changes may be missing or told twice",
 			gap.Group, localTime(gap.From), localTime(gap.To))
+	}
+	if gap.From.IsZero() {
+		return fmt.Sprintf("gap in %s before %s: %s missing", gap.Group, localTime(gap.To), missing)
 	}
 	return fmt.Sprintf("gap in %s from %s to %s: %s missing", gap.Group, localTime(gap.From), localTime(gap.To), missing)
 }

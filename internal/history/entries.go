@@ -7,6 +7,7 @@ import (
 	"iter"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/scaler/scaler/internal/status"
@@ -16,7 +17,7 @@ import (
 // Query picks entries. An empty field matches everything.
 type Query struct {
 	Scope
-	// Node is an id or a name. Source also matches the entries that are by it.
+	// Node is an id or a name. Source also matches the entries that are by it. Claim is a name or SOURCE/NAME.
 	Node, Source, Claim string
 }
 
@@ -70,7 +71,7 @@ func (s *search) run(ctx context.Context) error {
 			}
 		}
 	case s.Claim != "":
-		s.needles = [][]byte{needle(s.Claim)}
+		s.needles = [][]byte{needle(s.Claim[strings.LastIndexByte(s.Claim, '/')+1:])}
 	default:
 		s.needles = [][]byte{sourceNeedle(s.Source, s.own)}
 	}
@@ -99,7 +100,8 @@ func (s *search) entry(e *events.HistoryEntry) error {
 		}
 	}
 	concerns := func(source string) bool { return matches(source, e.Source) || matches(source, e.By) }
-	if e.Time.Before(s.Since) || s.endsBy(e.Time) || (s.Claim != "" && e.Claim != s.Claim) || !concerns(s.Source) || !concerns(s.own) {
+	ofClaim := s.Claim == "" || e.Claim == s.Claim || e.Claim != "" && e.Source+"/"+e.Claim == s.Claim
+	if e.Time.Before(s.Since) || s.endsBy(e.Time) || !ofClaim || !concerns(s.Source) || !concerns(s.own) {
 		return nil
 	}
 	e.Group, s.found = s.group, true

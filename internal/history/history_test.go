@@ -147,7 +147,7 @@ func TestEachLineIsReadOnceWhereverItIs(t *testing.T) {
 	r.decide(4, ready).save()
 	r.tells(history.Query{}, "1 2 3 4")
 	proctest.Must(t, r.store.Conn.JetStream().DeleteStream(t.Context(), "SCALE_HISTORY"))
-	r.tells(history.Query{}, "expired:3 4")
+	r.tells(history.Query{}, "lost:3 4")
 
 	r.past = writer.History{}
 	r.save()
@@ -168,6 +168,12 @@ func TestGapsStandInTheirPlaces(t *testing.T) {
 	r.decide(8, ready).flush()
 	r.decide(9, ready).past.Waiting = nil
 	r.save()
+	r.tells(history.Query{}, "lost:2 3 lost:1 5 7 restarted:0 8 lost:0")
+	info, err := r.store.Info(t.Context(), "SCALE_HISTORY")
+	proctest.Must(t, err)
+	info.Config.MaxAge = 24 * time.Hour
+	_, err = r.store.Conn.JetStream().UpdateStream(t.Context(), info.Config)
+	proctest.Must(t, err)
 	r.tells(history.Query{}, "expired:2 3 lost:1 5 7 restarted:0 8 lost:0")
 	r.tells(history.Query{Scope: window(2, 6)}, "3 lost:1 5")
 	r.tells(history.Query{Scope: window(5, 6)}, "5")
@@ -203,6 +209,8 @@ func TestANodeIsFoundByIDOrNameInAnyLine(t *testing.T) {
 	r.tells(history.Query{Node: "é<1>"}, "1 2 3 4")
 	r.tells(history.Query{Node: "é<1>", Scope: window(3, 5)}, "3 4")
 	r.tells(history.Query{Claim: "a"}, "3")
+	r.tells(history.Query{Claim: "web/a"}, "3")
+	r.tells(history.Query{Claim: "ops/a"}, "")
 	r.tells(history.Query{Scope: history.Scope{Viewer: "ops"}}, "3")
 	r.tells(history.Query{Source: "web", Scope: history.Scope{Viewer: "ml"}}, "")
 }
@@ -238,6 +246,24 @@ func TestUsageAddsUpToTheLivesInAnyWindow(t *testing.T) {
 	running, err := r.Usage(t.Context(), history.UsageQuery{Scope: window(50, 1000)})
 	if err != nil || len(running.Rows) != 1 || math.Abs(running.Rows[0].NodeSeconds-time.Since(hour(50)).Seconds()) > 60 {
 		t.Errorf("a running node counts up to now; got %+v, %v", running, err)
+	}
+}
+
+func TestACostHasSixDecimals(t *testing.T) {
+	r := start(t)
+	r.decide(2, events.HistoryEntry{Kind: events.ChangeRemoved, Since: hour(1), Price: 1.0 / 3}).save()
+	r.bills(history.UsageQuery{}, "(idle)=1/0.333333")
+}
+
+func TestTimesAsPeopleTypeThem(t *testing.T) {
+	now := time.Date(2026, 3, 1, 9, 30, 0, 0, time.FixedZone("", 3600))
+	for text, want := range map[string]string{"today": "2026-03-01T00:00:00+01:00", "Yesterday": "2026-02-28T00:00:00+01:00", "24H": "2026-02-28T09:30:00+01:00"} {
+		if got, err := history.ParseTime(text, now); err != nil || got.Format(time.RFC3339) != want {
+			t.Errorf("%s: got %v, %v", text, got, err)
+		}
+	}
+	if got, err := history.ParseTime("1M", now); err == nil {
+		t.Errorf("1M may be a month, and was read as %v", got)
 	}
 }
 

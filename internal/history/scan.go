@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/scaler/scaler/internal/base/packed"
 	"github.com/scaler/scaler/internal/broker/jsapi"
@@ -25,6 +27,13 @@ func (b *book) scan(ctx context.Context, since time.Time, visit func(run []byte)
 	report := func(g gap) error {
 		if g.Group = b.group; g.lastMissing.Before(since) {
 			return nil
+		}
+		if g.Cause == events.GapLost && g.From.IsZero() {
+			if old, err := b.outlived(ctx, g.lastMissing); err != nil {
+				return err
+			} else if old {
+				g.Cause = events.GapExpired
+			}
 		}
 		return onGap(g)
 	}
@@ -57,13 +66,23 @@ func (b *book) scan(ctx context.Context, since time.Time, visit func(run []byte)
 		}
 	}
 	if end := b.record.History.At; waiting.Len() == 0 && reached.Before(end) {
-		g := gap{HistoryGap: events.HistoryGap{Cause: events.GapLost, From: reached, To: end}, lastMissing: end}
-		if reached.IsZero() {
-			g.Cause = events.GapExpired
-		}
-		return report(g)
+		return report(gap{HistoryGap: events.HistoryGap{Cause: events.GapLost, From: reached, To: end}, lastMissing: end})
 	}
 	return take(waiting.Bytes())
+}
+
+// outlived reports whether a line of this time is older than the stream's max age.
+func (b *book) outlived(ctx context.Context, at time.Time) (old bool, err error) {
+	stream := b.store.Namespace.HistoryStream()
+	err = b.call(ctx, "INFO."+stream, func(ctx context.Context) error {
+		info, err := b.store.Info(ctx, stream)
+		old = err == nil && info.Config.MaxAge > 0 && cmp.Or(info.TimeStamp, time.Now()).Sub(at) >= info.Config.MaxAge
+		return err
+	})
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil
+	}
+	return old, err
 }
 
 // tooNew is true of a line that was written after the record was read. What it ends is still open there.
@@ -144,8 +163,6 @@ func between(previous, next status.HistoryLine) (g gap, found bool) {
 	case next.After.Before(previous.At) || next.First < expected:
 		g.Cause, g.lastMissing = events.GapRestarted, next.At
 		return g, true
-	case previous.At.IsZero():
-		g.Cause = events.GapExpired
 	default:
 		g.Cause = events.GapLost
 	}

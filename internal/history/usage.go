@@ -207,7 +207,7 @@ func (t *tally) usage() events.Usage {
 	round := func(x, parts float64) float64 { return math.Round(x*parts) / parts }
 	rows := make([]events.UsageRow, 0, len(t.sums))
 	for at, total := range t.sums {
-		row := events.UsageRow{Key: at.key, NodeSeconds: round(total.seconds, 1e3), Cost: round(total.cost, 1e9)}
+		row := events.UsageRow{Key: at.key, NodeSeconds: round(total.seconds, 1e3), Cost: round(total.cost, 1e6)}
 		if t.Step > 0 {
 			row.Start = t.Since.Add(time.Duration(at.bucket) * t.Step).UTC()
 		}

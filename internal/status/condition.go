@@ -66,7 +66,11 @@ func (g *Group) troubles(served bool, now time.Time) (troubles []events.Trouble)
 	if health.Braked {
 		add("braked", "the brake is on: more nodes are silent or unhealthy than maxUnhealthy allows, so none is replaced")
 	}
-	if marks := g.soldOut(now); g.Specs > 0 && len(marks) >= g.Specs {
+	// Any refusal has a spec passed over, and only the error says whether that was for stock.
+	marks := g.soldOut(now)
+	noSpec := g.Specs > 0 && len(marks) >= g.Specs
+	refused := noSpec && g.LastError != nil && g.LastError.Reason != events.OutOfStock
+	if noSpec && !refused {
 		names := make([]string, len(marks))
 		for i, mark := range marks {
 			names[i] = mark.Spec
@@ -77,7 +81,8 @@ func (g *Group) troubles(served bool, now time.Time) (troubles []events.Trouble)
 		add("failed_boots", fmt.Sprintf("%d boots in a row have failed; mend the image, then send resume", health.FailedBoots))
 	}
 	// Those above can be all that makes a state failing.
-	if explained := g.Held || health.NoGateway || health.Braked || !health.NextBoot.IsZero(); g.State == events.StateFailing && (!explained || (g.Cloud.Failing && !g.Held)) {
+	explained := g.Held || health.NoGateway || health.Braked || !health.NextBoot.IsZero()
+	if (refused && !g.Held) || (g.State == events.StateFailing && (!explained || (g.Cloud.Failing && !g.Held))) {
 		add("provider", lastError)
 	}
 	if health.RollHalted {

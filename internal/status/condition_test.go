@@ -25,6 +25,9 @@ func TestTheConditionNamesItsCause(t *testing.T) {
 		{"stable", "has gaps: 7", func(g *status.Group) { g.History.Missed = 7 }},
 		{"short", "only 1 of 2 nodes", func(g *status.Group) { g.Ready = 1 }},
 		{"degraded", "sold out: the main spec", func(g *status.Group) { g.Specs, g.SoldOut = 1, soldOut }},
+		{"degraded", "no such image", func(g *status.Group) {
+			g.Specs, g.SoldOut, g.LastError = 1, soldOut, &events.ErrorStatus{Message: "no such image"}
+		}},
 		{"degraded", "failed: quota", func(g *status.Group) { g.LastFailed = &events.FailedRequest{ID: "a", Reason: events.Quota} }},
 		{"degraded", "removal of 2 nodes", func(g *status.Group) { g.Paused, g.Health.FailedRemovals = true, 2 }},
 		{"degraded", "epoch 1 keep failing", func(g *status.Group) { g.State, g.Health.RollFailures = events.StateUpdating, 2 }},

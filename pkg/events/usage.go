@@ -8,7 +8,7 @@ type GapCause string
 // The causes of a gap.
 const (
 	GapLost      GapCause = "lost"      // the stream did not take it, or it was deleted from there
-	GapExpired   GapCause = "expired"   // it is older than all that the stream has
+	GapExpired   GapCause = "expired"   // it is older than the stream's max age
 	GapRestarted GapCause = "restarted" // the group's record was lost or restored, so changes may be missing or told twice
 )
 

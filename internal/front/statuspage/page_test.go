@@ -183,6 +183,21 @@ func TestTheChartIsBoundedAndTrue(t *testing.T) {
 	}
 }
 
+func TestAGapAtTheStartOfTheRangeIsCounted(t *testing.T) {
+	t.Parallel()
+	_, s := storetest.Start(t)
+	g := statustest.Idle("demo", 0)
+	g.History.At = time.Now()
+	statustest.Put(t, s, g)
+	line, err := json.Marshal(status.HistoryLine{At: g.History.At, After: time.Now().Add(-time.Minute), First: 5})
+	storetest.Must(t, err)
+	_, err = s.AppendHistory(t.Context(), "demo", 0, line)
+	storetest.Must(t, err)
+	if detail := fetch[groupDetail](t, newPage(t, s.Conn.Conn), "/ui/groups/demo?range=15m", ""); detail.Gaps != 1 || len(detail.Points) != 1 {
+		t.Errorf("got %+v", detail.past)
+	}
+}
+
 func TestPollingASlowReadingCostsLittle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var reads atomic.Int32

@@ -46,6 +46,8 @@ type point struct {
 // past is what a group's view takes from its history.
 type past struct {
 	Points []point `json:"points"`
+	// Gaps counts those that reach into the range. One at its start breaks no line.
+	Gaps int `json:"gaps"`
 	// Changes are the last nodes to be created or removed, newest first.
 	Changes []events.HistoryEntry `json:"changes"`
 	// Outside is the last change to the base's nodes that somebody else made.
@@ -86,7 +88,7 @@ func (p *Page) readPast(ctx context.Context, group, source string, since time.Ti
 	if err != nil {
 		return past{}, err
 	}
-	read.Points = withGaps(read.Points, gaps)
+	read.Points, read.Gaps = withGaps(read.Points, gaps), len(gaps)
 	for item, err := range p.history.Entries(ctx, history.Query{Scope: history.Scope{Groups: []string{group}, Since: since, Viewer: source}}) {
 		if err != nil {
 			return past{}, err

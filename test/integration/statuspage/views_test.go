@@ -110,6 +110,8 @@ func TestTheMorningAfter(t *testing.T) {
 	b.sees("#results", "Recent results", "renew-29")
 	b.follow("#to-usage")
 	b.sees("#usage", "team-a", "team-b", "(idle)", "Estimated cost", "Total")
+	b.follow("#range-15m")
+	b.sees(".ranges [aria-current]", "15m")
 	b.follow("#range-1h")
 	b.sees(".ranges [aria-current]", "1h")
 	b.holds(`document.querySelectorAll("#bars rect").length >= 3`)

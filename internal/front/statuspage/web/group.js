@@ -16,7 +16,7 @@ function notices({ troubles, status, now }) {
     error && !troubles.some(({ message }) => message.includes(error.message)) && notice("", troubleTitles.provider, h("bdi", {}, error.message), after.provider),
     status?.pauses.map((pause) => notice("warn", pause.direction ? `Scaling ${pause.direction} is paused` : "Paused",
       "by ", name(pause.source) || "another source", pause.until && [", resumes ", relative(pause.until, now)], ". ", quoted(pause.reason))),
-    status?.soldOut.map((spec) => notice("warn", "Sold out:", spec.spec, ", tried again ", relative(spec.until, now))),
+    status?.soldOut.map((spec) => notice("warn", error && error.reason !== "out_of_stock" ? "Passed over:" : "Sold out:", spec.spec, ", tried again ", relative(spec.until, now))),
   ];
 }
 
@@ -110,7 +110,7 @@ function tiles({ ready, target, min, max, epoch, spares, checksIn, health = {} }
 }
 
 function showGroup(detail, { group }) {
-  const { summary, status, points, changes, range, noHistory, now } = detail;
+  const { summary, status, points, gaps, changes, range, noHistory, now } = detail;
   show(byId("about"), badge(summary.health), " ", muted([summary.account, summary.provider].filter(Boolean).join(" · ")), " ",
     h("a", { id: "to-usage", href: address("/usage", { group }) }, "Usage"));
   show(byId("detail"),
@@ -119,7 +119,7 @@ function showGroup(detail, { group }) {
       tiles(status),
       card("history", "Size over time", rangeLinks(chartRanges, range, (range) => address(`/groups/${group}`, { range })),
         points.length > 0 ? chart(points, Date.parse(now), plotWidth()) : empty(noHistory ?? "The history has no size yet."),
-        points.some((p) => p.gap) && empty("Where the lines break, the history has a gap.")),
+        gapNotice(gaps, "the lines break or begin late, and changes may be missing")),
       h("div", { class: "pair" }, whyThisSize(detail), openRequests(detail)),
     ],
     resultsCard("Recent results", detail, group),

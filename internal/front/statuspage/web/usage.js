@@ -1,4 +1,3 @@
-const usageRanges = ["1h", "24h", "7d", "30d"];
 const seriesColours = 6;
 
 const hours = (seconds) => (seconds > 0 && seconds < 36 ? "< 0.01" : (seconds / 3600).toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 }));
@@ -31,7 +30,7 @@ function showUsage({ range, from, step, series, gaps, only, noHistory }, { group
   const sourceRow = (s) => row([h("span", { class: `swatch ${s.colour}` }, name(s.key)), s.idle && h("small", {}, "booting, spare, warm or leaving")], [s]);
   const [held, idle] = [series.filter((s) => !s.idle), series.filter((s) => s.idle)];
   show(byId("detail"), gapNotice(gaps, "these figures may be too low"),
-    card("usage", "Nodes in use, by source", rangeLinks(usageRanges, range, (range) => address("/usage", { group, range })),
+    card("usage", "Nodes in use, by source", rangeLinks(chartRanges, range, (range) => address("/usage", { group, range })),
       series.length === 0 ? empty(noHistory ?? "No node ran in this time.") : [
         bars(series, from, step, plotWidth()),
         table([["Source", "main"], ["Node-hours", "figure"], ...(priced ? [["Estimated cost", "figure"]] : [])],
