@@ -47,6 +47,9 @@ type Summary struct {
 	Spares     events.SpareStatus  `json:"spares,omitzero"`
 	Health     events.HealthStatus `json:"health,omitzero"`
 
+	// Members is set for a pool. Its nodes are in its members' documents.
+	Members []events.MemberStatus `json:"members,omitempty"`
+
 	Epochs    []events.EpochStatus   `json:"epochs,omitempty"`
 	SoldOut   []events.SoldOutStatus `json:"soldOut,omitempty"`
 	LastError *events.ErrorStatus    `json:"lastError,omitempty"`
@@ -96,6 +99,8 @@ const (
 	Removed  TableName = "removed"
 	// History has the lines that the history stream is not known to have.
 	History TableName = "history"
+	// Shares is a pool's, and has no public member.
+	Shares TableName = "shares"
 	// These have one row, numbered 1. That of Private has no public member.
 	Settings TableName = "settings"
 	Private  TableName = "private"

@@ -41,6 +41,13 @@ type Claim struct {
 
 	Labels  map[string]string `json:"labels,omitempty"`
 	Partial bool              `json:"partial,omitempty"`
+
+	// Pool is set on the group's share of that pool's claim. Ask is then the id of the last request that sized it, Done
+	// counts its nodes that have said that they are done, and Refusal is why it got less than that request asked for.
+	Pool    string              `json:"pool,omitempty"`
+	Ask     string              `json:"ask,omitempty"`
+	Done    int                 `json:"done,omitempty"`
+	Refusal *events.ErrorStatus `json:"refusal,omitempty"`
 }
 
 // Stage is how far a request has come.

@@ -39,5 +39,5 @@ func (r *Result) AppendJSON(out []byte) ([]byte, error) {
 func appendNode(b jsonout.Buffer, n *Node) jsonout.Buffer {
 	return b.Text(`{"id":`, n.ID).OptionalText(`,"name":`, n.Name).OptionalText(`,"providerID":`, n.ProviderID).
 		OptionalTexts(`,"addresses":`, n.Addresses).OptionalText(`,"zone":`, n.Zone).
-		OptionalText(`,"instanceType":`, n.InstanceType).OptionalTime(`,"createdAt":`, n.CreatedAt).Raw("}")
+		OptionalText(`,"instanceType":`, n.InstanceType).OptionalTime(`,"createdAt":`, n.CreatedAt).OptionalText(`,"group":`, n.Group).Raw("}")
 }

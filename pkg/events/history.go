@@ -46,8 +46,10 @@ type HistoryEntry struct {
 	Kind Change `json:"kind"`
 
 	// Source and Claim name the claim that it was made for, is given to, or was freed by. With no Claim, Source sent Request.
-	Source string            `json:"source,omitempty"`
-	Claim  string            `json:"claim,omitempty"`
+	Source string `json:"source,omitempty"`
+	Claim  string `json:"claim,omitempty"`
+	// Pool is set if the claim is one of that pool's.
+	Pool   string            `json:"pool,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
 	// Request is the id of the request that did it, and By its sender, if that is not Source.
 	Request string `json:"request,omitempty"`

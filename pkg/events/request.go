@@ -73,6 +73,7 @@ type Request struct {
 	Labels  map[string]string // claim: shown in status. A renewal without any keeps those that it has
 	Partial bool              // claim: granted room as that appears, and completed when full
 	Owner   string            // claim, release, cancel, unprotect: the source that an admin acts for
+	Pool    string            // claim, release: set by workers, on the share that a member group has of a pool's claim
 	Force   bool              // pass the group's maxRemoval, which only set, remove and replace can meet
 
 	Reason   string

@@ -48,6 +48,8 @@ type Node struct {
 	Zone         string    `json:"zone,omitempty"`
 	InstanceType string    `json:"instanceType,omitempty"`
 	CreatedAt    time.Time `json:"createdAt,omitzero"`
+	// Group is set in the results and the status of a pool.
+	Group string `json:"group,omitempty"`
 }
 
 // Result is the one answer to a request.

@@ -47,6 +47,9 @@ type Status struct {
 	// Admins are the sources that may send anything, and act for others. The JSON leaves them out, as it does all rights.
 	Admins []string `json:"-"`
 
+	// Members is set for a pool, in its order of preference.
+	Members []MemberStatus `json:"members,omitempty"`
+
 	Epochs  []EpochStatus   `json:"epochs"`
 	Nodes   []NodeStatus    `json:"nodes"`
 	Claims  []ClaimStatus   `json:"claims"`
@@ -93,6 +96,15 @@ type FailedRequest struct {
 	Reason  Reason    `json:"reason"`
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`
+}
+
+// MemberStatus is one group of a pool.
+type MemberStatus struct {
+	Group string `json:"group"`
+	// Nodes counts those that it has, or is making, for the pool's claims.
+	Nodes int `json:"nodes"`
+	// PassedOver is why it did not deliver the last time that it was its turn.
+	PassedOver *ErrorStatus `json:"passedOver,omitempty"`
 }
 
 // SpareStatus counts the nodes that a group keeps ready for the next claim.
@@ -142,9 +154,11 @@ type NodeStatus struct {
 	State string `json:"state"`
 	Epoch int    `json:"epoch"`
 	// Use is base, claim, incoming, spare, warm, leaving, or stranger for a node from outside that is not adopted yet.
-	Use       string `json:"use"`
-	Claim     string `json:"claim,omitempty"`
-	Source    string `json:"source,omitempty"`
+	Use    string `json:"use"`
+	Claim  string `json:"claim,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Pool is set if the claim is one of that pool's.
+	Pool      string `json:"pool,omitempty"`
 	Protected bool   `json:"protected,omitempty"`
 	// Surplus is set on a node that nobody holds or waits for, and whose removal has failed and is tried again.
 	Surplus bool `json:"surplus,omitempty"`
@@ -166,6 +180,8 @@ type ClaimStatus struct {
 	ExpiresAt time.Time `json:"expiresAt"`
 	Reason    string    `json:"reason,omitempty"`
 
+	// Pool is set on a group's share of that pool's claim.
+	Pool    string            `json:"pool,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	Partial bool              `json:"partial,omitempty"`
 	// Priority is its source's.

@@ -46,6 +46,20 @@ type Checker interface {
 	Check(ctx context.Context, group Group) (warnings []string, err error)
 }
 
+// Watcher is offered by a provider whose cloud warns before it takes a machine back.
+type Watcher interface {
+	// Watch passes each warning to tell, until ctx ends or it fails; it is then called again. Every worker watches, and
+	// a warning need reach only one. It must not be forgotten until tell has returned nil, and may be told twice.
+	// An account that gets no warnings returns nil at once.
+	Watch(ctx context.Context, tell func(context.Context, Interruption) error) error
+}
+
+// Interruption is a warning that the cloud is about to take a machine back.
+type Interruption struct {
+	Group string `json:"group"`
+	ID    string `json:"id"`
+}
+
 // Group names a node group and says how its machines are made.
 type Group struct {
 	Name string
@@ -80,6 +94,8 @@ type Node struct {
 	Step string
 	// Slot is its place among that step's nodes, from 0. A provider with [Capabilities.OwnUserData] sets it wherever it sets Step.
 	Slot int
+	// Price is the cost of an hour, where the cloud tells. It counts in a group that has no price of its own.
+	Price float64
 	// Protected is set when the cloud itself guards the node against removal.
 	Protected bool
 	// Err says why a Failed node failed, where the cloud can tell.
@@ -94,6 +110,8 @@ type Observation struct {
 	// Ahead is by how many the nodes that are not Removing outnumber a counting cloud's count, as they do while it
 	// launches a machine ahead of the one that it replaces.
 	Ahead int
+	// Interrupted has the ids of the machines that the cloud has taken back lately, or is about to, be they in Nodes or not.
+	Interrupted []string
 	// Ended reports the followed steps that the cloud has finished or failed.
 	Ended []Ending
 	// Bounds are the cloud's own limits on the group's size, if it has any.

@@ -9,6 +9,9 @@ import (
 	"github.com/scaler/scaler/pkg/providers"
 )
 
+// PoolAccount is the Account, and PoolProvider the Provider and the Home, of every pool.
+const PoolAccount, PoolProvider = "(pool)", "pool"
+
 // Limits of one group.
 const (
 	MaxNodes  = 5000
@@ -62,6 +65,9 @@ type Settings struct {
 	// MaxRemoval is zero for no limit.
 	MaxRemoval int      `json:"maxRemoval,omitempty"`
 	Admins     []string `json:"admins,omitempty"`
+
+	// Members makes it a pool of these groups, in order of preference.
+	Members []string `json:"members,omitempty"`
 }
 
 // CheckIn is where nodes call, and how long one may be silent. An empty URL asks for no check-in.
@@ -148,6 +154,9 @@ func (s *Settings) Allows(source string, action events.Action) bool {
 	rights, listed := s.Sources[source]
 	return len(s.Sources) == 0 || s.Admin(source) || (listed && (rights.Actions == nil || slices.Contains(rights.Actions, action)))
 }
+
+// Pool reports whether these are a pool's settings. They may be nil.
+func (s *Settings) Pool() bool { return s != nil && len(s.Members) > 0 }
 
 // Admin reports whether a source may do anything.
 func (s *Settings) Admin(source string) bool { return slices.Contains(s.Admins, source) }

@@ -23,7 +23,7 @@ func (r nodeRow) appendTo(b jsonout.Buffer) ([]byte, error) {
 	usual := n.Source == "" && len(n.Watchers)+len(n.Protections)+len(n.Retire) == 0 && !n.Guarded && !r.Protected && !r.Surplus &&
 		n.Missing.IsZero() && n.Unready.IsZero() && n.Refused.IsZero() && n.Undrain.IsZero() && n.Accepted.IsZero() &&
 		n.Drain == fleet.Drain{} && n.Removal == turn.Tries{} && n.CheckIn == "" && r.CheckIn == "" && len(n.Tokens) == 0 &&
-		n.Ailing.IsZero() && !n.Sick && !r.Unhealthy && !n.Aged && !r.Aged && n.Strikes == 0 && r.Until.IsZero() && r.Labels == nil && n.Story == fleet.Story{Stretch: n.Stretch, Price: n.Price}
+		n.Ailing.IsZero() && !n.Sick && !r.Unhealthy && !n.Aged && !r.Aged && n.Strikes == 0 && r.Until.IsZero() && r.Labels == nil && r.Group == "" && r.Pool == "" && n.Story == fleet.Story{Stretch: n.Stretch, Price: n.Price}
 	if !usual {
 		return appendJSON(b, r)
 	}
