@@ -544,6 +544,23 @@ components:
             failedRemovals: {type: integer, description: "The nodes whose removal has failed, and is tried again."}
             rollFailures: {type: integer}
             rollHalted: {type: boolean}
+        members:
+          description: Set for a pool, in its order of preference. Its `nodes` are those that these hold for its claims, each with its `group`.
+          type: array
+          items:
+            type: object
+            required: [group, nodes]
+            properties:
+              group: {type: string}
+              nodes: {type: integer, description: "Those that it has, or is making, for the pool's claims."}
+              passedOver:
+                description: Why it did not deliver the last time that it was its turn.
+                type: object
+                required: [reason, message, at]
+                properties:
+                  reason: {type: string}
+                  message: {type: string}
+                  at: {type: string, format: date-time}
         epochs:
           type: array
           items:
@@ -567,6 +584,7 @@ components:
               use: {type: string}
               claim: {type: string}
               source: {type: string}
+              pool: {type: string, description: Set if the claim is one of this pool's.}
               protected: {type: boolean}
               surplus: {type: boolean, description: 'Nobody holds the node, and its removal has failed and is tried again.'}
               checkIn: {enum: [awaited, heard, silent]}
@@ -586,6 +604,7 @@ components:
               expiresAt: {type: string, format: date-time}
               reason: {type: string}
               labels: {type: object, additionalProperties: {type: string}}
+              pool: {type: string, description: Set on the group's share of a claim of this pool.}
               partial: {type: boolean}
               priority: {type: integer}
         open:

@@ -35,7 +35,12 @@ and fallbacks there, and try the Kubernetes cluster if a group uses one. That ch
 			for _, warning := range file.Warnings {
 				fmt.Fprintln(cmd.ErrOrStderr(), file.describe(warning, "warning"))
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %s, %s\n", path, count(len(file.Accounts), "account"), count(len(file.Groups), "group"))
+			groups := len(file.MachineGroups())
+			parts := count(len(file.Accounts), "account") + ", " + count(groups, "group")
+			if pools := len(file.Groups) - groups; pools > 0 {
+				parts += ", " + count(pools, "pool")
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %s\n", path, parts)
 			if !online {
 				return nil
 			}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"sync"
 	"text/tabwriter"
 	"time"
@@ -28,7 +26,7 @@ func checkOnline(ctx context.Context, cfg *config.Config, cluster *kube.Cluster,
 	for name, account := range cfg.Accounts {
 		accounts[name] = openAccount(account)
 	}
-	names := slices.Sorted(maps.Keys(cfg.Groups))
+	names := cfg.MachineGroups()
 	lists, faults := make([]providers.Observation, len(names)), make([]error, len(names))
 	findings := make([][]finding, len(names))
 	var running sync.WaitGroup

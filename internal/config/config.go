@@ -14,14 +14,20 @@ import (
 // Config is a checked configuration with every default filled in.
 type Config struct {
 	Accounts map[string]*Account
-	Groups   map[string]*Group
+	// Groups has the pools too. Those have no account.
+	Groups map[string]*Group
 	// Warnings are things that work, but probably not as their author meant.
 	Warnings []Fault
 }
 
+// MachineGroups names, in order, the groups that are not pools.
+func (c *Config) MachineGroups() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Groups)), func(name string) bool { return c.Groups[name].Settings.Pool() })
+}
+
 // KubernetesGroups names, in order, the groups that need a cluster.
 func (c *Config) KubernetesGroups() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Groups)), func(name string) bool {
+	return slices.DeleteFunc(c.MachineGroups(), func(name string) bool {
 		s := c.Groups[name].Settings
 		return s.Drain.Via != settings.Kubernetes && s.Readiness != settings.Kubernetes
 	})
@@ -38,7 +44,7 @@ type Account struct {
 	Limits     settings.Resources
 }
 
-// Group is one node group.
+// Group is one node group, or a pool.
 type Group struct {
 	Name     string
 	Settings *settings.Settings

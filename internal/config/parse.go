@@ -61,7 +61,7 @@ type parser struct {
 
 // file is the top level, whose parts depend on each other and so are read in a fixed order.
 type file struct {
-	defaults, accounts, groups value
+	defaults, accounts, groups, pools value
 }
 
 // anchorPrefix starts a key of the top level that only holds anchors.
@@ -73,6 +73,8 @@ var fileKeys = tableOf(
 	required("accounts", "One credential, API budget and set of limits each.", unread(named(reference("account"), 1)),
 		func(f *file) *value { return &f.accounts }),
 	required("groups", "The node groups.", unread(named(reference("group"), 0)), func(f *file) *value { return &f.groups }),
+	optional("pools", "Names whose claims are filled from several groups, in order.", unread(named(poolKeys.schema(), 0)),
+		func(f *file) *value { return &f.pools }),
 )
 
 func (p *parser) readFile(root value) *Config {
@@ -117,6 +119,9 @@ func (p *parser) readFile(root value) *Config {
 		if g := p.readGroup(e); g != nil {
 			config.Groups[e.name], used[g.Settings.Account] = g, true
 		}
+	}
+	if parts.pools.node != nil && parts.groups.node != nil {
+		p.readPools(parts.pools.entries(nil), groups, config)
 	}
 	for _, e := range accounts {
 		if !used[e.name] {

@@ -97,6 +97,8 @@ type schema struct {
 	ExclusiveMinimum *int64   `json:"exclusiveMinimum,omitempty"`
 	Maximum          *int64   `json:"maximum,omitempty"`
 	Items            *schema  `json:"items,omitempty"`
+	MinItems         int      `json:"minItems,omitempty"`
+	UniqueItems      bool     `json:"uniqueItems,omitempty"`
 
 	Required             []string          `json:"required,omitempty"`
 	MinProperties        int               `json:"minProperties,omitempty"`

@@ -73,11 +73,15 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		withGroup("max: 1, maxRemoval: 0"):                  false,
 		withGroup("max: 1, checkIn: true"):                  false,
 		withGroup("max: 1, checkIn: false, maxAge: off, bootTimeout: 0, maxUnhealthy: 2"): true,
-		withAccount("dir: x"):                                         false,
-		withAccount("provider: files"):                                false,
-		withAccount("provider: metal, region: r"):                     false,
-		withAccount("provider: files, dir: x, endpoint: 'http://h'"):  false,
-		withAccount("provider: metal, endpoint: 'https://me@h/path'"): false,
+		withPools("ci: {groups: [spot, steady], retry: {attempts: 2}}"):                   true,
+		withPools("ci: {groups: []}"):                                                     false,
+		withPools("ci: {groups: [spot, spot]}"):                                           false,
+		withPools("ci: {}"):                                                               false,
+		withAccount("dir: x"):                                                             false,
+		withAccount("provider: files"):                                                    false,
+		withAccount("provider: metal, region: r"):                                         false,
+		withAccount("provider: files, dir: x, endpoint: 'http://h'"):                      false,
+		withAccount("provider: metal, endpoint: 'https://me@h/path'"):                     false,
 	} {
 		if schemaErr, parseErr := judge(decodeYAML(t, file)); (schemaErr == nil) != valid || (parseErr == nil) != valid {
 			t.Errorf("want valid %t\nschema: %v\nparser: %v\nin:\n%s", valid, schemaErr, parseErr, file)

@@ -17,7 +17,7 @@ import (
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
-var everyTable = []status.TableName{status.Nodes, status.Claims, status.Requests, status.Pauses, status.Removed, status.History, status.Settings, status.Private}
+var everyTable = []status.TableName{status.Nodes, status.Claims, status.Requests, status.Pauses, status.Removed, status.History, status.Settings, status.Private, status.Shares}
 
 const busyFormat1 = `{"format":1,"id":"r1","group":"g","cursor":{"sequence":9},"seen":true,"base":1,"serial":8,
 "settings":{"account":"dev","provider":"local","max":9,"specs":[{"id":"s","label":"spec","instanceType":"small"}],

@@ -17,7 +17,7 @@ import (
 
 // fullResult has every field set.
 func fullResult() Result {
-	nodes := []Node{{ID: "i-9", Name: "gpu-9", ProviderID: "p.i-9", Addresses: []string{"192.0.2.9"}, Zone: "z", InstanceType: "big", CreatedAt: nine}}
+	nodes := []Node{{ID: "i-9", Name: "gpu-9", ProviderID: "p.i-9", Addresses: []string{"192.0.2.9"}, Zone: "z", Group: "spot", InstanceType: "big", CreatedAt: nine}}
 	return Result{
 		ID: "job 1", Source: "/ci", Group: "gpu", Action: Claim, Sequence: 41, Fingerprint: "9f2c", Outcome: Failed,
 		Reason: OutOfStock, Message: "1 of 2 <nodes>", DryRun: true, Changed: true, TargetBefore: 3, TargetAfter: 4, Attempts: 5,

@@ -31,6 +31,7 @@ const (
 	fieldOwner
 	fieldPartial
 	fieldLabels
+	fieldPool
 
 	commonFields = fieldID | fieldSource | fieldAction | fieldReason | fieldTimeout | fieldDeadline |
 		fieldClamp | fieldAtomic | fieldDryRun | fieldForce
@@ -38,7 +39,7 @@ const (
 
 var fieldNames = []string{
 	"id", "source", "action", "size", "count", "nodes", "name", "ttl", "until", "request", "direction",
-	"reason", "timeout", "deadline", "clamp", "atomic", "dryRun", "force", "owner", "partial", "labels",
+	"reason", "timeout", "deadline", "clamp", "atomic", "dryRun", "force", "owner", "partial", "labels", "pool",
 }
 
 // shape is what an action takes besides commonFields: all of required, one of either, and any of optional.
@@ -48,8 +49,8 @@ var shapes = map[Action]shape{
 	Set:       {required: fieldSize},
 	Add:       {required: fieldCount},
 	Remove:    {either: fieldCount | fieldNodes},
-	Claim:     {required: fieldName | fieldCount, optional: fieldTTL | fieldUntil | fieldOwner | fieldPartial | fieldLabels},
-	Release:   {required: fieldName, optional: fieldNodes | fieldOwner},
+	Claim:     {required: fieldName | fieldCount, optional: fieldTTL | fieldUntil | fieldOwner | fieldPartial | fieldLabels | fieldPool},
+	Release:   {required: fieldName, optional: fieldNodes | fieldOwner | fieldPool},
 	Protect:   {required: fieldNodes, optional: fieldTTL},
 	Unprotect: {required: fieldNodes, optional: fieldTTL | fieldOwner},
 	Replace:   {optional: fieldNodes},
@@ -102,7 +103,8 @@ func (r *Request) filled() fields {
 		fieldRequest.when(r.Request != "") | fieldDirection.when(r.Direction != "") | fieldReason.when(r.Reason != "") |
 		fieldTimeout.when(r.Timeout != 0) | fieldDeadline.when(!r.Deadline.IsZero()) |
 		fieldClamp.when(r.Clamp) | fieldAtomic.when(r.Atomic) | fieldDryRun.when(r.DryRun) | fieldForce.when(r.Force) |
-		fieldOwner.when(r.Owner != "") | fieldPartial.when(r.Partial) | fieldLabels.when(len(r.Labels) > 0)
+		fieldOwner.when(r.Owner != "") | fieldPartial.when(r.Partial) | fieldLabels.when(len(r.Labels) > 0) |
+		fieldPool.when(r.Pool != "")
 }
 
 // written returns the fields that go on the wire: those that are not zero, and the size or count that the action needs.

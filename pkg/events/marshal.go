@@ -63,6 +63,8 @@ func (r *Request) appendValue(out jsonout.Buffer, field fields) jsonout.Buffer {
 		return out.Time("", r.Deadline.UTC())
 	case fieldOwner:
 		return out.Text("", r.Owner)
+	case fieldPool:
+		return out.Text("", r.Pool)
 	case fieldLabels:
 		return appendLabels(out, r.Labels)
 	default: // The switches are written only when they are on.

@@ -136,6 +136,8 @@ func (r *Request) read(field fields, value string) (err error) {
 		r.Partial, err = readBool(value)
 	case fieldLabels:
 		r.Labels, err = readLabels(value)
+	case fieldPool:
+		r.Pool, err = readName(value)
 	}
 	return err
 }

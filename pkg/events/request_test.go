@@ -39,8 +39,8 @@ var golden = []struct {
 	{Request{Action: Pause, Reason: "<é>\"\\\n\t\x01\ufffd"}, `{"action":"pause","reason":"<é>\"\\\n\t\u0001` + "\ufffd" + `"}`},
 	{Request{Action: Set, Force: true}, `{"action":"set","size":0,"force":true}`},
 	{
-		Request{Action: Claim, Name: "n", Count: 2, Owner: "web", Partial: true, Labels: map[string]string{"b": "", "a": "<\"", "B": "é"}},
-		`{"action":"claim","count":2,"name":"n","owner":"web","partial":true,"labels":{"B":"é","a":"<\"","b":""}}`,
+		Request{Action: Claim, Name: "n", Count: 2, Owner: "web", Pool: "ci", Partial: true, Labels: map[string]string{"b": "", "a": "<\"", "B": "é"}},
+		`{"action":"claim","count":2,"name":"n","owner":"web","partial":true,"labels":{"B":"é","a":"<\"","b":""},"pool":"ci"}`,
 	},
 }
 
@@ -162,6 +162,8 @@ var refused = [][2]string{
 	{`{"action":"pause","reason":"\q"}`, "not a JSON string"},
 	{"{\"action\":\"pause\",\"reason\":\"a\nb\"}", "not a JSON string"},
 	{`{"action":"protect","nodes":["a"],"owner":"web"}`, `"owner" does not belong to the action "protect"`},
+	{`{"action":"add","count":1,"pool":"ci"}`, `"pool" does not belong`},
+	{`{"action":"release","name":"n","pool":"a.b"}`, `"pool" must be`},
 	{`{"action":"add","count":1,"partial":true}`, `"partial" does not belong`},
 	{`{"action":"add","count":1,"labels":{"a":"b"}}`, `"labels" does not belong`},
 	{`{"action":"set","size":0,"force":"yes"}`, `"force" must be true or false`},

@@ -50,6 +50,7 @@ func (r *Request) check(given fields) error {
 	first.noteIn("deadline", checkTime(r.Deadline))
 	first.noteIn("owner", checkName(r.Owner))
 	first.noteIn("labels", checkLabels(r.Labels))
+	first.noteIn("pool", checkPool(r.Pool))
 	// Without nodes these two act on the whole group or claim, which a list that came out empty does not ask for.
 	if r.Nodes != nil && len(r.Nodes) == 0 && (r.Action == Replace || r.Action == Release) {
 		first.noteIn("nodes", errNoNodes)
@@ -102,6 +103,13 @@ func checkName(name string) error {
 		return errLongName
 	}
 	return checkText(name)
+}
+
+func checkPool(name string) error {
+	if name != "" && !isGroupName(name) {
+		return errors.New("must be " + groupRule)
+	}
+	return nil
 }
 
 func checkText(text string) error {
