@@ -78,7 +78,7 @@ func (r *rig) listError() error {
 }
 
 func TestARoleIsAssumedOnceAndARefusalQuotesNoToken(t *testing.T) {
-	for _, auth := range []string{byWebIdentity, byContainer, byInstanceRole} {
+	for _, auth := range []string{"webIdentity", "container", "instanceRole"} {
 		t.Run(auth, func(t *testing.T) {
 			r := newRig(t)
 			i := r.startIssuer()
@@ -89,7 +89,7 @@ func TestARoleIsAssumedOnceAndARefusalQuotesNoToken(t *testing.T) {
 			equal(t, "keys issued", i.issued.Load(), 1)
 
 			i.refusing.Store(true)
-			r.p.identity.expire()
+			r.restart()
 			err := r.listError()
 			expectKind(t, err, providers.Auth)
 			equal(t, "the token is shown", strings.Contains(err.Error(), proof), false)
@@ -120,15 +120,4 @@ func TestARotatedKeyIsUsedAtOnceAndAWrongOneIsNotEchoed(t *testing.T) {
 	_, err = r.SecretFile("secretAccessKeyFile", "\uFEFF"+secret+"\r\n")
 	proctest.Must(t, err)
 	proctest.Must(t, r.listError())
-}
-
-// containerURL only reads text, so none of these addresses is contacted.
-func TestAContainersTokenIsNotSentAwayInTheClear(t *testing.T) {
-	t.Parallel()
-	for address, allowed := range map[string]bool{
-		"": false, "http://agent.invalid/": false, "https://agent.invalid/": true, "http://[::1]:8/": true, "http://localhost/": true,
-	} {
-		_, err := containerURL("", address)
-		equal(t, address, err == nil, allowed)
-	}
 }

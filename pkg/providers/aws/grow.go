@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/internal/awsauth"
 	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
@@ -38,7 +39,7 @@ func (p *provider) grow(ctx context.Context, group providers.Group, step provide
 	}
 	// The group is read last, to be as fresh as it can be at the write. Its own errors say more, though.
 	past, pastErr := p.history(ctx, s.Name)
-	if pastErr != nil && refusalOf(pastErr).code != codeValidation {
+	if pastErr != nil && awsauth.RefusalOf(pastErr).Code != codeValidation {
 		return since, pastErr
 	}
 	g, err := p.describe(ctx, s)
@@ -78,7 +79,7 @@ func (g *scalingGroup) reaches(total int) bool { return g.desired() >= g.capacit
 func (p *provider) setDesired(ctx context.Context, g *scalingGroup, capacity int) error {
 	input := &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &g.Name, DesiredCapacity: aws.Int32(int32(capacity)), HonorCooldown: aws.Bool(false)}
 	_, err := call(ctx, p, p.client.SetDesiredCapacity, input)
-	if refusalOf(err).invalid("above max", "below min") {
+	if invalid(err, "above max", "below min") {
 		// The bounds have moved since the group was read.
 		return kit.WithKind(providers.Transient, err)
 	}

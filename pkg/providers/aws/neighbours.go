@@ -18,6 +18,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/internal/awsauth"
 	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
@@ -51,28 +52,28 @@ func lookUp[T any](ctx context.Context, p *provider, q query) (answer T, err err
 }
 
 func (p *provider) send(ctx context.Context, q query) ([]byte, error) {
-	key, err := p.identity.key(ctx)
+	key, err := p.session.Key(ctx)
 	if err != nil {
 		return nil, err
 	}
 	request, err := p.request(ctx, q)
 	if err == nil {
-		err = forgetfulSigner{}.SignHTTP(ctx, key, request, fmt.Sprintf("%x", sha256.Sum256([]byte(q.form))), q.service, p.region, time.Now())
+		err = awsauth.Signer{}.SignHTTP(ctx, key, request, fmt.Sprintf("%x", sha256.Sum256([]byte(q.form))), q.service, p.session.Region, time.Now())
 	}
 	if err != nil {
-		return nil, providers.Errorf(providers.Permanent, "%s:%s: %s", q.service, q.action, tidy(err.Error()))
+		return nil, providers.Errorf(providers.Permanent, "%s:%s: %s", q.service, q.action, awsauth.Tidy(err.Error()))
 	}
 	var body []byte
 	response, err := p.transport.RoundTrip(request)
 	if err == nil {
 		defer response.Body.Close()
-		body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+		body, err = io.ReadAll(io.LimitReader(response.Body, awsauth.MaxReplyBytes))
 	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s:%s: %w", q.service, q.action, kit.TransportError(err))
 	case response.StatusCode != http.StatusOK:
-		return nil, classify(refusalIn(response, body, q), key.AccessKeyID, key.SecretAccessKey, key.SessionToken)
+		return nil, p.session.Classify(refusalIn(response, body, q), key)
 	}
 	return body, nil
 }
@@ -81,7 +82,7 @@ func (p *provider) request(ctx context.Context, q query) (*http.Request, error) 
 	base := p.endpoints[q.service]
 	if base == "" {
 		// The services of a partition share its domain.
-		own, err := autoscaling.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, autoscaling.EndpointParameters{Region: &p.region})
+		own, err := autoscaling.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, autoscaling.EndpointParameters{Region: &p.session.Region})
 		if err != nil {
 			return nil, err
 		}

@@ -114,9 +114,9 @@ func TestFaultsInTheSettings(t *testing.T) {
 	t.Parallel()
 	for field, account := range map[string]map[string]string{
 		"region":      {"region": "EU West"},
-		"auth":        {"auth": byInstanceRole, "accessKeyIDEnv": "KEY"},
+		"auth":        {"auth": "instanceRole", "accessKeyIDEnv": "KEY"},
 		"roleARN":     {"roleARN": "arn:aws:iam::1:role/scaler"},
-		"stsEndpoint": {"auth": byWebIdentity, "stsEndpoint": "sts"},
+		"stsEndpoint": {"auth": "webIdentity", "stsEndpoint": "sts"},
 	} {
 		if faults := checkAccount(simkit.Values(account)); len(faults) != 1 || faults[0].Field != field {
 			t.Errorf("%v has the faults %v, want one in %s", account, faults, field)

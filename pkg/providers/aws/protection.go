@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/internal/awsauth"
 	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
@@ -109,7 +110,7 @@ func (p *provider) guard(ctx context.Context, g *scalingGroup) error {
 	for batch := range slices.Chunk(exposed, maxProtected) {
 		input := &autoscaling.SetInstanceProtectionInput{AutoScalingGroupName: &g.Name, InstanceIds: batch, ProtectedFromScaleIn: aws.Bool(true)}
 		_, err := call(ctx, p, p.client.SetInstanceProtection, input)
-		if refusalOf(err).code == codeValidation {
+		if awsauth.RefusalOf(err).Code == codeValidation {
 			// One of them has left service since the group was read.
 			return kit.WithKind(providers.Busy, err)
 		}

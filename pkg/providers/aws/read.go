@@ -36,7 +36,7 @@ func (p *provider) describe(ctx context.Context, s spec) (*scalingGroup, error) 
 	case err != nil:
 		return nil, err
 	case described == nil:
-		return nil, providers.Errorf(providers.Permanent, "there is no Auto Scaling group %q in %s", s.Name, p.region)
+		return nil, providers.Errorf(providers.Permanent, "there is no Auto Scaling group %q in %s", s.Name, p.session.Region)
 	case described.DesiredCapacity == nil || described.MinSize == nil || described.MaxSize == nil,
 		slices.ContainsFunc(described.Instances, func(i types.Instance) bool { return aws.ToString(i.InstanceId) == "" }):
 		return nil, providers.Errorf(providers.Unknown, "the description of Auto Scaling group %q is incomplete", s.Name)

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/internal/awsauth"
 )
 
 // perReading is how many instances are terminated on the strength of one reading of their group.
@@ -85,7 +86,7 @@ func (p *provider) removeBatch(ctx context.Context, s spec, ids []string, receip
 			after++
 		}
 		err := p.terminate(ctx, id, decrement)
-		if refusalOf(err).invalid("instance id not found") {
+		if invalid(err, "instance id not found") {
 			receipt.Absent = append(receipt.Absent, id)
 			continue
 		}
@@ -97,7 +98,7 @@ func (p *provider) removeBatch(ctx context.Context, s spec, ids []string, receip
 		case providers.Unknown, providers.Throttled:
 			return err
 		default:
-			if refusalOf(err).code == "" {
+			if awsauth.RefusalOf(err).Code == "" {
 				// The cloud has not spoken of this instance, and would not of the next.
 				return err
 			}

@@ -24,7 +24,7 @@ func (p *provider) Template(ctx context.Context, group providers.Group) (provide
 	}
 	template := providers.Template{
 		Pods: podsPerNode, Resources: map[string]string{},
-		Labels: map[string]string{"kubernetes.io/os": "linux", "topology.kubernetes.io/region": p.region},
+		Labels: map[string]string{"kubernetes.io/os": "linux", "topology.kubernetes.io/region": p.session.Region},
 	}
 	if zones := g.AvailabilityZones; len(zones) > 0 {
 		template.Labels["topology.kubernetes.io/zone"], template.Labels["topology.ebs.csi.aws.com/zone"] = zones[0], zones[0]

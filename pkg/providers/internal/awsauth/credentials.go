@@ -1,4 +1,4 @@
-package aws
+package awsauth
 
 import (
 	"cmp"
@@ -67,7 +67,7 @@ func (id *identity) key(ctx context.Context) (aws.Credentials, error) {
 	key, err := id.role.Retrieve(ctx)
 	switch {
 	case providers.KindOf(err) == providers.Unknown:
-		// Whatever became of this request, Auto Scaling has been sent nothing.
+		// Whatever became of this request, the service has been sent nothing.
 		return key, kit.WithKind(providers.Transient, kit.TransportError(err))
 	case err == nil && !key.HasKeys():
 		id.role.Invalidate()
@@ -114,12 +114,12 @@ func (id *identity) webIdentity(ctx context.Context) (aws.Credentials, error) {
 	if err != nil {
 		return aws.Credentials{}, err
 	}
-	client := sts.New(sts.Options{Region: id.Region, BaseEndpoint: optional(id.STSEndpoint), HTTPClient: id.sender, Retryer: aws.NopRetryer{}})
+	client := sts.New(sts.Options{Region: id.Region, BaseEndpoint: Optional(id.STSEndpoint), HTTPClient: id.sender, Retryer: aws.NopRetryer{}})
 	key, err := stscreds.NewWebIdentityRoleProvider(client, role, identityToken(token), func(o *stscreds.WebIdentityRoleOptions) {
 		o.RoleSessionName = cmp.Or(kit.Env("AWS_ROLE_SESSION_NAME"), "scaler")
 	}).Retrieve(ctx)
 	if err != nil {
-		return key, classify(err, token)
+		return key, classify(err, nil, token)
 	}
 	return key, nil
 }
@@ -147,7 +147,7 @@ func containerURL(relative, full string) (string, error) {
 		return "http://" + agentHosts[0] + "/" + strings.TrimPrefix(relative, "/"), nil
 	}
 	parsed, err := url.Parse(full)
-	if err != nil || !isBaseURL(full) {
+	if err != nil || !IsBaseURL(full) {
 		return "", providers.Errorf(providers.Auth, "no credential: set AWS_CONTAINER_CREDENTIALS_RELATIVE_URI, or AWS_CONTAINER_CREDENTIALS_FULL_URI to a URL")
 	}
 	host := parsed.Hostname()
