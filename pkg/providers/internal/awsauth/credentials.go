@@ -49,12 +49,19 @@ type identity struct {
 	sender sts.HTTPClient
 	// role is nil for an access key, which is read at each use.
 	role *aws.CredentialsCache
+	// signer is who asks for the role of assumeRoleARN, and nil without one.
+	signer *identity
 }
 
 func newIdentity(s settings, sender sts.HTTPClient) *identity {
 	id := &identity{settings: s, sender: sender}
 	sources := map[string]aws.CredentialsProviderFunc{byWebIdentity: id.webIdentity, byContainer: container, byInstanceRole: instanceRole}
-	if source := sources[s.Auth]; source != nil {
+	source := sources[s.Auth]
+	if s.AssumeRoleARN != "" {
+		s.AssumeRoleARN = ""
+		source, id.signer = id.assumeRole, newIdentity(s, sender)
+	}
+	if source != nil {
 		id.role = aws.NewCredentialsCache(source, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = renewEarly })
 	}
 	return id
@@ -71,7 +78,7 @@ func (id *identity) key(ctx context.Context) (aws.Credentials, error) {
 		return key, kit.WithKind(providers.Transient, kit.TransportError(err))
 	case err == nil && !key.HasKeys():
 		id.role.Invalidate()
-		return key, providers.Errorf(providers.Auth, "no credential: auth: %s gave an empty key", id.Auth)
+		return key, providers.Errorf(providers.Auth, "no credential: the role %s gave an empty key", cmp.Or(id.AssumeRoleARN, "of auth: "+id.Auth))
 	}
 	return key, kit.TransportError(err)
 }
@@ -101,6 +108,29 @@ func (id *identity) accessKey() (key aws.Credentials, err error) {
 	return key, err
 }
 
+func (id *identity) sts(key aws.CredentialsProvider) *sts.Client {
+	return sts.New(sts.Options{Region: id.Region, BaseEndpoint: Optional(id.STSEndpoint), HTTPClient: id.sender, Retryer: aws.NopRetryer{}, Credentials: key})
+}
+
+func sessionName() string { return cmp.Or(kit.Env("AWS_ROLE_SESSION_NAME"), "scaler") }
+
+func (id *identity) assumeRole(ctx context.Context) (aws.Credentials, error) {
+	output, err := Call(ctx, &Session{Region: id.Region, identity: id.signer}, func(key aws.CredentialsProvider) (*sts.AssumeRoleOutput, error) {
+		// The session lasts STS's default of an hour, which every role allows.
+		return id.sts(key).AssumeRole(ctx, &sts.AssumeRoleInput{
+			RoleArn: &id.AssumeRoleARN, ExternalId: Optional(id.ExternalID), RoleSessionName: aws.String(sessionName()),
+		})
+	}, id.ExternalID)
+	if err != nil || output.Credentials == nil {
+		return aws.Credentials{}, err
+	}
+	key := output.Credentials
+	return aws.Credentials{
+		AccessKeyID: aws.ToString(key.AccessKeyId), SecretAccessKey: aws.ToString(key.SecretAccessKey), SessionToken: aws.ToString(key.SessionToken),
+		CanExpire: true, Expires: aws.ToTime(key.Expiration),
+	}, nil
+}
+
 type identityToken string
 
 func (t identityToken) GetIdentityToken() ([]byte, error) { return []byte(t), nil }
@@ -114,9 +144,8 @@ func (id *identity) webIdentity(ctx context.Context) (aws.Credentials, error) {
 	if err != nil {
 		return aws.Credentials{}, err
 	}
-	client := sts.New(sts.Options{Region: id.Region, BaseEndpoint: Optional(id.STSEndpoint), HTTPClient: id.sender, Retryer: aws.NopRetryer{}})
-	key, err := stscreds.NewWebIdentityRoleProvider(client, role, identityToken(token), func(o *stscreds.WebIdentityRoleOptions) {
-		o.RoleSessionName = cmp.Or(kit.Env("AWS_ROLE_SESSION_NAME"), "scaler")
+	key, err := stscreds.NewWebIdentityRoleProvider(id.sts(nil), role, identityToken(token), func(o *stscreds.WebIdentityRoleOptions) {
+		o.RoleSessionName = sessionName()
 	}).Retrieve(ctx)
 	if err != nil {
 		return key, classify(err, nil, token)

@@ -23,7 +23,9 @@ func Fields() []providers.Field {
 		[]providers.Field{
 			{Name: "roleARN", Type: providers.String, Help: "with auth: webIdentity, the role to assume; default $AWS_ROLE_ARN"},
 			{Name: "webIdentityTokenFile", Type: providers.Path, Help: "with auth: webIdentity, the file that holds the token; default $AWS_WEB_IDENTITY_TOKEN_FILE"},
-			{Name: "stsEndpoint", Type: providers.String, Help: "with auth: webIdentity, the base URL of STS; default the region's own"},
+			{Name: "assumeRoleARN", Type: providers.String, Help: "a role to assume once signed in, whose permissions every call then has"},
+			{Name: "externalID", Type: providers.String, Private: true, Help: "with assumeRoleARN, the external id that the role's trust policy asks for"},
+			{Name: "stsEndpoint", Type: providers.String, Help: "with auth: webIdentity or assumeRoleARN, the base URL of STS; default the region's own"},
 		},
 	)
 }
@@ -39,6 +41,8 @@ type settings struct {
 	SessionTokenFile     string `json:"sessionTokenFile"`
 	RoleARN              string `json:"roleARN"`
 	WebIdentityTokenFile string `json:"webIdentityTokenFile"`
+	AssumeRoleARN        string `json:"assumeRoleARN"`
+	ExternalID           string `json:"externalID"`
 	STSEndpoint          string `json:"stsEndpoint"`
 }
 
@@ -48,7 +52,13 @@ func (s settings) namesKey() bool {
 
 func (s settings) namesToken() bool { return cmp.Or(s.SessionTokenEnv, s.SessionTokenFile) != "" }
 
-var regionShape = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
+var (
+	regionShape     = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
+	roleShape       = regexp.MustCompile(`^arn:[a-z-]+:iam::\d{12}:role/[!-~]+$`)
+	externalIDShape = regexp.MustCompile(`^[\w+=,.@:/-]{2,}$`)
+)
+
+const maxExternalID = 1224
 
 // Check finds the faults in the keys of [Fields].
 func Check(values providers.Values) (faults []providers.Fault) {
@@ -63,9 +73,12 @@ func Check(values providers.Values) (faults []providers.Fault) {
 	}
 	fault(s.Region != "" && !regionShape.MatchString(s.Region), "region", "want a region such as eu-west-1")
 	fault((s.namesKey() || s.namesToken()) && s.Auth != "" && s.Auth != byAccessKey, "auth", "the account also names an access key, which would not be used")
-	fault(s.RoleARN != "" && s.Auth != byWebIdentity, "roleARN", "needs auth: webIdentity")
+	fault(s.RoleARN != "" && s.Auth != byWebIdentity, "roleARN", "needs auth: webIdentity; to assume a role with other credentials, use assumeRoleARN")
 	fault(s.WebIdentityTokenFile != "" && s.Auth != byWebIdentity, "webIdentityTokenFile", "needs auth: webIdentity")
-	fault(s.STSEndpoint != "" && s.Auth != byWebIdentity, "stsEndpoint", "needs auth: webIdentity")
+	fault(s.AssumeRoleARN != "" && !roleShape.MatchString(s.AssumeRoleARN), "assumeRoleARN", "want a role's ARN, such as arn:aws:iam::111122223333:role/scaler")
+	fault(s.ExternalID != "" && s.AssumeRoleARN == "", "externalID", "needs assumeRoleARN")
+	fault(s.ExternalID != "" && (!externalIDShape.MatchString(s.ExternalID) || len(s.ExternalID) > maxExternalID), "externalID", "want 2 to 1,224 letters, digits and _+=,.@:/-")
+	fault(s.STSEndpoint != "" && s.Auth != byWebIdentity && s.AssumeRoleARN == "", "stsEndpoint", "needs auth: webIdentity, or assumeRoleARN")
 	return append(faults, CheckEndpoint("sts", s.STSEndpoint)...)
 }
 
