@@ -3,6 +3,7 @@
 GO       ?= go
 FUZZTIME ?= 20s
 TOOLS    := .tools/bin
+DEMO_BIN := .tools/demo
 
 GOLANGCI_LINT_VERSION := 2.12.2
 
@@ -28,8 +29,10 @@ include $(wildcard mk/*.mk)
 build: ## Build scaler-worker and scaler-publisher into bin/ (VERSION=v1.2.3 stamps them)
 	$(CGO) $(GO) build $(BUILD_FLAG) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-demo: build ## Watch two workers scale a group through a resend, a retry and a crash, and answer a claim from a spare
-	$(CGO) $(GO) run $(BUILD_FLAG) ./test/demo bin
+# The EC2 SDK takes minutes to compile, so the demo has programs of its own without it. Those in bin/ are always whole.
+demo: ## Watch two workers scale a group through a resend, a retry and a crash, and answer a claim from a spare
+	$(CGO) $(GO) build $(BUILD_FLAG) -tags noec2 -o $(DEMO_BIN)/ ./cmd/...
+	$(CGO) $(GO) run $(BUILD_FLAG) -tags noec2 ./test/demo $(DEMO_BIN)
 
 test: ## Run the tests that need only Go
 	$(GO) test $(RACE_FLAG) ./...
