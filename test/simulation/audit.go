@@ -38,7 +38,7 @@ func (k *worker) audit(b *books.Books, input group.Input, effects group.Effects)
 		// This decision cannot be saved.
 		return
 	}
-	g.strayed = g.strayed || (b.Settings != nil && b.Settings.Home != firstHome)
+	g.strayed = g.strayed || (b.Settings != nil && b.Settings.Home != firstHome && !b.Settings.Pool())
 	if b.Held {
 		g.note("the group is held")
 	}
@@ -49,8 +49,9 @@ func (k *worker) audit(b *books.Books, input group.Input, effects group.Effects)
 		g.unbooked = len(g.Cloud.Machines)
 	}
 	g.checkBooks(b)
+	g.checkShares(b.Demand.Claims())
 	g.checkCalls(r.informed, effects.Calls)
-	if len(effects.Calls) > 0 || effects.Look != nil {
+	if len(effects.Calls) > 0 || (effects.Look != nil && !b.Settings.Pool()) {
 		g.checkHome(k.config[g.name].Settings.Home)
 	}
 	for _, event := range effects.Events {
@@ -62,6 +63,9 @@ func (k *worker) audit(b *books.Books, input group.Input, effects group.Effects)
 
 // checkBooks checks that the books add up. It is no promise, but it finds a mistake at the decision that makes it.
 func (g *Group) checkBooks(b *books.Books) {
+	if b.Settings.Pool() {
+		return
+	}
 	ended := func(serial uint64) bool { return serial != 0 && b.Answers.Get(serial) == nil }
 	held, wanted, target := 0, 0, b.Demand.Base
 	for _, node := range b.Fleet.All() {

@@ -169,6 +169,9 @@ func (c *Cloud) list(following []providers.Followed) providers.Observation {
 		if m.exists(at) {
 			observation.Nodes = append(observation.Nodes, m.Shown(at))
 		}
+		if m.interrupted && past(m.deleted, at) {
+			observation.Interrupted = append(observation.Interrupted, m.ID)
+		}
 	}
 	if c.counts() {
 		short := c.shortfall(at)

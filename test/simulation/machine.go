@@ -40,7 +40,9 @@ type Machine struct {
 	token, served string
 	// While it is hung its agent does not call. It is hurt once it has been unhealthy.
 	hung, hurt, saidDone bool
-	hungSince            time.Time
+	// warned is set once its cloud has said that it will take it back, and interrupted once it has.
+	warned, interrupted bool
+	hungSince           time.Time
 	// It is cordoned from a drain until an undrain.
 	cordoned, drained bool
 }

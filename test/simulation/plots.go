@@ -23,6 +23,7 @@ var plots = []plot{
 	{"sums", sums}, {"growth", growth}, {"rolls", rolls},
 	{"resizing", resizing}, {"sharing", sharing}, {"sharing", sharing}, {"lending", lending}, {"replacing", replacing}, {"anything", anything},
 	{"isolated", isolated}, {"living", living}, {"living", living}, {"living", living},
+	{"pooling", pooling}, {"pooling", pooling}, {"pooling", pooling}, {"anything", anything},
 }
 
 // patient makes sure that no request fails for want of attempts or room in the account, or because its worker was

@@ -61,7 +61,9 @@ func (g *Group) publish(key events.Key, result events.Result) {
 	if first.Err != nil && result.Reason != events.Invalid {
 		g.fatalf("Answered: %s is malformed, and ends as %q", result.ID, result.Reason)
 	}
-	if !result.DryRun {
+	if g.Settings.Pool() && !result.DryRun {
+		g.checkPooled(first.Request, result)
+	} else if !result.DryRun {
 		g.checkHonest(first.Request, result, result.Time)
 		g.noteHold(first, result)
 	}
@@ -234,7 +236,7 @@ func (g *Group) checkRemoval(m *Machine) {
 	}
 	// The twin that a late call makes can have the same token.
 	done := slices.ContainsFunc(g.Cloud.Machines, func(twin *Machine) bool { return twin.saidDone && twin.token == m.token })
-	unfit := done || (g.hurt(m) && g.Settings.MaxUnhealthy != nil)
+	unfit := done || m.warned || (g.hurt(m) && g.Settings.MaxUnhealthy != nil)
 	if g.Settings.Drain.Via != "" && !m.drained && !unfit {
 		g.fatalf("Careful: removing %s, which is not drained", m.ID)
 	}

@@ -130,7 +130,7 @@ func (g *Group) checkNoStall() {
 		return
 	}
 	g.eachRequest(func(request events.Request, result events.Result) {
-		if request.Timeout != 0 || strings.Contains(result.Message, "was not ready after") || (result.Reason != events.Timeout && result.Reason != events.Expired) {
+		if request.Timeout != 0 || request.Pool != "" || strings.Contains(result.Message, "was not ready after") || (result.Reason != events.Timeout && result.Reason != events.Expired) {
 			return
 		}
 		// A claim may wait for room under max for as long as it lasts, and need not last long.
@@ -145,6 +145,6 @@ func (g *Group) checkNoStall() {
 
 func (g *Group) waitedForRoom(result events.Result) bool {
 	return slices.ContainsFunc(g.events, func(e events.Event) bool {
-		return e.ID == result.ID && strings.HasPrefix(e.Message, "waiting for room")
+		return e.ID == result.ID && strings.Contains(e.Message, "room for")
 	})
 }

@@ -39,7 +39,14 @@ func (g *Group) checkAtRest() (idle bool) {
 	if len(r.Answers.Pending(0))+len(r.Steps.All)+r.Steps.Owed.Count > 0 || r.Steps.Owed.Begun {
 		g.fatalf("work is left in the record")
 	}
+	if len(r.Shares.All) > len(r.Demand.Claims()) {
+		g.fatalf("shares are left in the record")
+	}
 	size := r.Demand.Target()
+	if g.Settings.Pool() {
+		g.checkHistory()
+		return size == 0
+	}
 	spares := max(min(g.Settings.Spares, g.ceiling()-size), 0)
 	size += spares
 	if kept := r.Fleet.Count(fleet.In(fleet.Spare)); kept != spares {

@@ -79,7 +79,7 @@ func TestTheFirstSeedsMeetEveryMishap(t *testing.T) {
 		"loses a swap", "the provider panics", "isolated", "wakes", "late true", "stops serving", "reloads", "somebody else deletes", "drift", "undrain",
 		"out_of_stock", "failed limit", "failed invalid", "unknown_group", "superseded", "cancelled", "blocked",
 		"is purged", "is held", "starts afresh", "forget leaves", "the cloud terminates", "launches ahead", "is retired",
-		"the history stream is away", "hangs: true", "is stopped: true", "is done", "the gateway is down", "the image is bad",
+		"the history stream is away", "to take n", `"pool":"pool-g"`, "hangs: true", "is stopped: true", "is done", "the gateway is down", "the image is bad",
 		string(Naming), string(Keyless), string(Counting), string(Token),
 	}
 	for seed := uint64(0); seed < 1000 && len(unmet) > 0; seed++ {

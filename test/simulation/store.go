@@ -225,7 +225,7 @@ func (g *Group) checkStored(saved *books.Books) {
 		var text strings.Builder
 		for _, part := range []any{
 			b.Standing, b.Settings, b.Cloud, b.LastError, b.Demand, b.Fleet, b.Steps, b.Answers, b.Lists, b.Bookings, b.Demand.Target(),
-			b.Chronicle, b.Chronicle.Waiting, stories, described, b.Fleet.All(), b.Fleet.Tombs, b.Demand.Claims(), b.Demand.Pauses, b.Answers.Undecided, b.Answers.Open, b.Answers.Outbox,
+			b.Chronicle, b.Chronicle.Waiting, b.Shares, b.Shares.All, stories, described, b.Fleet.All(), b.Fleet.Tombs, b.Demand.Claims(), b.Demand.Pauses, b.Answers.Undecided, b.Answers.Open, b.Answers.Outbox,
 		} {
 			if err := json.NewEncoder(&text).Encode(part); err != nil {
 				g.fatalf("%v", err)

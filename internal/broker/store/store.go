@@ -26,6 +26,8 @@ const (
 	Usages  Kind = "usage"
 	// Bookmarks are the cursors of groups that have no record.
 	Bookmarks Kind = "bookmark"
+	// Warnings are those of interruptions, for a few minutes.
+	Warnings Kind = "warning"
 	// Pages are the parts of the tables of groups.
 	Pages Kind = "page"
 	parts Kind = "part"

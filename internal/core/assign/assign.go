@@ -20,6 +20,7 @@ func Nodes(b *books.Books) {
 	if !b.Seen {
 		return
 	}
+	b.ShrinkShares()
 	b.Grant()
 	reclaim(b)
 	pool, reserved := available(b)

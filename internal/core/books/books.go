@@ -17,6 +17,7 @@ import (
 	"github.com/scaler/scaler/internal/core/history"
 	"github.com/scaler/scaler/internal/core/lists"
 	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/internal/core/shares"
 	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/pkg/events"
@@ -35,6 +36,7 @@ type Books struct {
 	Lists     *lists.Lists
 	Bookings  *bookings.Bookings
 	Chronicle history.History
+	Shares    shares.Shares
 
 	// Ahead and Promised are from a counting cloud's last list: the machines that it has over its count, and those that
 	// it has yet to deliver and that scaler did not ask for.
@@ -110,7 +112,7 @@ func (b Books) Clone() *Books {
 	t := new(*b.Turn)
 	t.Events, t.History = nil, nil
 	b.Turn, b.Demand, b.Steps = t, b.Demand.Clone(t), b.Steps.Clone(t)
-	b.Fleet = b.Fleet.Clone(t, b.Demand)
+	b.Fleet, b.Shares = b.Fleet.Clone(t, b.Demand), b.Shares.Clone()
 	b.Answers, b.Lists, b.Bookings = b.Answers.Clone(), b.Lists.Clone(t), bookings.New(t)
 	b.Arrived, b.Departed = map[uint64][]*fleet.Node{}, map[uint64][]*fleet.Node{}
 	return &b
@@ -124,6 +126,7 @@ func (b *Books) Leave(cause *turn.Cause) (left []*fleet.Node) {
 	}
 	b.Fleet.Clear()
 	b.Demand.Clear()
+	b.Shares.Clear()
 	b.Steps.Clear()
 	b.Bookings.Clear()
 	b.Seen, b.Since, b.Cloud, b.LastError, b.Lists = false, b.Now, turn.Cloud{}, nil, lists.New(b.Turn)
@@ -153,6 +156,9 @@ func (b *Books) State() events.GroupState {
 		b.Held || !b.Lists.Retry.IsZero() || (b.Steps.Growth.Failures > 0 && len(b.Fleet.Epochs) < 2),
 		slices.ContainsFunc(b.Demand.Pinned(), func(c *demand.Claim) bool { return c.Pin.Tries.Failures > 0 }):
 		return events.StateFailing
+	case b.Settings.Pool() && b.Ready() != b.Demand.Target():
+		return events.StateScaling
+	case b.Settings.Pool():
 	case !b.Seen:
 		return events.StatePending
 	case len(b.Fleet.Epochs) > 1:

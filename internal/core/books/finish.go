@@ -16,6 +16,9 @@ const maxRetryEvents = 100
 
 // Finish puts a request's result in the outbox, and returns it there.
 func (b *Books) Finish(open *answers.Open) *events.Result {
+	if b.Settings.Pool() && open.Action == events.Claim {
+		return b.finishPooled(open)
+	}
 	if b.Answers.Get(open.Serial) != nil {
 		b.detach(open)
 	}

@@ -1,6 +1,9 @@
 package books
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/fleet"
@@ -45,7 +48,7 @@ func (b *Books) Forfeit(holder demand.Holder, n int, after uint64) *answers.Open
 }
 
 // Settle leaves a holder that is a claim with what it has been granted and what its open requests still wait for.
-// One that is left with nothing ends.
+// One that is left with nothing ends, unless a pool has yet to read it.
 func (b *Books) Settle(holder demand.Holder) {
 	claim := b.Demand.Claim(holder)
 	if claim == nil {
@@ -59,8 +62,18 @@ func (b *Books) Settle(holder demand.Holder) {
 			}
 		}
 	}
-	if b.Demand.Resize(claim, count, b.Answers.Serial); count == 0 && !wanted {
+	if b.Demand.Resize(claim, count, b.Answers.Serial); count == 0 && !wanted && claim.Share.Pool == "" {
 		b.Demand.Drop(claim)
+	}
+}
+
+// ShrinkShares takes the nodes that pools' shares have lost out of them. Each pool makes those good, from its first member that can.
+func (b *Books) ShrinkShares() {
+	lacking := b.AllUnawaited()
+	for _, holder := range slices.Sorted(maps.Keys(lacking)) {
+		if claim := b.Demand.Claim(holder); claim != nil && claim.Share.Pool != "" && lacking[holder] > 0 {
+			b.Demand.Resize(claim, claim.Count-lacking[holder], 0)
+		}
 	}
 }
 

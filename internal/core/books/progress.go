@@ -54,6 +54,8 @@ func (p Progress) HoldUp(open *answers.Open) string {
 	switch claim := b.Demand.Claim(open.Holder); {
 	case b.Held:
 		return "the group's hold to end"
+	case b.Settings.Pool():
+		return b.pooledWait(open)
 	case open.Queued && claim != nil && claim.Partial:
 		return fmt.Sprintf("room for the rest of its %s under the max of %d", turn.Nodes(open.Count), b.Ceiling())
 	case open.Queued:

@@ -3,6 +3,7 @@ package conclude
 
 import (
 	"slices"
+	"time"
 
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
@@ -66,8 +67,16 @@ func rollIsOver(b *books.Books, open *answers.Open) bool {
 	return true
 }
 
+// poolPatience is how long a pool waits for a member whose provider hangs.
+const poolPatience = 30 * time.Second
+
 // Unlistable ends the requests that cannot begin because lists fail. Those whose nodes are on their way sit an outage out.
 func Unlistable(b *books.Books) {
+	for _, open := range b.Answers.Where(func(o *answers.Open) bool {
+		return o.Attempts == 0 && o.Wants() && b.Lists.Listed().Before(o.Stored) && b.ForPool(o) && b.Come(o.Stored.Add(poolPatience))
+	}) {
+		setback.Abort(b, open, turn.Because(events.ProviderError, "its provider has not listed it in %s", poolPatience))
+	}
 	failure := b.Lists.Failure()
 	if failure == nil {
 		return
@@ -78,7 +87,7 @@ func Unlistable(b *books.Books) {
 		delayed[node.For] = true
 	}
 	for _, open := range slices.Clone(b.Answers.Open) {
-		if !delayed[open.Serial] && !b.Demand.Paused(open.Direction) && b.Lists.BrokenFor(open.Stored) && (open.Attempts == 0 || failure.Fatal()) {
+		if !delayed[open.Serial] && !b.Demand.Paused(open.Direction) && b.Lists.BrokenFor(open.Stored, b.ForPool(open)) && (open.Attempts == 0 || failure.Fatal()) {
 			setback.Abort(b, open, &failure.Cause)
 		}
 	}

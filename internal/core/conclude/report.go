@@ -32,7 +32,7 @@ func Report(b *books.Books, known uint64) (report []events.Event) {
 		reportNodes(b, events.NodeRemoved, b.Departed, func(o *answers.Open) (int, int) { return o.RemovedCount, p.Going[o.Serial] })
 	}
 	report, b.Events = b.Events, nil
-	target, ready := b.Demand.Target(), b.Fleet.Serving()
+	target, ready := b.Demand.Target(), b.Ready()
 	for i := range report {
 		report[i].Group, report[i].Target, report[i].Ready, report[i].Time = b.Group, target, ready, b.Now
 	}

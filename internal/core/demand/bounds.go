@@ -44,7 +44,7 @@ func (d *Demand) BaseFor(request events.Request) (int, *turn.Cause) {
 // not grow is always allowed. The quota is the sender's, which for an admin is none.
 func (d *Demand) CountFor(source string, quota *int, request events.Request) (int, *turn.Cause) {
 	size, had, share := request.Count, 0, 0
-	claim := d.Named(source, request.Name)
+	claim := d.Named(source, request.Name, request.Pool)
 	if claim != nil {
 		had, share = claim.Count, claim.share()
 	}

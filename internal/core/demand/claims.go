@@ -23,6 +23,7 @@ type Claim struct {
 	Place     uint64 `json:"waiting,omitempty"`
 	Scheduled bool   `json:"scheduled,omitempty"`
 	Pin       Pin    `json:"pin,omitzero"`
+	Share     Share  `json:"share,omitzero"`
 	// Listed is when a result last listed its nodes. Its source may have given work to any that it held by then.
 	Listed time.Time `json:"listed,omitzero"`
 }
@@ -49,8 +50,8 @@ type Pin struct {
 
 // claimName tells claims apart. No request can name a schedule's.
 type claimName struct {
-	source, name string
-	scheduled    bool
+	source, name, pool string
+	scheduled          bool
 }
 
 // Holder is the claim as its nodes name it.
@@ -73,9 +74,9 @@ func (d *Demand) Claim(holder Holder) *Claim {
 	return nil
 }
 
-// Named returns the claim that a source has under a name, or nil.
-func (d *Demand) Named(source, name string) *Claim {
-	return d.named[claimName{source: source, name: name}]
+// Named returns the claim that a source has under a name, for a pool or for none, or nil.
+func (d *Demand) Named(source, name, pool string) *Claim {
+	return d.named[claimName{source: source, name: name, pool: pool}]
 }
 
 // Load takes in stored claims.
@@ -178,7 +179,7 @@ func (d *Demand) index(claim *Claim, kept bool) {
 	d.claims = each.Include(d.claims, claim, kept)
 	d.queued = each.Include(d.queued, claim, kept && claim.Place != 0)
 	d.pinned = each.Include(d.pinned, claim, kept && claim.Pin.Lane != 0)
-	name := claimName{claim.Source, claim.Name, claim.Scheduled}
+	name := claimName{claim.Source, claim.Name, claim.Share.Pool, claim.Scheduled}
 	if d.named[name] = claim; !kept {
 		delete(d.named, name)
 	}

@@ -83,7 +83,7 @@ type Order struct {
 func (f *Fleet) Credit(n *Node, order Order) {
 	f.Label(n, order.Spec.ID, order.Epoch)
 	// Its history begins then. Clouds round a creation time down to the second, or tell none.
-	n.Price, n.Since = order.Spec.Price, cmp.Or(turn.Latest(n.CreatedAt, order.Sent), n.Since)
+	n.Price, n.Since = cmp.Or(order.Spec.Price, n.Price), cmp.Or(turn.Latest(n.CreatedAt, order.Sent), n.Since)
 	f.begin(n, Booting, "", f.t.Now)
 	n.For, n.NeverReady, n.Strikes = order.Lane, n.State != providers.Ready, order.Strikes
 }
@@ -103,13 +103,13 @@ func (f *Fleet) Give(n *Node, holder demand.Holder) {
 // Keep makes a node a spare.
 func (f *Fleet) Keep(n *Node) { f.begin(n, Spare, "", f.t.Now) }
 
-// Finish sets a node going that has said that its work is over. Whoever waits for it to go still does.
-func (f *Fleet) Finish(n *Node) {
+// Retract sets a node going that is of no more use, in whatever phase. Whoever waits for it to go still does.
+func (f *Fleet) Retract(n *Node, why Reason) {
 	switch {
 	case n.Reason == "":
-		f.Dismiss(n, Done, 0)
+		f.Dismiss(n, why, 0)
 	case n.Phase != Removing:
-		f.move(n, Draining, Done)
+		f.move(n, Draining, why)
 		f.Waive(n)
 	}
 }

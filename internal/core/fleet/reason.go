@@ -7,20 +7,21 @@ type Reason string
 
 // The reasons.
 const (
-	Surplus   Reason = "surplus"   // nobody needs it
-	Released  Reason = "released"  // its claim shrank or was released
-	Expired   Reason = "expired"   // its claim ran out
-	Lost      Reason = "lost"      // the cloud took it away
-	Shrunk    Reason = "shrunk"    // the base was lowered by a count
-	Removed   Reason = "removed"   // a request named it, and the base was lowered for it
-	Evicted   Reason = "evicted"   // a request named it, and the base was not
-	Rolled    Reason = "rolled"    // it is of an old epoch
-	Replaced  Reason = "replaced"  // a replace named it
-	Failed    Reason = "failed"    // it was given up before it was put to use
-	TimedOut  Reason = "timedOut"  // it was not ready in time
-	TooOld    Reason = "tooOld"    // it is older than maxAge
-	Unhealthy Reason = "unhealthy" // it is silent, stopped or failed
-	Done      Reason = "done"      // it has said that its work is over
+	Surplus     Reason = "surplus"     // nobody needs it
+	Released    Reason = "released"    // its claim shrank or was released
+	Expired     Reason = "expired"     // its claim ran out
+	Lost        Reason = "lost"        // the cloud took it away
+	Shrunk      Reason = "shrunk"      // the base was lowered by a count
+	Removed     Reason = "removed"     // a request named it, and the base was lowered for it
+	Evicted     Reason = "evicted"     // a request named it, and the base was not
+	Rolled      Reason = "rolled"      // it is of an old epoch
+	Replaced    Reason = "replaced"    // a replace named it
+	Failed      Reason = "failed"      // it was given up before it was put to use
+	TimedOut    Reason = "timedOut"    // it was not ready in time
+	TooOld      Reason = "tooOld"      // it is older than maxAge
+	Unhealthy   Reason = "unhealthy"   // it is silent, stopped or failed
+	Done        Reason = "done"        // it has said that its work is over
+	Interrupted Reason = "interrupted" // the cloud is taking it back
 )
 
 // trait is what follows from a reason.
@@ -45,20 +46,21 @@ var reasons = map[Reason]struct {
 	traits trait
 	cause  events.Cause
 }{
-	Surplus:   {0, events.CauseSurplus},
-	Released:  {0, events.CauseReleased},
-	Expired:   {0, events.CauseExpired},
-	Lost:      {0, events.CauseOutside},
-	Shrunk:    {lowered, events.CauseRequested},
-	Removed:   {named | lowered, events.CauseRequested},
-	Evicted:   {named, events.CauseRequested},
-	Rolled:    {rolled, events.CauseRolled},
-	TooOld:    {rolled, events.CauseMaxAge},
-	Replaced:  {named | rolled, events.CauseRolled},
-	Failed:    {named | dud, events.CauseFailed},
-	TimedOut:  {named | dud, events.CauseBootTimeout},
-	Unhealthy: {named | unfit, events.CauseUnhealthy},
-	Done:      {named | unfit, events.CauseDone},
+	Surplus:     {0, events.CauseSurplus},
+	Released:    {0, events.CauseReleased},
+	Expired:     {0, events.CauseExpired},
+	Lost:        {0, events.CauseOutside},
+	Shrunk:      {lowered, events.CauseRequested},
+	Removed:     {named | lowered, events.CauseRequested},
+	Evicted:     {named, events.CauseRequested},
+	Rolled:      {rolled, events.CauseRolled},
+	TooOld:      {rolled, events.CauseMaxAge},
+	Replaced:    {named | rolled, events.CauseRolled},
+	Failed:      {named | dud, events.CauseFailed},
+	TimedOut:    {named | dud, events.CauseBootTimeout},
+	Unhealthy:   {named | unfit, events.CauseUnhealthy},
+	Done:        {named | unfit, events.CauseDone},
+	Interrupted: {named | unfit, events.CauseInterrupted},
 }
 
 // plainest is the reason that a node gets when a later request changes the traits of the one that it had.

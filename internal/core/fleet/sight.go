@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -25,7 +26,7 @@ type Sight struct {
 func (f *Fleet) Enter(seen providers.Node) *Node {
 	n := &Node{Phase: Foreign, Since: f.t.Now, Epoch: f.Epoch().Number, shown: f.lists}
 	n.Node, n.State, n.Guarded = described(&seen), seen.State, seen.Protected
-	n.noteFirstSight(f.t.Now)
+	n.noteFirstSight(&seen, f.t.Now)
 	f.Load([]*Node{n})
 	f.touch(n)
 	return n
@@ -93,7 +94,7 @@ func (f *Fleet) update(n *Node, seen *providers.Node, began time.Time) (booted b
 		f.tally(n, -1)
 		n.Node, n.State, n.Guarded = described(seen), seen.State, seen.Protected
 		f.tally(n, 1)
-		n.noteFirstSight(f.t.Now)
+		n.noteFirstSight(seen, f.t.Now)
 		n.holdBack()
 		f.noteUnready(n)
 		f.noteAiling(n)
@@ -116,7 +117,11 @@ func (f *Fleet) booted(n *Node) {
 	}
 }
 
-func (n *Node) noteFirstSight(now time.Time) {
+func (n *Node) noteFirstSight(seen *providers.Node, now time.Time) {
+	// JSON holds no number that is not finite.
+	if n.Price == 0 && seen.Price > 0 && seen.Price <= math.MaxFloat64 {
+		n.Price = seen.Price
+	}
 	if n.Born().IsZero() {
 		n.FirstSeen = now
 	}

@@ -34,6 +34,7 @@ type Parting struct {
 	Cause   events.Cause `json:"cause"`
 	Source  string       `json:"source,omitempty"`
 	Claim   string       `json:"claim,omitempty"`
+	Pool    string       `json:"pool,omitempty"`
 	Request string       `json:"request,omitempty"`
 	By      string       `json:"by,omitempty"`
 }
@@ -62,7 +63,9 @@ func (f *Fleet) introduce(n *Node, to Phase) {
 	case n.Spec == "":
 		created.Cause = events.CauseOutside
 	}
-	n.Price = cmp.Or(n.Price, f.t.Settings.SpecOf(n.Spec, n.InstanceType).Price)
+	if !n.Foreign() || to != Booting {
+		n.Price = cmp.Or(f.t.Settings.SpecOf(n.Spec, n.InstanceType).Price, n.Price)
+	}
 	n.Stretch, n.Parting.Cause = f.tell(n, created, at), reasons[n.Reason].cause
 	if n.Phase == Removing {
 		n.Ended = f.t.Now
@@ -109,7 +112,7 @@ func (f *Fleet) free(n *Node, cause events.Cause, actor turn.Actor) {
 	if freed.Cause = cause; n.Labels != nil {
 		freed.Labels, n.Labels = *n.Labels, nil
 	}
-	n.Parting = Parting{cause, freed.Source, freed.Claim, freed.Request, freed.By}
+	n.Parting = Parting{cause, freed.Source, freed.Claim, freed.Pool, freed.Request, freed.By}
 	f.endStretch(n, freed, cmp.Or(n.End(), f.t.Now))
 }
 
@@ -126,7 +129,7 @@ func (f *Fleet) noteGone(n *Node) {
 	}
 	p := n.Parting
 	f.endStretch(n, events.HistoryEntry{
-		Kind: events.ChangeRemoved, Name: n.otherName(), Source: p.Source, Claim: p.Claim, Request: p.Request, By: p.By, Cause: p.Cause,
+		Kind: events.ChangeRemoved, Name: n.otherName(), Source: p.Source, Claim: p.Claim, Pool: p.Pool, Request: p.Request, By: p.By, Cause: p.Cause,
 	}, cmp.Or(n.End(), f.t.Now))
 }
 
@@ -186,7 +189,7 @@ func (f *Fleet) ofHolder(n *Node, kind events.Change, actor turn.Actor) events.H
 func (f *Fleet) Attribute(entry *events.HistoryEntry, holder demand.Holder, actor turn.Actor) {
 	var p Parting
 	if claim := f.demand.Claim(holder); claim != nil {
-		p.Source, p.Claim, entry.Labels = claim.Source, claim.Name, claim.Labels
+		p.Source, p.Claim, entry.Pool, entry.Labels = claim.Source, claim.Name, claim.Share.Pool, claim.Labels
 	}
 	p.attribute(actor)
 	entry.Source, entry.Claim, entry.Request, entry.By = p.Source, p.Claim, p.Request, p.By

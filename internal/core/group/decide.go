@@ -17,6 +17,7 @@ import (
 	"github.com/scaler/scaler/internal/core/history"
 	"github.com/scaler/scaler/internal/core/intake"
 	"github.com/scaler/scaler/internal/core/plan"
+	"github.com/scaler/scaler/internal/core/spill"
 	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
@@ -43,6 +44,8 @@ type Input struct {
 	Replies   []fleet.Reply
 	Booked    *bookings.Booked
 	RollCall  fleet.RollCall
+	// Interrupted has the nodes that the cloud has lately warned of.
+	Interrupted []string
 	// Stored are results of the outbox that the results stream now has.
 	Stored  []events.Key
 	History *history.Receipt
@@ -58,7 +61,9 @@ type Effects struct {
 	Calls   []plan.Call
 	Asks    []fleet.Ask
 	Booking *bookings.Booking
-	Events  []events.Event
+	// Forwards are a pool's requests to its members.
+	Forwards []spill.Forward
+	Events   []events.Event
 	// History has the entries that have gone into the record's lines.
 	History []events.HistoryEntry
 	// Due is the next timer that a request could still call off. It fires only once a Horizon has passed it.
@@ -73,6 +78,18 @@ func Decide(b *books.Books, in Input) (out Effects) {
 	known := b.Answers.Serial
 	begin(b, in)
 	hold := configure(b)
+	if b.Settings.Pool() {
+		decidePool(b, in, &out)
+	} else {
+		decideGroup(b, in, &out)
+	}
+	tidy(b, hold)
+	out.History = chronicle(b, in.History)
+	out.Events, out.Due, out.Wake = conclude.Report(b, known), b.NextTimer(), b.Wake
+	return out
+}
+
+func decideGroup(b *books.Books, in Input, out *Effects) {
 	if b.Setup.Served {
 		b.Fleet.Introduce()
 	}
@@ -84,6 +101,7 @@ func Decide(b *books.Books, in Input) (out Effects) {
 	hear.Templates(b, in.Templates)
 	hear.List(b, in.List)
 	hear.Origins(b)
+	hear.Interruptions(b, in.Interrupted)
 	hear.RollCall(b, in.RollCall)
 	hear.Health(b)
 	assign.Nodes(b)
@@ -94,12 +112,17 @@ func Decide(b *books.Books, in Input) (out Effects) {
 	assign.Nodes(b)
 	out.Calls = plan.Calls(b)
 	conclude.Requests(b)
-
-	tidy(b, hold)
-	out.History = chronicle(b, in.History)
 	out.Asks, out.Booking, out.Look = b.Fleet.TakeAsks(), plan.Booking(b), plan.List(b, in.Awaited)
-	out.Events, out.Due, out.Wake = conclude.Report(b, known), b.NextTimer(), b.Wake
-	return out
+}
+
+func decidePool(b *books.Books, in Input, out *Effects) {
+	if list := in.List; list != nil {
+		spill.Hear(b, list.Began, list.Sight, list.Err)
+	}
+	out.Consumed = intake.Read(b, in.Requests, in.Horizon)
+	out.Forwards = spill.Ask(b)
+	spill.Conclude(b)
+	out.Look = spill.Look(b, in.Awaited)
 }
 
 // DecideAt returns when a message should be offered to Decide at the latest. Until then it waits for a fresh list.
@@ -135,7 +158,7 @@ func chronicle(b *books.Books, receipt *history.Receipt) (entries []events.Histo
 	entries, b.History = b.History, nil
 	size := b.Chronicle.Size
 	if b.Setup.Served || len(entries) > 0 || !b.Chronicle.At.IsZero() {
-		size = history.Size{Target: b.Demand.Target(), Ready: b.Fleet.Serving()}
+		size = history.Size{Target: b.Demand.Target(), Ready: b.Ready()}
 	}
 	b.Chronicle.Write(b.Now, entries, size, b.Setup.MaxLine)
 	b.Chronicle.Hear(receipt)

@@ -35,7 +35,7 @@ func TestAPartialClaimTakesRoomAsItAppearsAndCompletesWhenFull(t *testing.T) {
 		w.claim("ci", "behind", 1)
 		w.release("ci", "b")
 		w.Run(time.Minute)
-		w.equal("nodes so far", len(w.Record().Fleet.HeldBy(w.Record().Demand.Named("ci", "big").Holder())), 2)
+		w.equal("nodes so far", len(w.Record().Fleet.HeldBy(w.Record().Demand.Named("ci", "big", "").Holder())), 2)
 		w.expect(w.Results[id].ID == "", "no result yet")
 		w.release("ci", "a")
 		w.equal("nodes added", w.await(id, "").AddedCount, 4)

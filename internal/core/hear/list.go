@@ -9,6 +9,7 @@ import (
 	"github.com/scaler/scaler/internal/core/each"
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/setback"
+	"github.com/scaler/scaler/internal/core/shares"
 	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/pkg/providers"
@@ -18,7 +19,9 @@ import (
 type Listing struct {
 	Began       time.Time
 	Observation providers.Observation
-	Err         error
+	// Sight is a pool's, in place of that.
+	Sight shares.Sight
+	Err   error
 }
 
 // List brings the books up to date with a complete list, if there is one.
@@ -42,6 +45,7 @@ func List(b *books.Books, listing *Listing) {
 	}
 	followRevision(b, list)
 
+	Interruptions(b, list.Interrupted)
 	lostBefore := b.Fleet.Where((*fleet.Node).Lost)
 	sight := b.Fleet.See(list.Nodes, listing.Began)
 	for _, node := range sight.Booted {

@@ -40,7 +40,7 @@ func RollCall(b *books.Books, call fleet.RollCall) {
 		if !node.Used && node.Reason == "" && young(b, node) && (!held || b.Now.Sub(node.Since) < leastWork) {
 			b.BootFailed(node, *turn.Because(events.ProviderError, "node %s said that it was done before it had any work", node.ID))
 		}
-		if b.Fleet.Finish(node); held {
+		if b.Fleet.Retract(node, fleet.Done); held {
 			shrink(b, node.Holder)
 		}
 	}
@@ -59,7 +59,8 @@ func shrink(b *books.Books, holder demand.Holder) {
 			open.Count, awaited = max(open.Count-1, 0), true
 		}
 	}
-	if b.Demand.Resize(claim, claim.Count-1, b.Answers.Serial); claim.Count == 0 && !awaited {
+	b.Demand.EditShare(claim, func(s *demand.Share) { s.Done++ })
+	if b.Demand.Resize(claim, claim.Count-1, b.Answers.Serial); claim.Count == 0 && !awaited && claim.Share.Pool == "" {
 		b.Demand.Drop(claim)
 	}
 }

@@ -103,7 +103,8 @@ func (h *History) Write(now time.Time, entries []events.HistoryEntry, size Size,
 // appendEntry is encoding/json at a fifth of the cost, less the group. A burst makes three entries for each request.
 func appendEntry(b jsonout.Buffer, e *events.HistoryEntry) jsonout.Buffer {
 	b = b.Time(`{"time":`, e.Time).Text(`,"node":`, e.Node).OptionalText(`,"name":`, e.Name).Text(`,"kind":`, string(e.Kind)).
-		OptionalText(`,"source":`, e.Source).OptionalText(`,"claim":`, e.Claim).OptionalText(`,"request":`, e.Request).OptionalText(`,"by":`, e.By).
+		OptionalText(`,"source":`, e.Source).OptionalText(`,"claim":`, e.Claim).OptionalText(`,"pool":`, e.Pool).
+		OptionalText(`,"request":`, e.Request).OptionalText(`,"by":`, e.By).
 		OptionalText(`,"cause":`, string(e.Cause)).OptionalTime(`,"since":`, e.Since).OptionalText(`,"instanceType":`, e.InstanceType)
 	if len(e.Labels) > 0 {
 		labels, _ := json.Marshal(e.Labels) // text always encodes

@@ -17,7 +17,7 @@ var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 func TestEntriesReadBackWholeFromLinesWithinTheLimit(t *testing.T) {
 	full := events.HistoryEntry{
 		Time: noon, Node: "n", Name: `"é"`, Kind: events.ChangeFreed, Source: "s", Claim: "c\n", Labels: map[string]string{"k": "v"},
-		Request: "r", By: "b", Cause: events.CauseDone, Since: noon.Add(-time.Millisecond), InstanceType: "t", Price: 1e-7,
+		Pool: "p", Request: "r", By: "b", Cause: events.CauseDone, Since: noon.Add(-time.Millisecond), InstanceType: "t", Price: 1e-7,
 	}
 	for i, fields := 0, reflect.ValueOf(full); i < fields.NumField(); i++ {
 		if name := fields.Type().Field(i).Name; fields.Field(i).IsZero() && name != "Group" {

@@ -16,7 +16,10 @@ import (
 // claim decides a new claim, or the renewal and resizing of one.
 func (r *reader) claim(open *answers.Open, request events.Request) *turn.Cause {
 	owner := ownerOf(open, request)
-	claim := r.Demand.Named(owner, request.Name)
+	claim := r.Demand.Named(owner, request.Name, request.Pool)
+	if claim != nil {
+		request.Count = max(request.Count-claim.Share.Done, 0)
+	}
 	expiresAt := endOf(claim, request, open.Stored)
 	if !expiresAt.After(open.Stored) {
 		return turn.Because(events.Expired, "the claim would have ended at %s", expiresAt.Format(time.RFC3339))
@@ -30,24 +33,30 @@ func (r *reader) claim(open *answers.Open, request events.Request) *turn.Cause {
 	}
 
 	if claim == nil {
-		claim = r.Demand.Add(&demand.Claim{Serial: open.Serial, Source: owner, Name: request.Name})
+		claim = r.Demand.Add(&demand.Claim{Serial: open.Serial, Source: owner, Name: request.Name, Share: demand.Share{Pool: request.Pool}})
 	}
 	grows := size > claim.Count
 	open.Holder, open.Count, open.Changed = claim.Holder(), size, claim.Count != size || !claim.ExpiresAt.Equal(expiresAt)
 	terms := demand.Terms{
-		ExpiresAt: expiresAt, Reason: cmp.Or(turn.Clip(request.Reason), claim.Reason), Labels: claim.Labels, Clamp: request.Clamp, Partial: request.Partial,
+		ExpiresAt: expiresAt, Reason: cmp.Or(turn.Clip(request.Reason), claim.Reason), Labels: claim.Labels,
+		Clamp: request.Clamp && request.Pool == "", Partial: request.Partial || (request.Pool != "" && !request.Atomic),
 	}
 	if len(request.Labels) > 0 && !maps.Equal(request.Labels, claim.Labels) {
 		r.Fleet.KeepLabels(claim)
 		terms.Labels, open.Changed = request.Labels, true
 	}
-	r.Demand.Renew(claim, terms)
+	if r.Demand.Renew(claim, terms); r.Settings.Pool() {
+		r.spread(open, claim, request)
+		return nil
+	}
 	if r.resizeClaim(claim, size, open); claim.Clamp {
 		r.Grant()
+	} else if request.Pool != "" {
+		r.takeShare(open, claim)
 	}
 	// It answers for all that the claim lacks, whoever left that.
 	open.Want = r.Unawaited(open.Holder)
-	open.Asked, open.Queued = open.Want, size > claim.Granted && !claim.Clamp
+	open.Asked, open.Queued = open.Want, claim.Count > claim.Granted && !claim.Clamp
 	r.followPin(open, claim, grows)
 	return nil
 }

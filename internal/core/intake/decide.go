@@ -72,10 +72,12 @@ func (r *reader) open(request *answers.Undecided) *answers.Open {
 func (r *reader) waits(open *answers.Open, request events.Request) bool {
 	crowd := len(r.Answers.Open)
 	switch {
+	case r.Settings.Pool() && open.Action != events.Claim:
+		return open.Holder != demand.TheBase
 	case open.Action == events.Claim && crowd >= 2*settings.MaxOpen:
 		// Renewals are never refused, so past this they are answered with what the claim holds now.
 		return false
-	case open.Wants() || open.Shed > 0 || open.Queued || open.Before != 0:
+	case r.Settings.Pool() || open.Wants() || open.Shed > 0 || open.Queued || open.Before != 0:
 		return true
 	case open.Absolute() && !open.Doomed() && (!r.settledAt(open.Holder) || (r.Lists.Listed().Before(open.Stored) && crowd < settings.MaxOpen)):
 		return true

@@ -76,7 +76,7 @@ func (r *reader) read(message *answers.Message, pending map[events.Key]string) b
 		return true
 	case message.Err != nil:
 		r.refuse(request, &turn.Cause{Reason: events.Invalid, Message: message.Err.Error()})
-	case r.Settings != nil && (actionOf(request.Action).overtakes || !r.Settings.Allows(request.Source(), request.Action)):
+	case r.Settings != nil && (actionOf(request.Action).overtakes || (!r.Settings.Allows(request.Source(), request.Action) && request.Request.Pool == "")):
 		r.decide(request)
 	case len(r.Answers.Undecided) > 0 || !r.decidable(request):
 		if !r.lapse(request) && !r.Answers.Postpone(*request) {
@@ -110,6 +110,8 @@ func (r *reader) decidable(request *answers.Undecided) bool {
 		return false
 	case action.overtakes, action.needsNoList, r.Held && r.Seen:
 		return true
+	case r.Settings.Pool():
+		return r.Setup.Served || r.Held
 	case !r.Seen || !r.Setup.Served:
 		return false
 	}
@@ -144,7 +146,7 @@ func (r *reader) lapse(request *answers.Undecided) bool {
 			return false
 		}
 		r.refuse(request, turn.Because(events.UnknownGroup, "no worker serves a group named %q", r.Group))
-	case r.Lists.BrokenFor(request.Stored) && !r.decidable(request):
+	case r.Lists.BrokenFor(request.Stored, request.Request.Pool != "") && !r.decidable(request):
 		r.refuse(request, &r.Lists.Failure().Cause)
 	case actionOf(request.Action).neverExpires || request.Deadline.IsZero() || !r.Come(request.Deadline):
 		r.Lists.Want(request.Stored)

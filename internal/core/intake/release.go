@@ -17,7 +17,13 @@ import (
 // It needs no list: a source knows its nodes from results, and those came from the record.
 func (r *reader) release(open *answers.Open, request events.Request) *turn.Cause {
 	source := ownerOf(open, request)
-	claim := r.Demand.Named(source, request.Name)
+	claim, why := r.Demand.Named(source, request.Name, request.Pool), fleet.Released
+	if r.Settings.Pool() {
+		return r.gather(open, claim, request)
+	}
+	if request.Pool != "" && request.Reason == string(events.CauseExpired) {
+		why = fleet.Expired
+	}
 	if claim == nil && len(request.Nodes) > 0 && len(r.Answers.Open) >= 2*settings.MaxOpen {
 		return r.Answers.Crowded()
 	}
@@ -28,7 +34,7 @@ func (r *reader) release(open *answers.Open, request events.Request) *turn.Cause
 		return objection != nil
 	})
 	if open.Changed = claim != nil; open.Changed {
-		r.endClaim(claim, fleet.Released, open.Supersedes())
+		r.endClaim(claim, why, open.Supersedes())
 	}
 	if cause != nil {
 		if open.Condemn(cause); open.Atomic {

@@ -18,8 +18,9 @@ func (r *reader) permit(open *answers.Open, request events.Request) *turn.Cause 
 	if request.Owner != "" && !r.Settings.Admin(source) {
 		return turn.Because(events.Forbidden, "only the group's admins may name an owner, and source %q is not one", source)
 	}
-	if r.Settings.Allows(source, open.Action) {
-		return nil
+	// A pool must be able to end a share whose source has since lost its rights.
+	if r.Settings.Allows(source, open.Action) || (request.Pool != "" && open.Action == events.Release && len(request.Nodes) == 0) {
+		return r.notForPools(request)
 	}
 	if _, listed := r.Settings.Sources[source]; listed {
 		return turn.Because(events.Forbidden, "source %q may not %s", source, open.Action)

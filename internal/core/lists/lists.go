@@ -79,9 +79,10 @@ func (l *Lists) Fresh() bool {
 	return false
 }
 
-// BrokenFor reports whether a request stored at a time has had its share of tries to list the group.
-func (l *Lists) BrokenFor(stored time.Time) bool {
-	return l.failure != nil && !l.tried.Before(stored) && (l.failure.Fatal() || l.tries.Failures >= l.t.Settings.Retry.Attempts)
+// BrokenFor reports whether a request stored at a time has had its share of tries to list the group. A hasty one has had
+// that with the first.
+func (l *Lists) BrokenFor(stored time.Time, hasty bool) bool {
+	return l.failure != nil && !l.tried.Before(stored) && (hasty || l.failure.Fatal() || l.tries.Failures >= l.t.Settings.Retry.Attempts)
 }
 
 // DecideAt returns when a request that needs a list should be decided at the latest: now, if a list has been

@@ -33,8 +33,8 @@ func TestNothingIsDoneOnAFailedList(t *testing.T) {
 	l := New(turntest.New())
 	stored := l.t.Now
 	for tries := 1; tries <= 2; tries++ {
-		if list(t, l, time.Minute, turn.Transient("down")); l.Fresh() || l.BrokenFor(stored) != (tries == 2) {
-			t.Errorf("after %d failures, fresh: %t, broken: %t", tries, l.Fresh(), l.BrokenFor(stored))
+		if list(t, l, time.Minute, turn.Transient("down")); l.Fresh() || l.BrokenFor(stored, false) != (tries == 2) {
+			t.Errorf("after %d failures, fresh: %t, broken: %t", tries, l.Fresh(), l.BrokenFor(stored, false))
 		}
 	}
 	if list(t, l, time.Minute, nil); !l.Fresh() || l.t.LastError != nil {

@@ -32,6 +32,7 @@ func (p *planner) grow() {
 	for _, next := range p.Lanes() {
 		lane := next.Serial
 		if !p.Come(p.TriesOf(lane).NextTry) {
+			p.spill(lane)
 			continue
 		}
 		spec, lacking := p.specFor(lane), p.Lacking(lane)
@@ -56,6 +57,15 @@ func (p *planner) grow() {
 			Spec: spec, Epoch: p.Fleet.Epoch().Number, Lane: lane,
 		})
 	}
+}
+
+// spill sends the pools that wait on a lane which is backing off to their next members.
+func (p *planner) spill(lane uint64) {
+	p.EachUncovered(lane, nil, func(open *answers.Open, missing int) {
+		if last := p.LastError; last != nil && p.ForPool(open) {
+			setback.GiveUp(p.Books, open, missing, &turn.Cause{Reason: last.Reason, Message: last.Message})
+		}
+	})
 }
 
 // mayBoot is how many nodes a lane may make while boots keep failing: those that requests wait for, which have their

@@ -6,6 +6,7 @@ import (
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -13,6 +14,9 @@ import (
 type Look struct {
 	Began     time.Time
 	Following []providers.Followed
+	// A pool asks for some results, and then for its members' records.
+	Results []events.Key
+	Members []string
 }
 
 // List asks for a list now, or arranges to. Awaited is when the newest request was stored that the worker holds back for one.

@@ -7,15 +7,21 @@ import (
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/fleet"
+	"github.com/scaler/scaler/internal/core/shares"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/pkg/events"
 )
 
 // Abort ends a request now, and takes back whatever of it has not happened.
 func Abort(b *books.Books, open *answers.Open, cause *turn.Cause) {
-	open.Condemn(cause)
+	if open.Condemn(cause); b.Settings.Pool() {
+		b.SettlePooled(open.Holder, (*shares.Share).Ready)
+		b.Finish(open)
+		return
+	}
 	if want := open.Want; want > 0 {
 		open.Want = 0
+		b.Demand.Refuse(open.Holder, cause)
 		b.Forfeit(open.Holder, want, open.Serial)
 	}
 	if open.Queued {

@@ -51,7 +51,12 @@ func GrowthFailed(b *books.Books, try Try, failure *turn.Failure) {
 		if open.Serial > try.UpTo {
 			return
 		}
-		if open.Failures++; spent(open.Failures) {
+		giveUp := spent(open.Failures + 1)
+		if open.Failures++; b.ForPool(open) {
+			// The pool would ask the next member, for machines that this one may have made.
+			giveUp = try.Step == nil || !try.Step.Doubt || try.Step.Outstanding() == 0
+		}
+		if giveUp {
 			GiveUp(b, open, missing, &failure.Cause)
 		} else {
 			retried = append(retried, open)
@@ -76,6 +81,7 @@ func GiveUp(b *books.Books, open *answers.Open, missing int, cause *turn.Cause) 
 		b.Relane(open.Serial, books.SharedLane)
 	}
 	open.Condemn(cause)
+	b.Demand.Refuse(open.Holder, cause)
 	open.Want, open.Queued = open.Want-missing, false
 	if heir := b.Forfeit(open.Holder, missing, open.Serial); heir != nil {
 		// The heir has waited through the same failures; this last one is counted when its turn comes.

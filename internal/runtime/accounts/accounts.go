@@ -57,6 +57,17 @@ func accountOf(cfg *config.Config, name string) string {
 // GroupsOf lists an account's groups.
 func (a *Accounts) GroupsOf(account string) []string { return a.groupsOf[account] }
 
+// Watchers has, by account, the providers whose clouds warn of interruptions.
+func (a *Accounts) Watchers() map[string]providers.Watcher {
+	watchers := map[string]providers.Watcher{}
+	for name, provider := range a.providers {
+		if watcher, offered := provider.(providers.Watcher); offered && len(a.groupsOf[name]) > 0 {
+			watchers[name] = watcher
+		}
+	}
+	return watchers
+}
+
 // Link is the way to one group's machines.
 type Link struct {
 	Account  *config.Account
@@ -71,6 +82,9 @@ func (a *Accounts) Link(name string, recorded *settings.Settings) (Link, bool) {
 	local := a.Config.Groups[name]
 	if !Reaches(local, recorded) {
 		return Link{}, false
+	}
+	if local.Settings.Pool() {
+		return Link{Local: local}, true
 	}
 	account, provider := a.Config.Accounts[local.Settings.Account], a.providers[local.Settings.Account]
 	return Link{Account: account, Provider: provider, Can: account.Driver.Capabilities(provider), Local: local}, true

@@ -50,11 +50,17 @@ func (s *session) keepGroups() error {
 		if err := s.hearNodes(); err != nil {
 			return err
 		}
+		warns, err := s.watchClouds()
+		if err != nil {
+			return err
+		}
 		var groups []loop.Name
 		for name := range s.accounts.Load().Catalog {
 			groups = append(groups, loop.Name{Group: name, Spelled: name})
 		}
-		s.startLoops(groups)
+		if s.startLoops(groups); warns {
+			s.replayWarnings()
+		}
 		if !s.ready.Load() && s.ctx.Err() == nil {
 			s.becomeReady()
 		}

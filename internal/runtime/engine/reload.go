@@ -48,7 +48,7 @@ func (r *Reloader) Reload(cfg *config.Config) error {
 func keepUnchanged(old *accounts.Accounts, cfg *config.Config) {
 	inUse := map[string]providers.Provider{}
 	for name, g := range old.Config.Groups {
-		if link, served := old.Link(name, g.Settings); served {
+		if link, served := old.Link(name, g.Settings); served && link.Provider != nil {
 			inUse[g.Settings.Account] = link.Provider
 		}
 		if reflect.DeepEqual(g, cfg.Groups[name]) {

@@ -38,8 +38,10 @@ type session struct {
 	// nodeCalls belongs to keepGroups.
 	nodeCalls *nats.Subscription
 	// deaf is set once NATS has refused what check-ins need.
-	deaf  atomic.Bool
-	ready atomic.Bool
+	deaf atomic.Bool
+	// watching belongs to keepGroups.
+	watching watching
+	ready    atomic.Bool
 	// regroup asks for a search for the configured groups that this worker should have, and sweep for the others.
 	regroup, sweep chan struct{}
 

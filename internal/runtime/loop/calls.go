@@ -43,6 +43,10 @@ func (l *Loop) invoke(ctx context.Context, applied *settings.Settings, call tele
 // list lists the group in the background.
 func (l *Loop) list(t *tenure, link accounts.Link, look *plan.Look) {
 	applied := t.Settings
+	if applied.Pool() {
+		l.sight(t, look)
+		return
+	}
 	l.s.Clock.Go(func() {
 		listing := &hear.Listing{Began: look.Began}
 		listing.Err = l.invoke(t.ctx, applied, telemetry.Call{Name: "observe"}, func(ctx context.Context) (err error) {

@@ -37,6 +37,7 @@ func (l *Loop) takeMail(t *tenure) (input group.Input) {
 	input, t.mail = t.mail, group.Input{}
 	t.calls -= len(input.Receipts)
 	input.Now, input.Seed = l.now(), l.s.Clock.Seed()
+	input.Interrupted = l.warnedLocked(input.Now)
 	if register := l.register.Load(); register != nil && register != noCheckIn {
 		input.RollCall = register.Report()
 	}

@@ -42,6 +42,7 @@ type Loop struct {
 	running, pending bool
 	stopTimer        func() bool
 	inbox            inbox
+	warnings         []warning
 	// letGoBy is set once the group is to be given up.
 	letGoBy time.Time
 	// basis is the configuration that the last turn used.

@@ -21,6 +21,7 @@ import (
 	"github.com/scaler/scaler/internal/runtime/accounts"
 	"github.com/scaler/scaler/internal/runtime/ledger"
 	"github.com/scaler/scaler/internal/runtime/telemetry"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/idempotency"
 )
@@ -77,12 +78,22 @@ type Broker interface {
 	AppendHistory(ctx context.Context, group string, last uint64, body []byte) (uint64, error)
 	LastHistory(ctx context.Context, group string) (uint64, []byte, error)
 	PartSize() int
+	// A pool reads its members' records and the results of its requests, by id, and forwards requests to them.
+	status.Loader
+	Results(ctx context.Context, keys []events.Key) (map[string]events.Result, error)
+	Forward(ctx context.Context, requests []Forwarded) error
 	// Probe fails unless a gateway passes on the calls of a group's nodes, all the way to this worker.
 	Probe(ctx context.Context, group string) error
 
 	// Take waits for a place among the turns of a kind, and returns how to give it back. It fails once the
 	// lease has run out: whoever has the group by then would not notice a save.
 	Take(ctx context.Context, kind TurnKind) (release func(), err error)
+}
+
+// Forwarded is a pool's request to a member. Its source is a token.
+type Forwarded struct {
+	Group, Source string
+	Body          []byte
 }
 
 // TurnKind says which turns queue together. Without a bound on what a worker asks of NATS at once, thousands of busy

@@ -15,6 +15,7 @@ import (
 	"github.com/scaler/scaler/internal/core/books"
 	"github.com/scaler/scaler/internal/core/group"
 	"github.com/scaler/scaler/internal/core/turn"
+	"github.com/scaler/scaler/internal/runtime/members"
 	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -56,6 +57,8 @@ type tenure struct {
 	publishing  bool
 
 	chronicle chronicle
+	// members belongs to the sight that is under way.
+	members members.Reader
 }
 
 // load starts a tenure from the stored record.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/group"
+	"github.com/scaler/scaler/internal/core/shares"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/internal/runtime/telemetry"
 	"github.com/scaler/scaler/pkg/events"
@@ -61,6 +62,9 @@ func (l *Loop) turn() error {
 	if effects.Booking != nil {
 		l.book(t, *effects.Booking)
 	}
+	if len(effects.Forwards) > 0 {
+		l.forward(t, effects.Forwards)
+	}
 	l.announce(t.progress(effects))
 	l.handOutResults(t, input.Requests[:effects.Consumed], len(input.Stored))
 	l.handOutHistory(t)
@@ -94,7 +98,7 @@ func (l *Loop) decide(t *tenure, input group.Input) group.Effects {
 // onlyLists reports whether a turn took in nothing that cannot be had again, and asks for nothing but a list.
 func onlyLists(input group.Input, effects group.Effects) bool {
 	return len(input.Requests)+len(input.Receipts)+len(input.Replies)+len(input.Stored) == 0 && input.List == nil && !input.Awaited.IsZero() &&
-		len(effects.Calls)+len(effects.Asks)+len(effects.Events)+len(effects.History) == 0 && effects.Booking == nil
+		len(effects.Calls)+len(effects.Forwards)+len(effects.Asks)+len(effects.Events)+len(effects.History) == 0 && effects.Booking == nil
 }
 
 // save writes the record if it has changed. It goes on trying while NATS is away or full, because the answers
@@ -134,7 +138,7 @@ func (l *Loop) planNextTurn(t *tenure, input group.Input, effects group.Effects)
 		next = turn.Earliest(next, effects.Due)
 	}
 	idle := len(t.queue)+len(t.Answers.Undecided)+len(t.Answers.Open)+len(t.Answers.Outbox)+t.calls == 0 && !unread &&
-		(len(t.Chronicle.Waiting) == 0 || t.Chronicle.Stuck)
+		(len(t.Chronicle.Waiting) == 0 || t.Chronicle.Stuck) && !slices.ContainsFunc(t.Shares.All, (*shares.Spread).Pending)
 	if idle && l.basis.local == nil && l.s.remove(l, true) {
 		return
 	}

@@ -12,10 +12,11 @@ import (
 	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/history"
+	"github.com/scaler/scaler/internal/core/shares"
 	"github.com/scaler/scaler/internal/status"
 )
 
-var tableNames = []status.TableName{status.Nodes, status.Claims, status.Requests, status.Pauses, status.Removed, status.History, status.Settings, status.Private}
+var tableNames = []status.TableName{status.Nodes, status.Claims, status.Requests, status.Pauses, status.Removed, status.History, status.Shares, status.Settings, status.Private}
 
 // content ties a group's books to the rows that they are stored as.
 type content struct {
@@ -30,6 +31,7 @@ type content struct {
 	pauses            queue[demand.Pause]
 	tombs             binding[fleet.Tomb]
 	lines             queue[history.Line]
+	spreads           binding[shares.Spread]
 	settings, private *row
 	// setup is what the row of settings was made from.
 	setup setup
@@ -52,7 +54,7 @@ func read(group string, fetched *status.Fetched) (*content, error) {
 	c.settings, c.private = only(status.Settings), only(status.Private)
 	c.table(status.Settings).last, c.table(status.Private).last = 1, 1
 
-	var errs [10]error
+	var errs [11]error
 	private, set := restOf(b), settingsRow{}
 	if fetched.Format != 0 {
 		errs[0] = json.Unmarshal(c.private.data, &private)
@@ -76,6 +78,7 @@ func read(group string, fetched *status.Fetched) (*content, error) {
 	c.pauses, b.Demand.Pauses, errs[7] = load(c.table(status.Pauses), rows[status.Pauses], func(row *pauseRow) *demand.Pause { return row.Private })
 	c.tombs, b.Fleet.Tombs, errs[8] = bind(load(c.table(status.Removed), rows[status.Removed], func(row *tombRow) *fleet.Tomb { return row.Private }))
 	c.lines, b.Chronicle.Waiting, errs[9] = load(c.table(status.History), rows[status.History], func(line *history.Line) *history.Line { return line })
+	c.spreads, b.Shares.All, errs[10] = bind(load(c.table(status.Shares), rows[status.Shares], func(row *spreadRow) *shares.Spread { return row.Private }))
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -107,6 +110,7 @@ func (c *content) write() error {
 		unset, setOnly(c.table(status.Private), c.private, restOf(b)),
 		c.nodes.follow(&b.Fleet.Changes, func(out jsonout.Buffer, n *fleet.Node) ([]byte, error) { return describeNode(b, n).appendTo(out) }),
 		c.claims.follow(&b.Demand.Changes, appendClaim),
+		c.spreads.follow(&b.Shares.Changes, func(out jsonout.Buffer, s *shares.Spread) ([]byte, error) { return appendJSON(out, spreadRow{s}) }),
 		c.tombs.follow(&b.Fleet.TombChanges, appendTomb),
 		c.pauses.mirror(b.Demand.Pauses, false, appendPause),
 		c.lines.mirror(b.Chronicle.Waiting, false, func(out jsonout.Buffer, l *history.Line) ([]byte, error) { return append(out, l.JSON...), nil }),

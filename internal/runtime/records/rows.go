@@ -14,6 +14,7 @@ import (
 	"github.com/scaler/scaler/internal/core/history"
 	"github.com/scaler/scaler/internal/core/lists"
 	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/internal/core/shares"
 	"github.com/scaler/scaler/internal/core/steps"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/internal/status"
@@ -56,6 +57,10 @@ type tombRow struct {
 	Private *fleet.Tomb `json:"private"`
 }
 
+type spreadRow struct {
+	Private *shares.Spread `json:"private"`
+}
+
 type settingsRow struct {
 	status.Rules
 	Private setup `json:"private"`
@@ -79,13 +84,14 @@ type rest struct {
 	*answers.Answers
 	*lists.Lists
 	*bookings.Bookings
+	*shares.Shares
 	Cloud     *turn.Cloud         `json:"cloud"`
 	History   *history.History    `json:"history"`
 	LastError *events.ErrorStatus `json:"lastError,omitempty"`
 }
 
 func restOf(b *books.Books) privateRow {
-	return privateRow{rest{&b.Standing, b.Demand, b.Fleet, b.Steps, b.Answers, b.Lists, b.Bookings, &b.Cloud, &b.Chronicle, b.LastError}}
+	return privateRow{rest{&b.Standing, b.Demand, b.Fleet, b.Steps, b.Answers, b.Lists, b.Bookings, &b.Shares, &b.Cloud, &b.Chronicle, b.LastError}}
 }
 
 // uses has the released word for each phase. A held node's is its holder.
@@ -115,16 +121,20 @@ func describeNode(b *books.Books, n *fleet.Node) nodeRow {
 		node.Use = uses[fleet.Draining]
 	}
 	if claim := b.Demand.Claim(n.Holder); n.Phase == fleet.Held && claim != nil {
-		node.Use, node.Claim, node.Source = "claim", claim.Name, claim.Source
+		node.Use, node.Claim, node.Source, node.Pool = "claim", claim.Name, claim.Source, claim.Share.Pool
 	}
 	return nodeRow{node, n}
 }
 
 func appendClaim(out jsonout.Buffer, c *demand.Claim) ([]byte, error) {
-	return appendJSON(out, claimRow{status.Claim{
+	row := status.Claim{
 		ID: c.Serial, Name: c.Name, Source: c.Source, Count: c.Count, Granted: c.Granted, ExpiresAt: c.ExpiresAt, Reason: c.Reason, Scheduled: c.Scheduled,
-		Labels: c.Labels, Partial: c.Partial,
-	}, c})
+		Labels: c.Labels, Partial: c.Partial && c.Share.Pool == "", Pool: c.Share.Pool, Ask: c.Share.Ask, Done: c.Share.Done,
+	}
+	if refusal := c.Share.Refusal; refusal.Reason != "" {
+		row.Refusal = &events.ErrorStatus{Reason: refusal.Reason, Message: refusal.Message}
+	}
+	return appendJSON(out, claimRow{row, c})
 }
 
 func appendPause(out jsonout.Buffer, p *demand.Pause) ([]byte, error) {

@@ -20,13 +20,14 @@ import (
 func summarize(b *books.Books) status.Summary {
 	summary := status.Summary{
 		Group: b.Group, State: b.State(), Held: b.Held, Base: b.Demand.Base, Target: b.Demand.Target(),
-		Size: len(b.Fleet.All()), Ready: b.Fleet.Serving(), LastError: b.LastError, NextTry: nextTry(b), LastFailed: b.Answers.LastFailed,
+		Size: len(b.Fleet.All()), Ready: b.Ready(), LastError: b.LastError, NextTry: nextTry(b), LastFailed: b.Answers.LastFailed,
 		Open: len(b.Answers.Open) + len(b.Answers.Undecided), Paused: b.Demand.Paused(""), Ordered: b.Steps.Owed.Count + b.Steps.Outstanding(),
 		Cloud:   status.Cloud{Listed: b.Seen, Failing: !b.Lists.Retry.IsZero(), Bounds: b.Cloud.Bounds},
 		Cursor:  status.Cursor(b.Answers.Cursor),
 		History: status.HistoryState{At: b.Chronicle.At, Stuck: b.Chronicle.Stuck, Missed: b.Chronicle.Missed},
 	}
 	if s := b.Settings; s != nil {
+		summary.Members = describeMembers(b)
 		summary.Account, summary.Provider, summary.Min, summary.Max, summary.MaxRemoval = s.Account, s.Provider, s.Min, s.Max, s.MaxRemoval
 		summary.SingleUse, summary.ChecksIn, summary.Spares, summary.Health = s.SingleUse, s.CheckIn.URL != "", b.SpareStatus(), b.Health()
 		summary.Specs = len(s.Specs)
@@ -60,6 +61,19 @@ func specName(specs []settings.Spec, i int) string {
 		}
 	}
 	return cmp.Or(turn.Clip(strings.Join(parts, ",")), status.MainSpec)
+}
+
+func describeMembers(b *books.Books) (members []events.MemberStatus) {
+	for _, group := range b.Settings.Members {
+		member := events.MemberStatus{Group: group, PassedOver: b.Shares.PassedOver[group]}
+		for _, spread := range b.Shares.All {
+			if share := spread.Share(group); share != nil {
+				member.Nodes += share.Count
+			}
+		}
+		members = append(members, member)
+	}
+	return members
 }
 
 func describeEpoch(b *books.Books, epoch *fleet.Epoch) events.EpochStatus {

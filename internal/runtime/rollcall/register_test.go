@@ -78,7 +78,7 @@ func TestAClaimAndADoneAreToldOnlyOnceTheyAreSaved(t *testing.T) {
 		t.Fatalf("an unsaved done: %+v and %+v", r.answers, r.Report())
 	}
 	r.call(nodecall.Done, "a")
-	r.b.Fleet.Finish(r.node)
+	r.b.Fleet.Retract(r.node, fleet.Done)
 	if r.Follow(r.b, []*fleet.Node{r.node}); !r.answers[3].Draining || len(r.Report().Done) != 0 {
 		t.Fatalf("a saved done: %+v and %+v", r.answers, r.Report())
 	}
