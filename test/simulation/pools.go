@@ -89,8 +89,9 @@ func (g *Group) Interrupt(m *Machine, warn bool) {
 // pooling fills claims from two or three groups, which sell out, fail and lose machines.
 func pooling(g *Group) ([]func(), func()) {
 	w, members := g.w, []*Group{g}
+	g.Settings.Limits = settings.Resources{}
 	for _, suffix := range []string{"2", "3"}[:1+w.random.IntN(2)] {
-		members = append(members, w.randomGroup(g.name+suffix, g.Settings.Limits.Nodes))
+		members = append(members, w.randomGroup(g.name+suffix, 0))
 	}
 	p := w.AddPool("pool-"+g.name, members...)
 	moves := slices.Repeat([]func(){p.sharePool}, 4*len(members))

@@ -134,13 +134,13 @@ func (a *asker) resize(spread *shares.Spread, claim *demand.Claim) {
 // inOrder lists the shares by the pool's preference. Those of groups that have left the pool come last.
 func (a *asker) inOrder(spread *shares.Spread) []*shares.Share {
 	place := func(s *shares.Share) uint { return uint(slices.Index(a.Settings.Members, s.Group)) }
-	slices.SortStableFunc(spread.Shares, func(x, y *shares.Share) int { return cmp.Compare(place(x), place(y)) })
-	return spread.Shares
+	return slices.SortedStableFunc(slices.Values(spread.Shares), func(x, y *shares.Share) int { return cmp.Compare(place(x), place(y)) })
 }
 
 func (a *asker) shareOf(spread *shares.Spread, group string) *shares.Share {
 	if spread.Share(group) == nil {
 		spread.Shares = append(spread.Shares, &shares.Share{Group: group})
+		spread.Shares = a.inOrder(spread)
 	}
 	return spread.Share(group)
 }
