@@ -34,8 +34,8 @@ func newBootstrapCommand(global *globalFlags) *cobra.Command {
 		Long: `Give each node that a source has claimed a secret, made by a command.
 
 The command runs whenever such a node asks. It gets the request as JSON on standard input, and as SCALER_GROUP,
-SCALER_SOURCE, SCALER_CLAIM, SCALER_NODE_ID and SCALER_NODE_NAME. Its standard output is the secret. If it exits with
-anything but 0, or takes over 10s, the node is told to ask again.`,
+SCALER_POOL, SCALER_SOURCE, SCALER_CLAIM, SCALER_NODE_ID and SCALER_NODE_NAME. Its standard output is the secret. If it
+exits with anything but 0, or takes over 10s, the node is told to ask again. For a pool's claims, give the pool's name.`,
 		Example: `  scaler-publisher bootstrap ci --source web -- ./make-runner-token`,
 		GroupID: sendCommands,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -96,7 +96,7 @@ func runForSecret(ctx context.Context, command []string, request events.Bootstra
 	run := exec.CommandContext(ctx, command[0], command[1:]...)
 	run.Stdin, run.Stdout, run.Stderr, run.WaitDelay = bytes.NewReader(append(input, '\n')), &output, stderr, pipeDelay
 	run.Env = append(os.Environ(), "SCALER_GROUP="+request.Group, "SCALER_SOURCE="+request.Source, "SCALER_CLAIM="+request.Claim,
-		"SCALER_NODE_ID="+request.Node.ID, "SCALER_NODE_NAME="+request.Node.Name)
+		"SCALER_POOL="+request.Pool, "SCALER_NODE_ID="+request.Node.ID, "SCALER_NODE_NAME="+request.Node.Name)
 	if err := run.Run(); err != nil {
 		return nil, cmp.Or(output.fault, ctx.Err(), err)
 	}

@@ -98,6 +98,9 @@ func (p *printer) nodes(verb string, nodes []events.Node, count int) {
 		if name != node.ID {
 			name += " (" + node.ID + ")"
 		}
+		if node.Group != "" {
+			name += " in " + node.Group
+		}
 		rows = append(rows, []string{verb, name, strings.Join(node.Addresses, ","), node.InstanceType, node.Zone})
 	}
 	p.table("  ", rows)

@@ -17,11 +17,28 @@ import (
 func claimedNodes(status events.Status, release events.Request) map[string]bool {
 	ids := map[string]bool{}
 	for _, node := range status.Nodes {
-		if node.Claim == release.Name && events.Token(node.Source) == events.Token(cmp.Or(release.Owner, release.Source)) {
+		if node.Claim == release.Name && cmp.Or(node.Pool, status.Group) == status.Group &&
+			events.Token(node.Source) == events.Token(cmp.Or(release.Owner, release.Source)) {
 			ids[node.ID] = true
 		}
 	}
 	return ids
+}
+
+// membersNodes are those of a pool's earlier nodes that their groups still have: a freed node is no longer the pool's.
+func (s *session) membersNodes(ctx context.Context, pool, before events.Status) (nodes []events.NodeStatus, ok bool) {
+	had := map[[2]string]bool{}
+	for _, node := range before.Nodes {
+		had[[2]string{node.Group, node.ID}] = true
+	}
+	for _, member := range pool.Members {
+		status, ok := s.glance(ctx, member.Group)
+		if !ok {
+			return nil, false
+		}
+		nodes = append(nodes, slices.DeleteFunc(status.Nodes, func(node events.NodeStatus) bool { return !had[[2]string{member.Group, node.ID}] })...)
+	}
+	return nodes, true
 }
 
 // reportLeftovers counts the freed machines that still exist or, if it is not known which those are, all the group's.
@@ -33,6 +50,9 @@ func (s *session) reportLeftovers(ctx context.Context, group string, before even
 		return
 	}
 	status, ok := s.glance(ctx, group)
+	if ok && len(status.Members) > 0 && len(freed) > 0 {
+		status.Nodes, ok = s.membersNodes(ctx, status, before)
+	}
 	if !ok {
 		s.linef("  its machines may still exist: a release waits only for the nodes that it names, and the group's status cannot be read")
 		return

@@ -142,6 +142,9 @@ func remainder(result events.Result, now time.Time) (events.Request, error) {
 
 // subtractDone leaves the size of a set and the count of a claim alone: they are totals, which count what is there.
 func subtractDone(request events.Request, result events.Result, now time.Time) (events.Request, error) {
+	if request.Pool != "" {
+		return request, fmt.Errorf("pool %s sent it, and goes on to its next member by itself; retry the request to the pool if that failed", request.Pool)
+	}
 	if request.DryRun {
 		return request, errors.New("it was a dry run; send another under a new id")
 	}

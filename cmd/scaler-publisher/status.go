@@ -90,7 +90,7 @@ func passedOver(status events.Status) string {
 
 // notes are what is out of the ordinary about a group.
 func notes(status events.Status) []string {
-	var notes []string
+	notes := poolNotes(status)
 	if !status.Served {
 		notes = append(notes, "no worker serves it")
 	}
@@ -159,7 +159,7 @@ func (g groupScreen) print() {
 		{"Nodes", fmt.Sprintf("%d, of which %d ready%s", status.Size, status.Ready, g.uses())},
 	}...)
 	summary = append(summary, g.life()...)
-	summary = append(summary, []string{"Account", fmt.Sprintf("%s (%s)", status.Account, status.Provider)})
+	summary = append(summary, only(!g.pool(), []string{"Account", fmt.Sprintf("%s (%s)", status.Account, status.Provider)})...)
 	if status.MaxRemoval > 0 {
 		summary = append(summary, []string{"Max removal", fmt.Sprintf("%d at once, unless forced", status.MaxRemoval)})
 	}
@@ -174,13 +174,18 @@ func (g groupScreen) print() {
 	}
 	g.table("  ", summary)
 
+	section(g, status.Members, g.member, "MEMBER", "NODES", "PASSED OVER")
 	section(g, status.Pauses, g.pause, "PAUSED", "SOURCE", "SINCE", "ENDS", "REASON")
 	labelled := slices.ContainsFunc(status.Claims, func(c events.ClaimStatus) bool { return len(c.Labels) > 0 })
 	section(g, status.Claims, g.claim, append([]string{"CLAIM", "SOURCE", "GRANTED", "HOLDS", "EXPIRES", "REASON"}, only(labelled, "LABELS")...)...)
 	section(g, status.Open, g.request, "OPEN REQUEST", "SOURCE", "ACTION", "ATTEMPTS", "DEADLINE", "WAITING FOR")
 	section(g, status.SoldOut, g.soldOut, strings.ToUpper(passedOver(status)), "TRIED AGAIN")
 	section(g, status.Epochs, g.epoch, "EPOCH", "STATE", "READY", "TYPE")
-	section(g, unusualFirst(status.Nodes), g.node, "NODE", "STATE", "EPOCH", "USE", "ADDRESSES")
+	place := "EPOCH"
+	if g.pool() {
+		place = "GROUP"
+	}
+	section(g, unusualFirst(status.Nodes), g.node, "NODE", "STATE", place, "USE", "ADDRESSES")
 }
 
 func section[T any](g groupScreen, items []T, row func(T) []string, header ...string) {
@@ -257,7 +262,7 @@ func (g groupScreen) claim(claim events.ClaimStatus) []string {
 	if claim.Partial {
 		granted += ", partial"
 	}
-	return []string{claim.Name, source, granted, strconv.Itoa(len(claim.Nodes)), g.when(claim.ExpiresAt), g.text(claim.Reason), g.text(joinLabels(claim.Labels))}
+	return []string{claim.Name + inPool(claim.Pool), source, granted, strconv.Itoa(len(claim.Nodes)), g.when(claim.ExpiresAt), g.text(claim.Reason), g.text(joinLabels(claim.Labels))}
 }
 
 func (g groupScreen) request(open events.RequestStatus) []string {
@@ -281,6 +286,9 @@ func (g groupScreen) node(node events.NodeStatus) []string {
 	if node.Claim != "" {
 		use += " " + requestName(node.Source, node.Claim)
 	}
+	if !g.pool() {
+		use += inPool(node.Pool)
+	}
 	use = strings.Join(append([]string{use}, marks(node)...), ", ")
-	return []string{cmp.Or(node.Name, node.ID), node.State, strconv.Itoa(node.Epoch), use, strings.Join(node.Addresses, ",")}
+	return []string{cmp.Or(node.Name, node.ID), node.State, cmp.Or(node.Group, strconv.Itoa(node.Epoch)), use, strings.Join(node.Addresses, ",")}
 }

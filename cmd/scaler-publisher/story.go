@@ -60,6 +60,11 @@ func (s *story) gap(gap events.HistoryGap) {
 }
 
 func (s *story) tell(e *events.HistoryEntry) {
+	id := e.Node
+	if e.Group != s.query.Group {
+		// A pool has only a part of each life.
+		id, s.lives = e.Group+"/"+e.Node, nil
+	}
 	l := s.lives[e.Node]
 	if l != nil && !e.Since.IsZero() {
 		l.last, l.price, l.cost, l.holder = e.Time, e.Price, l.cost+e.Time.Sub(e.Since).Hours()*e.Price, ""
@@ -96,8 +101,8 @@ func (s *story) tell(e *events.HistoryEntry) {
 		text = "because " + why(e.Cause) + sender(e)
 		delete(s.lives, e.Node)
 	}
-	s.width = max(s.width, len(e.Node))
-	s.linef("%s", strings.TrimRight(fmt.Sprintf("%s  %-*s  %-7s  %s", localTime(e.Time), s.width, e.Node, e.Kind, text), " "))
+	s.width = max(s.width, len(id))
+	s.linef("%s", strings.TrimRight(fmt.Sprintf("%s  %-*s  %-7s  %s", localTime(e.Time), s.width, id, e.Kind, text), " "))
 	if e.Kind == events.ChangeRemoved && l != nil && s.query.Node != "" {
 		s.linef("%s%s lived %s%s.", e.Node, kindOf(e.InstanceType), lasting(e.Time.Sub(l.created)), l.bill(e.Time))
 	}
@@ -145,7 +150,7 @@ func holder(e *events.HistoryEntry) string {
 	if e.Claim == "" {
 		return "the base"
 	}
-	return fmt.Sprintf("claim %s of %s", e.Claim, e.Source)
+	return fmt.Sprintf("claim %s of %s", e.Claim, e.Source) + inPool(e.Pool)
 }
 
 // sender names the request behind an entry, if there was one.

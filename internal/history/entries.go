@@ -37,7 +37,7 @@ func (r *Reader) Entries(ctx context.Context, query Query) iter.Seq2[Item, error
 		if query.Node != "" {
 			tables = append(tables, status.Nodes)
 		}
-		err := r.eachBook(ctx, query.Scope, tables, func(b *book) error {
+		err := r.eachMachineBook(ctx, query.Scope, tables, func(b *book) error {
 			s := &search{Query: query, book: b, own: confinement(query.Viewer, b.record.Rules), yield: yield}
 			return s.run(ctx)
 		})
@@ -70,6 +70,8 @@ func (s *search) run(ctx context.Context) error {
 				s.follow(node.ID)
 			}
 		}
+	case s.pool != "" && s.Claim == "":
+		s.needles = [][]byte{needle(s.pool)}
 	case s.Claim != "":
 		s.needles = [][]byte{needle(s.Claim[strings.LastIndexByte(s.Claim, '/')+1:])}
 	default:
@@ -91,6 +93,9 @@ func (s *search) follow(id string) {
 }
 
 func (s *search) entry(e *events.HistoryEntry) error {
+	if !s.covers(e.Pool) {
+		return nil
+	}
 	if s.Node != "" && !slices.Contains(s.ids, e.Node) {
 		if e.Name != s.Node {
 			return nil

@@ -85,6 +85,8 @@ func matches(want, source string) bool {
 type book struct {
 	*Reader
 	group string
+	// pool is set if only what the group did for that pool is wanted.
+	pool string
 	// record is empty for a group that is only in the stream, and last is nil for one that is not there.
 	record *status.Group
 	last   *jsapi.Message
@@ -101,7 +103,7 @@ func (r *Reader) eachBook(ctx context.Context, scope Scope, tables []status.Tabl
 	}
 	kept := false
 	for _, group := range groups {
-		b, streamed, err := r.open(ctx, group, append([]status.TableName{status.History, status.Settings}, tables...))
+		b, streamed, err := r.open(ctx, group, tables)
 		if err == nil {
 			kept = kept || streamed || !b.record.History.At.IsZero()
 			err = visit(b)
@@ -115,6 +117,33 @@ func (r *Reader) eachBook(ctx context.Context, scope Scope, tables []status.Tabl
 	}
 	return nil
 }
+
+// eachMachineBook is eachBook, with a pool's members in its place: its own lines have only sizes. A scope of all groups
+// has those members already.
+func (r *Reader) eachMachineBook(ctx context.Context, scope Scope, tables []status.TableName, visit func(*book) error) error {
+	return r.eachBook(ctx, scope, tables, func(b *book) error {
+		if !b.record.Pool() {
+			return visit(b)
+		}
+		for _, member := range b.record.Members {
+			if len(scope.Groups) == 0 || slices.Contains(scope.Groups, member.Group) {
+				continue
+			}
+			m, _, err := r.open(ctx, member.Group, tables)
+			if err == nil {
+				m.pool = b.group
+				err = visit(m)
+			}
+			if err != nil && !errors.Is(err, status.ErrUnknownGroup) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// covers reports whether an entry or a node with this pool is wanted.
+func (b *book) covers(pool string) bool { return b.pool == "" || b.pool == pool }
 
 func (r *Reader) groups(ctx context.Context, scope Scope) ([]string, error) {
 	groups := slices.Clone(scope.Groups)
@@ -148,7 +177,7 @@ func (r *Reader) groups(ctx context.Context, scope Scope) ([]string, error) {
 func (r *Reader) open(ctx context.Context, group string, tables []status.TableName) (b *book, streamed bool, err error) {
 	b = &book{Reader: r, group: group}
 	err = r.call(ctx, "MSG.GET."+r.store.StateStream(), func(ctx context.Context) (err error) {
-		b.record, err = r.status.Group(ctx, group, tables...)
+		b.record, err = r.status.Group(ctx, group, append([]status.TableName{status.History, status.Settings}, tables...)...)
 		return err
 	})
 	if err != nil && !errors.Is(err, status.ErrUnknownGroup) {

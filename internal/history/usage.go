@@ -61,7 +61,7 @@ func (r *Reader) Usage(ctx context.Context, query UsageQuery) (events.Usage, err
 		return events.Usage{}, fmt.Errorf("%w: the step must be positive, and split the window into at most %d", ErrQuery, maxBuckets)
 	}
 	t := &tally{UsageQuery: query, sums: map[cell]sum{}}
-	err := r.eachBook(ctx, query.Scope, []status.TableName{status.Nodes, status.Claims}, func(b *book) error {
+	err := r.eachMachineBook(ctx, query.Scope, []status.TableName{status.Nodes, status.Claims}, func(b *book) error {
 		t.addOpen(b)
 		return t.addEnded(ctx, b)
 	})
@@ -78,6 +78,7 @@ type stretch struct {
 	Kind         events.Change   `json:"kind"`
 	Source       string          `json:"source"`
 	Claim        string          `json:"claim"`
+	Pool         string          `json:"pool"`
 	Labels       json.RawMessage `json:"labels"`
 	InstanceType string          `json:"instanceType"`
 	Price        float64         `json:"price"`
@@ -105,7 +106,7 @@ func (t *tally) addOpen(b *book) {
 		labels[claim.ID], _ = json.Marshal(claim.Labels) // text always encodes
 	}
 	for _, node := range b.record.Nodes {
-		s := stretch{Time: cmp.Or(node.Until, t.Until), Since: node.Since, InstanceType: node.InstanceType, Price: node.Price}
+		s := stretch{Time: cmp.Or(node.Until, t.Until), Since: node.Since, InstanceType: node.InstanceType, Price: node.Price, Pool: node.Pool}
 		switch node.Use {
 		case "claim":
 			s.Kind, s.Source, s.Claim, s.Labels = events.ChangeFreed, node.Source, node.Claim, labels[node.ClaimID]
@@ -155,11 +156,11 @@ func (t *tally) addEnded(ctx context.Context, b *book) error {
 
 func (t *tally) add(b *book, s *stretch) {
 	if s.Kind != events.ChangeFreed || s.Claim == "" {
-		s.Source, s.Claim = "", "" // They name who ended the stretch, not who had it.
+		s.Source, s.Claim, s.Pool = "", "", "" // They name who ended the stretch, not who had it.
 	}
 	// Both count from the window's start.
 	from, to := max(s.Since.Sub(t.Since), 0), min(s.Time.Sub(t.Since), t.Until.Sub(t.Since))
-	if s.Since.IsZero() || from >= to || !matches(t.Source, s.Source) || !matches(confinement(t.Viewer, b.record.Rules), s.Source) {
+	if s.Since.IsZero() || from >= to || !b.covers(s.Pool) || !matches(t.Source, s.Source) || !matches(confinement(t.Viewer, b.record.Rules), s.Source) {
 		return
 	}
 	at := cell{key: t.key(b.group, s)}

@@ -111,6 +111,9 @@ func (g *Group) troubles(served bool, now time.Time) (troubles []events.Trouble)
 			Kind: "history_stuck", Minor: true, Message: "the history cannot be stored: its stream is full, missing or forbidden, as the worker's log says",
 		})
 	}
+	for _, member := range g.unreadMembers {
+		troubles = append(troubles, events.Trouble{Kind: "member_unreadable", Minor: true, Message: "the record of " + member + " cannot be read, so its nodes are not shown"})
+	}
 	if g.History.Missed > 0 {
 		troubles = append(troubles, events.Trouble{Kind: "history_gap", Minor: true, Message: fmt.Sprintf("the history has gaps: %d of its entries could not be stored", g.History.Missed)})
 	}

@@ -111,7 +111,8 @@ type Listed struct {
 	Served bool
 }
 
-// List catches up, and returns the groups that are served now or were before, in order of name.
+// List catches up, and returns the groups that are served now or were before, in order of name. If it follows
+// [Nodes], a pool has those that the chosen groups hold for it.
 func (f *Follower) List(ctx context.Context) ([]Listed, error) {
 	if err := f.CatchUp(ctx, nil); err != nil {
 		return nil, err
@@ -120,7 +121,13 @@ func (f *Follower) List(ctx context.Context) ([]Listed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.SortedFunc(maps.Values(f.beside(roster)), func(a, b Listed) int { return strings.Compare(a.Summary.Group, b.Summary.Group) }), nil
+	all := f.beside(roster)
+	for name, g := range all {
+		if g.Pool() && slices.Contains(f.tables, Nodes) {
+			all[name] = Listed{Group: g.gather(all), Served: g.Served}
+		}
+	}
+	return slices.SortedFunc(maps.Values(all), func(a, b Listed) int { return strings.Compare(a.Summary.Group, b.Summary.Group) }), nil
 }
 
 // beside adds what the roster knows: which groups are served, and those that are not yet written.

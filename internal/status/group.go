@@ -33,6 +33,8 @@ type Group struct {
 	Rules    Rules
 
 	pages map[string]Rows
+	// unreadMembers are those of a pool's members whose nodes it lacks.
+	unreadMembers []string
 }
 
 // read returns nil for a group that was never served. It takes the pages that it can from an earlier reading.
@@ -93,7 +95,7 @@ func (g *Group) Status(served bool, now time.Time) events.Status {
 		Claims: make([]events.ClaimStatus, len(g.Claims)), Open: g.waiting(served), Pauses: g.pausesInForce(),
 		LastError: g.LastError, LastFailed: g.LastFailed, Sequence: g.Cursor.Sequence,
 		SingleUse: g.SingleUse, MaxRemoval: g.MaxRemoval, ChecksIn: g.ChecksIn, Spares: g.Spares, Health: g.Health, Admins: g.Rules.Admins,
-		SoldOut: g.soldOut(now), Condition: g.Condition(served, now),
+		SoldOut: g.soldOut(now), Condition: g.Condition(served, now), Members: slices.Clone(g.Members),
 	}
 	if g.NextTry.After(now) {
 		status.NextTry = g.NextTry
@@ -108,7 +110,7 @@ func (g *Group) Status(served bool, now time.Time) events.Status {
 		status.Claims[i] = events.ClaimStatus{
 			Name: claim.Name, Source: claim.Source, Count: claim.Count, Granted: claim.Granted, ExpiresAt: claim.ExpiresAt,
 			Reason: claim.Reason, Nodes: append([]string{}, held[claim.ID]...),
-			Labels: claim.Labels, Partial: claim.Partial, Priority: g.Rules.Priorities[claim.Source],
+			Pool: claim.Pool, Labels: claim.Labels, Partial: claim.Partial, Priority: g.Rules.Priorities[claim.Source],
 		}
 	}
 	return status

@@ -57,7 +57,7 @@ func (r *Reader) Status(ctx context.Context, name string) (events.Status, error)
 	if err != nil {
 		return events.Status{}, err
 	}
-	g, err := r.Stored(ctx, name, Described...)
+	g, err := r.Gathered(ctx, name, Described...)
 	if err != nil || (g == nil && !roster.Served(name)) {
 		return events.Status{}, cmp.Or(err, ErrUnknownGroup)
 	}

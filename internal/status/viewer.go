@@ -76,7 +76,7 @@ func (v Viewer) See(status events.Status) Shown {
 	status.Claims = claims
 	for i := range status.Nodes {
 		if node := &status.Nodes[i]; foreign(node.Source) {
-			node.Claim, node.Source = "", ""
+			node.Claim, node.Source, node.Pool = "", "", ""
 		}
 	}
 	for i := range status.Pauses {

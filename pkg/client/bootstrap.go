@@ -23,6 +23,7 @@ const (
 
 // ServeBootstrap gives the nodes that source has claimed in group their secrets, until ctx ends. It then waits for the
 // calls of secret that are under way, and returns nil. Any number may run, and one of them answers each request.
+// The nodes of a pool's claims are asked for under the pool's name, and never under that of the member which has them.
 //
 // Up to 64 calls of secret run at once, each for as long as the gateway waits, which is 10 seconds. A node that asks
 // beyond that, or whose call fails, is told to ask again. The error's text is sent nowhere, so log it in secret.

@@ -58,6 +58,8 @@ type Answer struct {
 	// Claim and Source are set while a source's claim holds the node.
 	Claim  string `json:"claim,omitempty"`
 	Source string `json:"source,omitempty"`
+	// Pool is set with them if that claim is a share of one of this pool's.
+	Pool string `json:"pool,omitempty"`
 	// Draining is set once it is on its way out.
 	Draining bool `json:"draining,omitempty"`
 	// Interval is how soon it should call again.

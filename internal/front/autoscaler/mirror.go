@@ -246,7 +246,7 @@ func (m *mirror) review(ctx context.Context, now time.Time) error {
 // on offer: its requests will keep.
 func (m *mirror) offered(name string) *picture {
 	f := m.groups[name]
-	if f == nil || f.record == nil || !f.record.Cloud.Listed ||
+	if f == nil || f.record == nil || f.record.Pool() || !f.record.Cloud.Listed ||
 		(len(m.workers) > 0 && !m.workers.Served(name)) || !permits(f.record.Rules, m.source) {
 		return nil
 	}

@@ -47,7 +47,7 @@ func (g *Gateway) readAsked(ctx context.Context, name, source string) (*asked, e
 		releases: map[events.Key]*resolution{}, pending: group.Pending(), live: map[string][]time.Time{},
 	}
 	for _, claim := range group.Claims {
-		if claim.Source == h.source && !claim.Scheduled {
+		if claim.Source == h.source && !claim.Scheduled && claim.Pool == "" {
 			h.live[claim.Name] = startsIn(claim.Reason)
 		}
 	}
@@ -65,7 +65,7 @@ func (h *asked) key(id string) events.Key { return events.NewKey(h.group, h.sour
 
 func (h *asked) note(key events.Key, request events.Request, stored time.Time) {
 	switch {
-	case request.DryRun:
+	case request.DryRun || request.Pool != "":
 	case request.Action == events.Claim:
 		h.live[request.Name] = startsIn(request.Reason)
 	case request.Action == events.Release:

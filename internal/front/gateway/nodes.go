@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -152,11 +153,11 @@ func (g *Gateway) getBootstrap(w http.ResponseWriter, r *http.Request, v *visit)
 	if !v.mayFetch() {
 		return errTooOften
 	}
-	question, err := json.Marshal(events.BootstrapRequest{Group: v.group, Source: answer.Source, Claim: answer.Claim, Node: answer.Node})
+	question, err := json.Marshal(events.BootstrapRequest{Group: v.group, Source: answer.Source, Claim: answer.Claim, Pool: answer.Pool, Node: answer.Node})
 	if err != nil {
 		return errNoSecret
 	}
-	secret, given := g.relay.fetch(r.Context(), g.Namespace.BootstrapSubject(v.group, answer.Source), question)
+	secret, given := g.relay.fetch(r.Context(), g.Namespace.BootstrapSubject(cmp.Or(answer.Pool, v.group), answer.Source), question)
 	if !given {
 		return errNoSecret
 	}

@@ -40,7 +40,7 @@ func (p *Page) group(ctx context.Context, name string, who status.Viewer, tables
 		return g, status.Shown{}, status.ErrUnknownGroup
 	}
 	if g.Unreadable == nil {
-		stored, err := p.reader.Stored(ctx, name, tables...)
+		stored, err := p.reader.Gathered(ctx, name, tables...)
 		if err != nil {
 			return g, status.Shown{}, err
 		}
@@ -111,13 +111,15 @@ func (d *groupDetail) show(shown status.Shown) {
 }
 
 // firstOfEachEpoch puts the nodes that are surplus, unhealthy or not ready first, so that a cut list keeps them.
+// A pool's nodes are cut by member instead.
 func firstOfEachEpoch(nodes []events.NodeStatus) []events.NodeStatus {
-	shown, counts := []events.NodeStatus{}, map[int]int{}
+	shown, counts := []events.NodeStatus{}, map[string]int{}
 	for _, usual := range []bool{false, true} {
 		for _, node := range nodes {
-			if (node.State == "ready" && !node.Surplus && !node.Unhealthy && node.CheckIn != "silent") == usual && counts[node.Epoch] < shownRows {
+			place := cmp.Or(node.Group, strconv.Itoa(node.Epoch))
+			if (node.State == "ready" && !node.Surplus && !node.Unhealthy && node.CheckIn != "silent") == usual && counts[place] < shownRows {
 				shown = append(shown, node)
-				counts[node.Epoch]++
+				counts[place]++
 			}
 		}
 	}

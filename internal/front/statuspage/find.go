@@ -158,7 +158,8 @@ func (f *finds) add(s events.Status, text string) {
 		}
 	}
 	for _, node := range s.Nodes {
-		if node.ID == text || node.Name == text || node.ProviderID == text || slices.Contains(node.Addresses, text) {
+		// A pool's node is found in its own group.
+		if node.Group == "" && (node.ID == text || node.Name == text || node.ProviderID == text || slices.Contains(node.Addresses, text)) {
 			f.Nodes = append(f.Nodes, foundNode{Group: s.Group, ID: node.ID, Live: &node})
 		}
 	}
@@ -185,7 +186,7 @@ func (p *Page) findResults(ctx context.Context, source, id string, who status.Vi
 func (p *Page) findPast(ctx context.Context, o *overview, text string, who status.Viewer) (found finds, err error) {
 	scope := history.Scope{Viewer: who.Source}
 	for _, g := range o.groups {
-		if !g.History.At.IsZero() {
+		if !g.History.At.IsZero() && !g.Pool() {
 			scope.Groups = append(scope.Groups, g.Summary.Group)
 		}
 	}

@@ -54,6 +54,9 @@ func (p *Page) rows(ctx context.Context, groups []status.Listed, who status.View
 			Group: summary.Group, Account: g.Account, Provider: g.Provider, Max: g.Max, Target: g.Target, Ready: g.Ready, Open: g.Open,
 			Health: condition.Word, Unreadable: g.Unreadable != nil,
 		}
+		if g.Pool() {
+			rows[i].Account = ""
+		}
 		if len(condition.Troubles) > 0 {
 			rows[i].Fault = condition.Troubles[0].Message
 		}
@@ -99,8 +102,11 @@ func newOverview(groups []status.Listed) *overview {
 			word = string(events.StateStable)
 		}
 		o.byName[g.Summary.Group], byHealth[word] = g, append(byHealth[word], g)
-		o.totals.Ready += g.Ready
-		o.totals.Target += g.Target
+		// A pool's nodes are counted in its members.
+		if !g.Pool() {
+			o.totals.Ready += g.Ready
+			o.totals.Target += g.Target
+		}
 		if !condition.Healthy {
 			o.totals.Unhealthy++
 		} else if !g.Paused && g.State != events.StateStable {

@@ -84,7 +84,7 @@ func (w *Waiting) answer() nodecall.Answer {
 	}
 	answer := w.entry.answer
 	if w.entry.saysDone {
-		answer.Claim, answer.Source = "", ""
+		answer.Claim, answer.Source, answer.Pool = "", "", ""
 	}
 	answer.Interval = w.interval
 	return answer

@@ -11,7 +11,7 @@ function showFound({ groups, requests = [], claims = [], nodes = [], noHistory, 
       ];
     })),
     found("found-claims", "Claims", claims.map(({ group, name: claim, source, live, last, nodes }) => [
-      [name(claim), within(group, ", by ", name(source))],
+      [name(claim), ofPool((live ?? last).pool), within(group, ", by ", name(source))],
       [live ? [`Holds ${number(live.nodes.length)} of ${plural(live.count, "node")}, `, ends(live, now)] : ["Ended. Its last change was ", relative(last.time, now), last.cause && `: ${causes[last.cause] ?? last.cause}`],
         h("small", {}, nodes.map((id, i) => [i > 0 && ", ", nodeLink(group, id)]))],
     ])),

@@ -20,19 +20,21 @@ function notices({ troubles, status, now }) {
   ];
 }
 
+const ofPool = (pool) => pool && [" in pool ", groupLink(pool)];
+
 const ends = (claim, now) => ["ends ", relative(claim.expiresAt, now), " (", clock(claim.expiresAt), ")"];
 
 function whyThisSize({ status, claims, outside, now }) {
   const { base, target, ready, size, min, others } = status;
   const rows = [
-    [["Base", h("small", {}, base === min && min > 0 ? "held up by min" : "from set, add and remove, and from changes outside scaler",
+    !status.members && [["Base", h("small", {}, base === min && min > 0 ? "held up by min" : "from set, add and remove, and from changes outside scaler",
       outside && [" · a node was ", outside.kind === "created" ? "added" : "deleted", " outside scaler ", relative(outside.time, now)])], number(base)],
     ...status.claims.map((claim) => [
-      ["Claim ", findLink(claim.name), h("small", {}, "by ", name(claim.source), ", ", ends(claim, now),
+      ["Claim ", findLink(claim.name), ofPool(claim.pool), h("small", {}, "by ", name(claim.source), ", ", ends(claim, now),
         claim.granted < claim.count && `, waits for room for ${number(claim.count - claim.granted)} more`, claim.reason && " · ", quoted(claim.reason))],
       `+${number(claim.granted)}`,
     ]),
-  ];
+  ].filter(Boolean);
   if (claims > status.claims.length) {
     const rest = status.claims.reduce((left, claim) => left - claim.granted, target - base - (others?.granted ?? 0));
     rows.push([plural(claims - status.claims.length, "more claim"), `+${number(rest)}`]);
@@ -59,13 +61,13 @@ function openRequests({ status, open, now }) {
 const nodeState = (node) => [badge(node.state), [node.checkIn === "silent" ? "silent" : node.unhealthy && "unhealthy", node.aged && "aged"]
   .filter(Boolean).map((mark) => [" ", badge(mark)]), node.checkIn === "awaited" && h("small", {}, "not checked in")];
 
-const nodeUse = (node) => [node.use, " ", name(node.claim), node.protected && muted(" · protected"),
+const nodeUse = (node) => [node.use, " ", name(node.claim), !node.group && ofPool(node.pool), node.protected && muted(" · protected"),
   node.surplus && [" ", badge("surplus"), h("small", {}, "its removal failed, and is tried again")]];
 
 function nodesByEpoch({ status, now }) {
   const columns = [["Node", "half"], ["State", "prose"], ["Use", "prose"], ["Address", "wide"], ["Zone", "wide"], ["Created", "wide"]];
   const nodeRow = (node) => [
-    [nodeLink(status.group, node.id, node.name || node.id), node.name && node.name !== node.id && h("small", {}, node.id)],
+    [nodeLink(node.group ?? status.group, node.id, node.name || node.id), node.name && node.name !== node.id && h("small", {}, node.id)],
     nodeState(node), nodeUse(node),
     node.addresses?.[0], node.zone, relative(node.createdAt, now),
   ];
@@ -78,7 +80,15 @@ function nodesByEpoch({ status, now }) {
       nodes.length > 0 && table(columns, nodes.map(nodeRow)), remainder(nodes.length, epoch.count, "node"),
     ];
   });
-  return card("nodes", "Nodes", muted(number(status.size)), epochs.length > 0 ? epochs : empty("None."));
+  const members = status.members?.map(({ group, nodes: count, passedOver }) => {
+    const nodes = status.nodes.filter((node) => node.group === group);
+    return [
+      h("h3", {}, groupLink(group), " ", muted(plural(count, "node"))),
+      passedOver && notice("warn", "Passed over:", h("bdi", {}, passedOver.message), ` (${passedOver.reason}, `, relative(passedOver.at, now), ")"),
+      nodes.length > 0 && table(columns, nodes.map(nodeRow)), remainder(nodes.length, count, "node"),
+    ];
+  });
+  return card("nodes", members ? "Nodes, by member" : "Nodes", muted(number(status.size)), members ?? (epochs.length > 0 ? epochs : empty("None.")));
 }
 
 const outcome = (result) => [badge(result.outcome, result.reason ? `failed: ${result.reason}` : result.outcome), " ", h("bdi", {}, result.message),
@@ -100,10 +110,11 @@ function resultsCard(title, { results, older, resultsOf, now }, group, before) {
 const showResults = (page, { group, before }) => show(byId("detail"), resultsCard(before ? "Older results" : "Recent results", page, group, before));
 
 // Only a group that uses spares or check-in has their tiles.
-function tiles({ ready, target, min, max, epoch, spares, checksIn, health = {} }) {
+function tiles({ ready, target, min, max, epoch, members, spares, checksIn, health = {} }) {
   return h("dl", { class: "tiles" },
     tile("ready", "Ready", number(ready)), tile("target", "Target", number(target)),
-    tile("bounds", "Min – max", `${number(min)} – ${number(max)}`), tile("epoch", "Epoch", number(epoch)),
+    tile("bounds", "Min – max", `${number(min)} – ${number(max)}`),
+    members ? tile("members", "Members", number(members.length)) : tile("epoch", "Epoch", number(epoch)),
     spares && tile("spares", "Spares ready", readyOfTarget({ ready: spares.ready, target: spares.wanted })),
     checksIn && tile("silent", "Silent", number(health.silent ?? 0), health.silent > 0 ? "bad" : ""),
     (checksIn || health.unhealthy > 0 || health.braked) && tile("brake", "Brake", health.braked ? "on" : "off", health.braked ? "bad" : ""));
@@ -124,6 +135,6 @@ function showGroup(detail, { group }) {
     ],
     resultsCard("Recent results", detail, group),
     changes.length > 0 && card("changes", "Nodes that came and went", "", table([["Node", "third"], ["Change", "main"], ["When", "figure"]],
-      changes.map((entry) => [nodeLink(group, entry.node, entry.name), told(entry), relative(entry.time, now)]))),
+      changes.map((entry) => [nodeLink(entry.group ?? group, entry.node, entry.name), told(entry), relative(entry.time, now)]))),
     status && nodesByEpoch(detail));
 }

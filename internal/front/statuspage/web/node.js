@@ -5,8 +5,8 @@ const causes = {
 };
 
 // told is a history entry in words.
-function told({ kind, cause, source, claim, request, by }) {
-  const holder = claim ? ["claim ", findLink(claim), " of ", name(source)] : "the base";
+function told({ kind, cause, source, claim, pool, request, by }) {
+  const holder = claim ? ["claim ", findLink(claim), " of ", name(source), ofPool(pool)] : "the base";
   const what = {
     created: cause === "outside" ? "Adopted" : ["Created", claim && [" for ", holder]],
     ready: "Ready", held: ["Given to ", holder], freed: ["Freed by ", holder], removed: "Removed",
