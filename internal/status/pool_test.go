@@ -3,6 +3,7 @@ package status_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/status"
@@ -12,14 +13,14 @@ import (
 )
 
 func TestAPoolHasOnlyItsOwnNodesOfItsMembers(t *testing.T) {
-	s := storetest.New(t)
+	_, s := storetest.Start(t)
 	pool, a, b := statustest.Idle("ci", 0), statustest.Idle("a", 3), statustest.Idle("b", 1)
 	pool.Members = []events.MemberStatus{{Group: "b"}, {Group: "unwritten"}, {Group: "damaged"}, {Group: "a"}}
 	for node, pool := range map[*status.Node]string{&a.Nodes[0]: "other", &a.Nodes[2]: "ci", &b.Nodes[0]: "ci"} {
 		node.Use, node.Source, node.Claim, node.Pool = "claim", "web", "job", pool
 	}
 	statustest.Put(t, s, pool, a, b)
-	_, err := s.Conn.Request(s.Subject(store.Groups, "damaged"), []byte("{"), storetest.Patience)
+	_, err := s.Conn.Request(s.Subject(store.Groups, "damaged"), []byte("{"), time.Minute)
 	storetest.Must(t, err)
 
 	one, err := status.NewReader(s).Status(t.Context(), "ci")

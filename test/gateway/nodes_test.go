@@ -25,7 +25,8 @@ defaults: {pollInterval: 20ms}
 accounts: {dev: {provider: local, dir: ./nodes}}
 groups:
   demo: {max: 10}
-  ci: {max: 1, spares: 1, checkIn: {url: "http://127.0.0.1:1", timeout: 10m}, spec: {start: 'echo $SCALER_NODE_TOKEN >token'}}`)}})
+  ci: {max: 1, spares: 1, checkIn: {url: "http://127.0.0.1:1", timeout: 10m}, spec: {start: 'echo $SCALER_NODE_TOKEN >token'}}
+pools: {any: {groups: [ci, demo]}}`)}})
 	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool {
 		text, _ := os.ReadFile(filepath.Join(dir, "token"))
 		token = strings.TrimSpace(string(text))

@@ -268,3 +268,22 @@ func TestAHoldAndSurplusNodesStandOut(t *testing.T) {
 		t.Error("a cut list loses the surplus node")
 	}
 }
+
+func TestAPoolsNodesAreShownInItAndCountedOnce(t *testing.T) {
+	t.Parallel()
+	_, s := storetest.Start(t)
+	pool, member := statustest.Idle("ci", 0), statustest.Idle("spot", 3)
+	pool.Members, pool.Target, pool.Ready = []events.MemberStatus{{Group: "spot", Nodes: 1}}, 1, 1
+	member.Nodes[1].Use, member.Nodes[1].Pool = "claim", "ci"
+	statustest.Put(t, s, pool, member)
+	page := newPage(t, s.Conn.Conn)
+	if totals := fetch[groupList](t, page, "/ui/groups", "").Totals; totals.Ready != 3 || totals.Target != 3 {
+		t.Errorf("the totals are %+v", totals)
+	}
+	if nodes := fetch[groupDetail](t, page, "/ui/groups/ci", "").Status.Nodes; len(nodes) != 1 || nodes[0].Group != "spot" {
+		t.Errorf("the pool has %+v", nodes)
+	}
+	if nodes := fetch[findView](t, page, "/ui/find?q=n-1", "").Nodes; len(nodes) != 1 || nodes[0].Group != "spot" {
+		t.Errorf("a search finds %+v", nodes)
+	}
+}
