@@ -34,6 +34,7 @@ func TestWhichGroupsAreOffered(t *testing.T) {
   k8s-bounded: {max: 9}
   k8s-closed: {max: 5, sources: {web: {}}}
   k8s-grow-only: {max: 5, sources: {"prod cluster": {actions: [add]}}}
+pools: {k8s-spill: {groups: [pool, ci]}}
 `, Options{Source: "prod cluster", Groups: []string{"k8s-*", " pool"}})
 
 	// A group that has left the configuration keeps its record.

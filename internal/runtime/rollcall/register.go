@@ -97,7 +97,7 @@ func (r *Register) update(b *books.Books, id string) *entry {
 	e.saved, e.ended = node.CheckIn, node.Reason == fleet.Done || node.Phase == fleet.Removing
 	e.answer = nodecall.Answer{Verdict: nodecall.Known, Node: node.Node, Draining: node.Leaving()}
 	if claim := b.Demand.Claim(node.Holder); node.Phase == fleet.Held && claim != nil && !claim.Scheduled {
-		e.answer.Claim, e.answer.Source = claim.Name, claim.Source
+		e.answer.Claim, e.answer.Source, e.answer.Pool = claim.Name, claim.Source, claim.Share.Pool
 	}
 	return e
 }

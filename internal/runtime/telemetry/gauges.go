@@ -61,6 +61,10 @@ var sparse = []struct {
 		func(g *groupState, _ time.Time) float64 { return float64(g.short) },
 	},
 	{
+		describe("scaler_pool_missing_nodes", "Nodes that the pool's claims ask for and do not have ready.", "group"),
+		func(g *groupState, _ time.Time) float64 { return oneIf(g.pool) * float64(max(g.target-g.ready, 0)) },
+	},
+	{
 		describe("scaler_group_wanted_spares", "Spares that the group should have, as far as max leaves room.", "group"),
 		func(g *groupState, _ time.Time) float64 { return float64(g.spares.Wanted) },
 	},
@@ -141,7 +145,8 @@ func (g *groups) Collect(out chan<- prometheus.Metric) {
 			continue
 		}
 		configured++
-		if state.Turns > 0 {
+		// A pool's nodes are counted in its members, and a sum over all groups must have them once.
+		if state.Turns > 0 && !state.pool {
 			out <- gauge(groupTarget, float64(state.target), name)
 			out <- gauge(groupReady, float64(state.ready), name)
 		}

@@ -42,7 +42,7 @@ type Progress struct {
 // groupState is all that is kept for a group. Its times are NATS's.
 type groupState struct {
 	Progress
-	configured, disputed, failing, paused bool
+	configured, disputed, failing, paused, pool bool
 	// overflowed is set while only the stream knows how many requests are unread.
 	overflowed    bool
 	target, ready int
@@ -106,8 +106,8 @@ func (t *Telemetry) Turned(ctx context.Context, name string, turn Turn) {
 	next := groupState{
 		Progress:   Progress{ReadTo: turn.ReadTo, Queued: len(turn.Queued)},
 		configured: turn.Configured, disputed: turn.Configured && !turn.Agreed, overflowed: turn.Overflowed,
-		failing: turn.State() == events.StateFailing, paused: turn.Demand.Paused(""),
-		target: turn.Demand.Target(), ready: turn.Fleet.Serving(), unread: turn.Unread, historyStuck: turn.Chronicle.Stuck,
+		failing: turn.State() == events.StateFailing, paused: turn.Demand.Paused(""), pool: turn.Settings.Pool(),
+		target: turn.Demand.Target(), ready: turn.Ready(), unread: turn.Unread, historyStuck: turn.Chronicle.Stuck,
 	}
 	if turn.Settings != nil {
 		next.spares, next.health = turn.SpareStatus(), turn.Health()

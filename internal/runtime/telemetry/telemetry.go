@@ -6,6 +6,7 @@ package telemetry
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -178,8 +179,15 @@ func callResult(ctx context.Context, err error) string {
 	return string(providers.Unknown)
 }
 
-// Answered notes that a result is stored.
+// poolRequest is the form of the ids that pools give their requests: a step's key after a prefix.
+var poolRequest = regexp.MustCompile(`^pool-[0-9a-f]{10}-[0-9a-z]+-[0-9a-f]{4}$`)
+
+// Answered notes that a result is stored. A member's answer to a pool does not count: its refusal is how a pool
+// spills, and the pool's own result says what the sender got.
 func (t *Telemetry) Answered(outgoing *answers.Outgoing) {
+	if poolRequest.MatchString(outgoing.Key.ID) {
+		return
+	}
 	outcome := string(outgoing.Result.Outcome)
 	t.results.WithLabelValues(outcome, string(outgoing.Result.Reason)).Inc()
 	if !outgoing.Stored.IsZero() {

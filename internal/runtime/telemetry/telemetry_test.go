@@ -12,11 +12,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/scaler/scaler/internal/base/stepkey"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/settings"
+	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
@@ -39,7 +42,7 @@ func gauges(t testing.TB, registry *prometheus.Registry) map[string]float64 {
 			for _, label := range metric.Label {
 				name += "/" + label.GetValue()
 			}
-			values[name] = metric.GetGauge().GetValue()
+			values[name] = metric.GetGauge().GetValue() + metric.GetCounter().GetValue()
 		}
 	}
 	return values
@@ -50,6 +53,24 @@ func idleTurn() Turn {
 	b.Now, b.Seen, b.Fleet.Epochs = time.Now(), true, []*fleet.Epoch{{Number: 1}}
 	b.Settings = &settings.Settings{Max: 10}
 	return Turn{Books: b, Configured: true, Agreed: true}
+}
+
+func TestAPoolIsInNoSumOfNodesOrOfResults(t *testing.T) {
+	telemetry, registry := start(t)
+	turn := idleTurn()
+	turn.Settings.Members = []string{"spot"}
+	turn.Demand.Fix(turn.Demand.Add(&demand.Claim{Serial: 1, Name: "job"}), 3)
+	telemetry.Turned(t.Context(), "ci", turn)
+	values := gauges(t, registry)
+	if _, summed := values["scaler_group_target_nodes/ci"]; summed || values["scaler_pool_missing_nodes/ci"] != 3 {
+		t.Errorf("the gauges are %v", values)
+	}
+	for _, id := range []string{"pool-" + stepkey.New("0123456789", 7, 1), "pool-party-2", "pool-resize-web-1"} {
+		telemetry.Answered(&answers.Outgoing{Key: events.Key{ID: id}, Result: events.Result{Outcome: events.Failed, Reason: events.Quota}})
+	}
+	if got := gauges(t, registry)["scaler_results_total/failed/quota"]; got != 2 {
+		t.Errorf("%g results were counted, want the senders' 2", got)
+	}
 }
 
 func TestNoTurnBringsAForgottenGroupBack(t *testing.T) {

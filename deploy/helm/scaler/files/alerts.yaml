@@ -94,6 +94,13 @@ groups:
         annotations:
           summary: Group {{ $labels.group }} has had claims waiting for room for an hour.
           description: scaler-publisher status shows who holds the room under max.
+      - alert: ScalerPoolShort
+        expr: max by (job, namespace, group) (scaler_pool_missing_nodes) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Pool {{ $labels.group }} has had too few ready nodes for 30 minutes.
+          description: scaler-publisher status shows why each member was passed over.
       - alert: ScalerRequestsRefused
         expr: sum by (job, namespace, reason) (increase(scaler_results_total{reason=~"forbidden|limit"}[15m])) > 0
         labels: {severity: info}

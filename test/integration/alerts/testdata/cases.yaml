@@ -214,6 +214,17 @@ tests:
         expr: *firing
         exp_samples:
           - {labels: '{alertname="ScalerClaimsWaiting",group="full"}', value: 1}
+  - name: no member delivers what a pool lacks
+    interval: 1m
+    input_series:
+      - {series: 'scaler_groups{instance="a"}', values: 1x40}
+      - {series: 'scaler_pool_missing_nodes{group="ci"}', values: 2x40}
+    promql_expr_test:
+      - {eval_time: 29m, expr: *firing, exp_samples: []}
+      - eval_time: 31m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="ScalerPoolShort",group="ci"}', value: 1}
   - name: a request meets maxRemoval, and another is forbidden
     interval: 1m
     input_series:
