@@ -16,6 +16,7 @@ func All() []providers.Driver {
 		local.Driver(),
 		alicloud.Driver(),
 		aws.Driver(),
+		ec2Driver(),
 		equinixmetal.Driver(),
 		hetzner.Driver(),
 	}

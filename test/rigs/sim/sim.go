@@ -3,6 +3,7 @@ package sim
 
 import (
 	"github.com/scaler/scaler/test/rigs/sim/asg"
+	"github.com/scaler/scaler/test/rigs/sim/ec2"
 	"github.com/scaler/scaler/test/rigs/sim/ess"
 	"github.com/scaler/scaler/test/rigs/sim/hcloud"
 	"github.com/scaler/scaler/test/rigs/sim/metal"
@@ -25,5 +26,6 @@ func All() []Simulator {
 		{"ess-desired", func() (simkit.Cloud, error) { return ess.Start(ess.Options{DesiredCapacity: true}) }},
 		{"metal", func() (simkit.Cloud, error) { return metal.Start() }},
 		{"hetzner", func() (simkit.Cloud, error) { return hcloud.Start() }},
+		{"ec2", func() (simkit.Cloud, error) { return ec2.Start(ec2.Options{Queue: true}) }},
 	}
 }
