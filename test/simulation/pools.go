@@ -94,6 +94,8 @@ func pooling(g *Group) ([]func(), func()) {
 		members = append(members, w.randomGroup(g.name+suffix, 0))
 	}
 	p := w.AddPool("pool-"+g.name, members...)
+	// A pool reads its members all the time, which would be slow to play.
+	p.Settings.PollInterval = time.Minute
 	moves := slices.Repeat([]func(){p.sharePool}, 4*len(members))
 	for _, g := range members {
 		s := &g.Settings

@@ -11,13 +11,6 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// How often members are read: just after they were asked, while they are delivering, and for lost nodes and for room.
-const (
-	soonest = 4 * time.Millisecond
-	often   = 100 * time.Millisecond
-	seldom  = time.Second
-)
-
 // Conclude gives a result to each claim request that is over.
 func Conclude(b *books.Books) {
 	for _, open := range slices.Clone(b.Answers.Open) {
@@ -45,6 +38,8 @@ func Conclude(b *books.Books) {
 // Look asks for a sight of the members now, or arranges to. Awaited is as for plan.List.
 func Look(b *books.Books, awaited time.Time) *plan.Look {
 	look := &plan.Look{Members: slices.Clone(b.Settings.Members)}
+	// Members are read just after they were asked, while they are delivering, and now and then for lost nodes and for room.
+	soonest, often, seldom := b.Settings.PollInterval/500, b.Settings.PollInterval/20, b.Settings.PollInterval/2
 	pace := seldom
 	for _, spread := range b.Shares.All {
 		if spread.Changing() {

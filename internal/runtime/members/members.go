@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/core/shares"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/internal/status"
@@ -32,10 +33,11 @@ func (r *Reader) Read(ctx context.Context, from status.Loader, pool string, grou
 	members, readings := map[string]shares.Member{}, map[string]reading{}
 	for _, group := range groups {
 		last := r.last[group]
-		fetched, err := status.Fetch(ctx, from, group, last.fetched, status.Claims, status.Nodes)
-		if err == nil && (fetched == nil || last.fetched == nil || fetched.Revision != last.fetched.Revision) {
-			last.fetched = fetched
-			last.member, err = describe(fetched, pool)
+		head, err := from.Load(ctx, store.Groups, group)
+		if err == nil && (last.fetched == nil || head.Revision != last.fetched.Revision) {
+			if last.fetched, err = status.Fetch(ctx, from, group, last.fetched, status.Claims, status.Nodes); err == nil {
+				last.member, err = describe(last.fetched, pool)
+			}
 		}
 		if errors.Is(err, status.ErrNewer) || errors.Is(err, status.ErrDamaged) {
 			last = reading{member: shares.Member{Fault: turn.Clip(err.Error())}}
