@@ -147,3 +147,17 @@ func TestSilentNodesAndTheBrake(t *testing.T) {
 	b.sees("#nodes tbody tr", "n-2", "silent")
 	b.shootBoth("brake")
 }
+
+func TestAPoolShowsItsMembers(t *testing.T) {
+	env := scalertest.Start(t, scalertest.Options{Config: nightConfig + "pools: {any: {groups: [rare, web]}}"})
+	do(t, env, "any", claim("team-a", "job-1", 2, ""))
+	_, url := serve(t, env.URL)
+	b := open(t, url+"#/groups/any")
+	b.sees("#nodes", "Nodes, by member", "rare 0 nodes", "Passed over:", "out_of_stock", "web 2 nodes", "claim job-1")
+	b.sees("#changes", "Created")
+	b.shootBoth("pool")
+	b.MustNavigate(url + "#/groups/web")
+	b.sees("#why", "Claim job-1 in pool any")
+	b.search("job-1")
+	b.sees("#found-claims", "job-1 in pool any", "Holds 2 of 2 nodes")
+}
