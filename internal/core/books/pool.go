@@ -2,6 +2,8 @@ package books
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,7 +78,7 @@ func (b *Books) pooledWait(open *answers.Open) string {
 		}
 	}
 	switch lacking := open.Count - spread.Sum((*shares.Share).Asked); {
-	case lacking > 0 && len(spread.Round.Refusals) > 0:
+	case lacking > 0 && slices.ContainsFunc(slices.Collect(maps.Values(spread.Round.Refusals)), func(c turn.Cause) bool { return c.Reason != events.OutOfBounds }):
 		coming = append(coming, "a member that can deliver "+turn.Nodes(lacking))
 	case lacking > 0:
 		coming = append(coming, "room for "+turn.Nodes(lacking)+" in a member")

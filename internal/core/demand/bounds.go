@@ -54,7 +54,7 @@ func (d *Demand) CountFor(source string, quota *int, request events.Request) (in
 		}
 		size = max(min(size, *quota), share)
 	}
-	if size > max(had, d.t.Ceiling()) && !request.Clamp {
+	if size > max(had, d.t.Ceiling()) && !request.Clamp && request.Pool == "" {
 		return 0, turn.Because(events.OutOfBounds, "a claim of %s can never fit under the max of %d", turn.Nodes(size), d.t.Ceiling())
 	}
 	if claim == nil && len(d.claims) >= settings.MaxClaims && len(d.claims)-len(d.Scheduled()) >= settings.MaxClaims {

@@ -169,3 +169,13 @@ func TestAPoolsReleaseRemovesTheNodesThatItNamesAndItsClaimsExpire(t *testing.T)
 	entries := a.Entries()
 	p.expect(entries[len(entries)-1].Cause == events.CauseExpired, "the share to end with its claim")
 }
+
+func TestAMemberGivesAsMuchAsItsCloudsOwnBoundsAllow(t *testing.T) {
+	t.Parallel()
+	a := newWorld(t, simulation.Token)
+	b := a.AddGroup("b", simulation.Naming)
+	a.Cloud.Bounds = &providers.Bounds{Max: 2}
+	p := &world{a.World, a.AddPool("p", a.Group, b)}
+	p.Start()
+	p.expectIn(p.await(p.claim("ci", "x", 3), ""), "ggb")
+}

@@ -56,6 +56,9 @@ func describe(f *status.Fetched, pool string) (shares.Member, error) {
 		return shares.Member{Room: math.MaxInt32}, nil
 	}
 	member := shares.Member{Room: f.Max - f.Target, Claims: map[shares.Name]shares.Claim{}}
+	if bounds := f.Cloud.Bounds; bounds != nil {
+		member.Room = min(member.Room, bounds.Max-f.Target)
+	}
 	if len(f.SoldOut) >= max(f.Specs, 1) {
 		member.SoldOut = slices.MinFunc(f.SoldOut, func(a, b events.SoldOutStatus) int { return a.Until.Compare(b.Until) }).Until
 	}
