@@ -304,3 +304,14 @@ func TestAPoolsStatusHistoryAndUsageAddUpItsMembers(t *testing.T) {
 	}
 	w.expectIDs("freed", freed, ids(held))
 }
+
+func TestAGroupThatLeavesAPoolKeepsItsShareUntilTheClaimShrinks(t *testing.T) {
+	w := newWorld(t, fakecloud.Named).in("ci")
+	old := w.startWith(poolConfig("max: 1"), longLease)
+	w.do("claim", claiming("job", 2), completed)
+	old.stop()
+	w.startWith(strings.Replace(poolConfig("max: 1"), "[a, b, c]", "[b, c]", 1), longLease)
+	w.expectListed("the result", w.do("more", claiming("job", 3), completed).Nodes)
+	w.do("less", claiming("job", 2), completed)
+	w.expectSpread(3, 0, 2, 0)
+}
