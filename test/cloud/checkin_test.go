@@ -12,7 +12,7 @@ import (
 )
 
 func TestMachinesCheckInWithTheTokensOfAKilledWorkerAndOfItsSuccessor(t *testing.T) {
-	onClouds(t, simulators("hetzner", "metal"), settings{}, func(w *world) {
+	onClouds(t, simulators("hetzner", "metal", "ec2"), settings{}, func(w *world) {
 		address := fmt.Sprint("127.0.0.1:", proctest.FreePort(w.t))
 		w.defaults = []string{fmt.Sprintf(`checkIn: {url: "http://%s", timeout: 1h}`, address)}
 		cloud := w.addAccount("main").(simkit.Carrier)

@@ -56,6 +56,7 @@ func TestCheckNamesEachWrongSpec(t *testing.T) {
 		"image name":      {"hetzner", "image", "debian-12", "ubuntu-16.04"},
 		"image id":        {"hetzner", "image", "debian-12", "404"},
 		"placement group": {"hetzner", "placementGroup", "", "72"},
+		"launch template": {"ec2", "launchTemplate", "runner", "retired"},
 		"plan":            {"metal", "plan", "m3.small.x86", "t1.small.x86"},
 		"metro":           {"metal", "metro", "da", "zz"},
 		"os":              {"metal", "os", "debian_12", "centos_6"},

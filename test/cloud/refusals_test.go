@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/test/rigs/sim/ec2"
 	"github.com/scaler/scaler/test/rigs/sim/hcloud"
 	"github.com/scaler/scaler/test/rigs/sim/metal"
 	"github.com/scaler/scaler/test/rigs/sim/simkit"
@@ -42,12 +43,14 @@ func TestARefusalOfOneSpecMovesToTheNext(t *testing.T) {
 		"a retired type": {"hetzner", "serverType", "cpx22", "cpx32", func(c simkit.Cloud) {
 			c.(*hcloud.Cloud).Retire("cpx22", "fsn1", time.Now().Add(-time.Hour))
 		}},
-		"a limit on cores": {"hetzner", "serverType", "cpx22", "cax21", func(c simkit.Cloud) { c.(*hcloud.Cloud).SetTypeLimit("cpx22", 1) }},
-		"an unknown plan":  {"metal", "plan", "t1.small.x86", "m3.small.x86", nil},
-		"an unknown metro": {"metal", "metro", "zz", "da", nil},
-		"an unknown os":    {"metal", "os", "centos_6", "debian_12", nil},
-		"a plan's quota":   {"metal", "plan", "c3.small.x86", "m3.small.x86", func(c simkit.Cloud) { c.(*metal.Cloud).SetPlanLimit("c3.small.x86", 1) }},
-		"a forbidden plan": {"metal", "plan", "c3.small.x86", "m3.small.x86", func(c simkit.Cloud) { c.(*metal.Cloud).SetPlanLimit("c3.small.x86", 0) }},
+		"a limit on cores":           {"hetzner", "serverType", "cpx22", "cax21", func(c simkit.Cloud) { c.(*hcloud.Cloud).SetTypeLimit("cpx22", 1) }},
+		"an unknown launch template": {"ec2", "launchTemplate", "retired", ec2.LaunchTemplate, nil},
+		"a Spot quota":               {"ec2", "market", "spot", "onDemand", func(c simkit.Cloud) { c.(*ec2.Cloud).SetSpotQuota(1) }},
+		"an unknown plan":            {"metal", "plan", "t1.small.x86", "m3.small.x86", nil},
+		"an unknown metro":           {"metal", "metro", "zz", "da", nil},
+		"an unknown os":              {"metal", "os", "centos_6", "debian_12", nil},
+		"a plan's quota":             {"metal", "plan", "c3.small.x86", "m3.small.x86", func(c simkit.Cloud) { c.(*metal.Cloud).SetPlanLimit("c3.small.x86", 1) }},
+		"a forbidden plan":           {"metal", "plan", "c3.small.x86", "m3.small.x86", func(c simkit.Cloud) { c.(*metal.Cloud).SetPlanLimit("c3.small.x86", 0) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onClouds(t, simulators(refused.cloud), settings{attempts: 1}, func(w *world) {

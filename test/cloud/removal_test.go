@@ -70,7 +70,9 @@ func boundedClouds(t *testing.T) []sim.Simulator {
 
 // A counting cloud that was left to choose would take the oldest machine, which is neither protected nor scaler's choice.
 func TestOnlyUnprotectedNodesGoAndEachByItsID(t *testing.T) {
-	onEachCloud(t, settings{}, func(w *world) {
+	// EC2 tells of protection only by refusing, which is after the drain.
+	listsProtection := slices.DeleteFunc(sim.All(), func(simulator sim.Simulator) bool { return simulator.Name == "ec2" })
+	onClouds(t, listsProtection, settings{}, func(w *world) {
 		d := w.openDrained(func(string) {})
 		existing := w.cloud.AddOutside(web, 3)
 		oldest, guarded := existing[0], existing[1:]

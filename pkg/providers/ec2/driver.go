@@ -86,7 +86,9 @@ type provider struct {
 
 	steps memory[string, *stepEntry]
 	// awaited has the instances that were made or seen pending, and not yet seen running: by id, since when.
-	awaited  memory[string, time.Time]
+	awaited memory[string, time.Time]
+	// guarded has the instances whose termination was refused lately. No list shows that protection.
+	guarded  memory[string, struct{}]
 	versions memory[templateRef, versionRead]
 	prices   memory[types.InstanceType, priceList]
 	// proven holds the names of the groups that have been seen to have instances, or a launch template.

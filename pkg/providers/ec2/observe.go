@@ -28,6 +28,7 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, _ []provi
 	for _, i := range members {
 		node := i.node()
 		node.Price = price(i)
+		_, node.Protected = p.guarded.get(node.ID)
 		if i.interrupted() {
 			seen.Interrupted = append(seen.Interrupted, node.ID)
 		}

@@ -16,6 +16,9 @@ import (
 // maxTerminated is half of what a call takes, since that would empty the bucket of instances that may be terminated.
 const maxTerminated = 500
 
+// guardLife is how long an instance counts as protected after a refusal, and so is passed over.
+const guardLife = 10 * time.Minute
+
 // Remove implements [providers.Provider]. It reads the instances first, and terminates only those with the group's tags.
 func (p *provider) Remove(ctx context.Context, group providers.Group, step providers.RemoveStep) (providers.RemoveReceipt, error) {
 	found, err := p.find(ctx, step.IDs)
@@ -68,6 +71,7 @@ func (p *provider) terminate(ctx context.Context, ids []string, refused map[stri
 	case code == codeNotFound:
 		refused[ids[0]] = tooNew(ids[0])
 	case code == codeProtected:
+		p.guarded.put(ids[0], struct{}{}, guardLife)
 		refused[ids[0]] = providers.Errorf(providers.Transient, "instance %s is protected against termination: %w", ids[0], err)
 	default:
 		for _, id := range ids {
