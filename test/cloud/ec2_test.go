@@ -29,9 +29,9 @@ func (w *world) expectInterrupted(id string) {
 	w.t.Helper()
 	var end events.HistoryEntry
 	w.until("the end of "+id, func() bool {
-		for item, err := range w.env.Client.History(w.context(), client.HistoryQuery{Group: web}) {
-			if err == nil && item.Node == id && item.Kind == events.ChangeRemoved {
-				end = item.HistoryEntry
+		for item, err := range w.env.Client.History(w.context(), client.HistoryQuery{Group: web, Node: id}) {
+			if err == nil && item.Entry != nil && item.Entry.Kind == events.ChangeRemoved {
+				end = *item.Entry
 			}
 		}
 		return end.Node != ""
