@@ -1,12 +1,13 @@
 //go:build integration
 
-// Package moto runs the aws provider's ordinary paths against moto, an imitation of AWS that others wrote.
+// Package moto runs the ordinary paths of the aws and ec2 providers against moto, an imitation of AWS that others wrote.
 // It launches at once, keeps no activities and enforces no bounds, so failures are left to our own simulator.
 package moto
 
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -41,6 +42,8 @@ type console struct {
 	*autoscaling.Client
 	t   *testing.T
 	url string
+	// headers go with each post.
+	headers http.Header
 }
 
 func startMoto(t *testing.T) (url string) {
@@ -63,7 +66,7 @@ func startMoto(t *testing.T) (url string) {
 }
 
 func newConsole(t *testing.T, url string) console {
-	return console{t: t, url: url, Client: autoscaling.New(autoscaling.Options{
+	return console{t: t, url: url, headers: http.Header{}, Client: autoscaling.New(autoscaling.Options{
 		Region: region, BaseEndpoint: &url, Credentials: credentials.NewStaticCredentialsProvider(dummy, dummy, ""),
 	})}
 }
@@ -144,6 +147,7 @@ func TestAgainstMoto(t *testing.T) {
 	t.Run("instances are born protected", func(t *testing.T) { testBornProtected(t, newConsole(t, url)) })
 	t.Run("the provider", func(t *testing.T) { testProvider(t, newConsole(t, url)) })
 	t.Run("a template", func(t *testing.T) { testTemplate(t, newConsole(t, url)) })
+	t.Run("ec2, as an assumed role", func(t *testing.T) { testEC2(t, newConsole(t, url)) })
 }
 
 func testWorker(t *testing.T, c console) {

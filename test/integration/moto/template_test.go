@@ -3,6 +3,7 @@
 package moto
 
 import (
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,18 +20,21 @@ import (
 )
 
 // post calls a service that we have no SDK for. moto reads the service from the signature, and does not check it.
-func (c console) post(service, path, contentType, body string) {
+func (c console) post(service, path, contentType, body string) string {
 	c.t.Helper()
 	request, err := http.NewRequestWithContext(c.t.Context(), http.MethodPost, c.url+path, strings.NewReader(body))
 	proctest.Must(c.t, err)
+	request.Header = c.headers.Clone()
 	request.Header.Set("Content-Type", contentType)
 	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential="+dummy+"/20260101/"+region+"/"+service+"/aws4_request, SignedHeaders=host, Signature=0")
 	response, err := http.DefaultClient.Do(request)
 	proctest.Must(c.t, err)
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		c.t.Fatalf("%s %s: %s", service, path, response.Status)
+	reply, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		c.t.Fatalf("%s %s: %s: %s %v", service, path, response.Status, reply, err)
 	}
+	return string(reply)
 }
 
 func testTemplate(t *testing.T, c console) {
