@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
 
+	"github.com/scaler/scaler/test/rigs/sim/ec2"
 	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
@@ -22,6 +24,22 @@ func (c cloud) faults() []fault {
 		{"cloud: sold out", c.sellOut},
 	}
 }
+
+// interruptions strike the cloud's single-use group, if that is on Spot.
+func (c cloud) interruptions(tenants []*tenant) (faults []fault) {
+	for _, t := range tenants {
+		if _, spot := c.Cloud.(*ec2.Cloud); spot && t.cloud == c.Cloud {
+			faults = append(faults, fault{"cloud: Spot interruption", func(ctx context.Context, _ *rand.Rand) (string, error) {
+				return t.group, await(ctx, "a machine in "+t.group, func() bool { return t.interrupt(c.interrupt) })
+			}})
+		}
+	}
+	// Once in each turn of the cloud's faults would be too rare to meet a claim in each of its states.
+	return slices.Repeat(faults, 4)
+}
+
+// interrupt gives EC2's two minutes' notice. It is only for that cloud.
+func (c cloud) interrupt(id string) { c.Cloud.(*ec2.Cloud).Interrupt(id, 2*time.Minute) }
 
 func (c cloud) inject(on simkit.Kind, mishap simkit.Mishap) func(context.Context, *rand.Rand) (string, error) {
 	return func(ctx context.Context, random *rand.Rand) (string, error) {

@@ -19,7 +19,10 @@ type fault struct {
 }
 
 func (r *round) workerFaults() []fault {
-	return []fault{{"worker killed", r.killWorker}, {"worker frozen past its lease", r.freezeWorker}, {"worker cut off from NATS", r.cutWorker}}
+	return []fault{
+		{"worker killed", r.killWorker}, {"worker frozen past its lease", r.freezeWorker}, {"worker cut off from NATS", r.cutWorker},
+		{"workers killed between a pool's members", r.killBetweenMembers},
+	}
 }
 
 func (r *round) gatewayFaults() []fault {
@@ -63,6 +66,23 @@ func (r *round) killWorker(ctx context.Context, random *rand.Rand) (string, erro
 	r.workers[i].kill()
 	pause(ctx, between(random, 0, lease))
 	return r.workers[i].name, r.workers[i].start()
+}
+
+// killBetweenMembers kills every worker, since the pool and each member may have another.
+func (r *round) killBetweenMembers(ctx context.Context, random *rand.Rand) (string, error) {
+	select {
+	case <-r.spilling:
+	case <-time.After(patience):
+		return "", fmt.Errorf("wait for a pool to spill: %w", errNotYet)
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	delay := between(random, 0, 100*time.Millisecond)
+	pause(ctx, delay)
+	for _, worker := range r.workers {
+		worker.kill()
+	}
+	return fmt.Sprint(delay.Round(time.Millisecond), " after the first ran out"), startAll(r.workers)
 }
 
 // freezeWorker takes any moment. Aimed at the start of a call, it would force the late call that docs/guarantees.md
@@ -134,9 +154,9 @@ func (r *round) restartCluster(ctx context.Context, random *rand.Rand) (string, 
 
 func (r *round) fillRequests(ctx context.Context, random *rand.Rand) (string, error) {
 	refusals := r.out.refusals.Load()
-	// A publish that timed out may yet land, one for each sender and tenant.
+	// A publish that timed out may yet land, one for each sender, tenant and pool.
 	room := func(info *jetstream.StreamInfo) int64 {
-		return int64(info.State.Msgs) + int64(len(r.senders)+len(r.tenants))
+		return int64(info.State.Msgs) + int64(len(r.senders)+len(r.tenants)+len(r.pools))
 	}
 	return r.fill(ctx, random, namespace.RequestsStream(), room, func() error {
 		return await(ctx, "a publish to be refused", func() bool { return r.out.refusals.Load() > refusals })

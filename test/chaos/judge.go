@@ -30,13 +30,17 @@ const (
 	// secretStored is a node's token or a bootstrap secret in a stream or a log.
 	secretStored harm = "secret stored"
 
+	// overCount is a moment at which a pool's members had more machines for a claim than it asked for.
+	overCount harm = "claims over their count"
+
 	// wrongHistory is a machine that is not created once and removed once, and wrongUsage a cloud's node-seconds.
 	wrongHistory harm = "wrong history"
 	wrongUsage   harm = "wrong usage"
 )
 
 var harms = []harm{
-	lostRequest, doubleResult, leakedNode, wrongDeletion, missingNode, wrongResult, servedTwice, deletedHealthy, secretStored, wrongHistory, wrongUsage,
+	lostRequest, doubleResult, leakedNode, wrongDeletion, missingNode, wrongResult, servedTwice, deletedHealthy, secretStored,
+	overCount, wrongHistory, wrongUsage,
 }
 
 // evidence is all that is known of one group, none of it from scaler's records.

@@ -29,6 +29,7 @@ const (
 	named      end = "removed by an admin"
 	fellSilent end = "fell silent"
 	neverHeard end = "never called"
+	takenBack  end = "interrupted"
 	aged       end = "too old for a spare"
 	surplus    end = "surplus"
 	standIn    end = "stood in for a claim's lost machine"
@@ -70,7 +71,7 @@ func newLifeTrial(e lifeEvidence, v verdict) *lifeTrial {
 	}
 	for id, claims := range t.claimsOf {
 		for claim := range claims {
-			if t.namedForEnd[id].how == "" && !t.silent(id) {
+			if t.namedForEnd[id].how == "" && !t.lost(id) {
 				t.unseen[claim]--
 			}
 		}
@@ -115,8 +116,8 @@ func (t *lifeTrial) read(entry sent) {
 	claim, expected := claimKey(cmp.Or(request.Owner, request.Source), request.Name), result.Outcome == events.Completed
 	switch {
 	case request.Action == events.Remove:
-		// One that fell silent may be gone already, and then the rest may be within maxRemoval.
-		unsure := slices.ContainsFunc(request.Nodes, t.silent)
+		// One that was lost may be gone already, and then the rest may be within maxRemoval.
+		unsure := slices.ContainsFunc(request.Nodes, t.lost)
 		refused := result.Reason == events.Limit
 		expected = unsure || request.Force && expected || !request.Force && refused
 		if request.Force || unsure && !refused {
@@ -161,6 +162,8 @@ func (t *lifeTrial) silent(id string) bool {
 	return false
 }
 
+func (t *lifeTrial) lost(id string) bool { return t.silent(id) || !t.life.Machines[id].Warned.IsZero() }
+
 // excuse says why a machine was free to go, if it was.
 func (t *lifeTrial) excuse(id string) end {
 	m := t.life.Machines[id]
@@ -176,6 +179,8 @@ func (t *lifeTrial) excuse(id string) end {
 		}
 	}
 	switch {
+	case !m.Warned.IsZero():
+		return takenBack
 	case t.silent(id) && len(m.Calls) == 0:
 		return neverHeard
 	case t.silent(id):
@@ -227,6 +232,8 @@ func (t *lifeTrial) checkLeftovers() {
 			t.find(leakedNode, "%s is left, and has served a claim", id)
 		case t.life.ChecksIn && t.life.At.Sub(last) > silenceLimit:
 			t.find(leakedNode, "%s is left, and is silent", id)
+		case !m.Warned.IsZero():
+			t.find(leakedNode, "%s is left, and is under notice", id)
 		case fit == spares:
 			t.find(leakedNode, "%s is left beside %d spares", id, spares)
 		default:

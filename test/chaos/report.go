@@ -34,13 +34,18 @@ func (r *round) noteFault(name, struck string, began time.Time) {
 }
 
 // report prints what was done and what came of it, and returns an error if that is any harm.
-func (r *round) report(groups []evidence, lives []lifeEvidence, chronicles []chronicle) error {
+func (r *round) report(groups []evidence, lives []lifeEvidence, pools []poolEvidence, chronicles []chronicle) error {
 	v, ends, all := judge(groups), map[string]int{}, slices.Clone(groups)
 	for _, e := range lives {
 		for _, end := range judgeLife(e, v) {
 			ends[string(end)]++
 		}
 		r.finds.judge(e.Secrets, v)
+		all = append(all, e.evidence)
+	}
+	claims := map[string]int{}
+	for _, e := range pools {
+		judgePool(e, v, claims)
 		all = append(all, e.evidence)
 	}
 	requests, outcomes := map[string]int{"resends": int(r.out.resends.Load())}, map[string]int{}
@@ -55,9 +60,10 @@ func (r *round) report(groups []evidence, lives []lifeEvidence, chronicles []chr
 		}
 	}
 	printCounts("Faults", r.done)
-	printCounts(fmt.Sprintf("Requests: %d, to %d groups in %d clouds", total, len(all), len(r.clouds)), requests)
+	printCounts(fmt.Sprintf("Requests: %d, to %d groups and pools in %d clouds", total, len(all), len(r.clouds)), requests)
 	printCounts(fmt.Sprintf("Results, with %d machines made and %d deleted", made, deleted), outcomes)
 	printCounts("Why single-use machines were deleted", ends)
+	printCounts("Claims on pools", claims)
 	printCounts("Searched for secrets", r.finds.searched)
 	judgeChronicles(chronicles, v)
 	fmt.Printf("\nNode-seconds in usage, and in the clouds' logs\n")
@@ -76,8 +82,9 @@ func (r *round) report(groups []evidence, lives []lifeEvidence, chronicles []chr
 	text, err := json.MarshalIndent(struct {
 		Groups     []evidence
 		Lives      []lifeEvidence
+		Pools      []poolEvidence
 		Chronicles []chronicle
-	}{groups, lives, chronicles}, "", " ")
+	}{groups, lives, pools, chronicles}, "", " ")
 	if err == nil {
 		err = os.WriteFile(filepath.Join(r.dir, "evidence.json"), text, 0o600)
 	}

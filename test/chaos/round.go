@@ -30,8 +30,11 @@ type round struct {
 	results *results
 	senders []*sender
 	tenants []*tenant
-	finds   *finds
-	began   time.Time
+	pools   []*pool
+	// spilling gets a value when a pool is between its members, if somebody waits for that.
+	spilling chan struct{}
+	finds    *finds
+	began    time.Time
 	// sources counts the random sources handed out.
 	sources uint64
 
@@ -60,7 +63,8 @@ func (r *round) play(ctx context.Context) (err error) {
 		return err
 	}
 	gateway := free[0]
-	if err := r.open(ctx, r.programs, r.dir, configFor(r.clouds)+jobGroupsFor(r.clouds, gateway), gateway); err != nil {
+	r.pools, r.spilling = newPools(r.clouds), make(chan struct{})
+	if err := r.open(ctx, r.programs, r.dir, configFor(r.clouds)+jobGroupsFor(r.clouds, gateway)+poolsFor(r.pools), gateway); err != nil {
 		return err
 	}
 	r.out, r.results, r.finds = &publisher{js: r.js}, newResults(r.conn), newFinds(r.js)
@@ -71,6 +75,9 @@ func (r *round) play(ctx context.Context) (err error) {
 		for _, group := range c.jobGroups() {
 			r.tenants = append(r.tenants, &tenant{yard: newYard(c.Cloud, group, gateway, r.began, r.newRandom()), out: r.out, results: r.results, random: r.newRandom()})
 		}
+	}
+	for _, p := range r.pools {
+		p.out, p.results, p.random, p.spilling = r.out, r.results, r.newRandom(), r.spilling
 	}
 
 	following, stopFollowing := context.WithCancel(ctx)
@@ -98,19 +105,19 @@ func (r *round) play(ctx context.Context) (err error) {
 	trouble = errors.Join(trouble, r.awaitQuiet(ctx), resting.wait())
 	stopFollowing()
 	trouble = errors.Join(trouble, followers.wait(), r.search(ctx))
-	groups, err := r.gather(ctx, lives)
+	groups, pools, err := r.gather(ctx, lives)
 	if err != nil {
 		return errors.Join(trouble, err)
 	}
 	var chronicles []chronicle
 	until := time.Now()
 	for _, c := range r.clouds {
-		for _, group := range c.allGroups() {
+		for _, group := range append(c.allGroups(), membersIn(c, r.pools)...) {
 			s, err := awaitChronicle(ctx, r.conn, c, group, until)
 			chronicles, trouble = append(chronicles, s), errors.Join(trouble, err)
 		}
 	}
-	return errors.Join(trouble, r.report(groups, lives, chronicles))
+	return errors.Join(trouble, r.report(groups, lives, pools, chronicles))
 }
 
 func (r *round) newRandom() *rand.Rand {
@@ -151,15 +158,19 @@ func (r *round) disturb(ctx context.Context) error {
 	for _, t := range r.tenants {
 		load.start(func() error { return t.run(ctx, stop) })
 	}
+	for _, p := range r.pools {
+		load.start(func() error { return p.run(ctx, stop) })
+	}
 	calming, calm := context.WithCancel(ctx)
 	defer calm()
 	for _, c := range r.clouds {
 		random := r.newRandom()
+		faults := append(c.faults(), c.interruptions(r.tenants)...)
 		clouds.start(func() error {
-			if err := r.deal(ctx, random, c.faults(), func() bool { return true }); err != nil {
+			if err := r.deal(ctx, random, faults, func() bool { return true }); err != nil {
 				return err
 			}
-			return r.repeat(ctx, random, c.faults(), func() bool { return calming.Err() == nil })
+			return r.repeat(ctx, random, faults, func() bool { return calming.Err() == nil })
 		})
 	}
 	random := r.newRandom()
@@ -252,10 +263,10 @@ func (r *round) search(ctx context.Context) error {
 
 // gather reads the results afresh, for the lives too. One that was seen during the round and has since been replaced
 // still counts.
-func (r *round) gather(ctx context.Context, lives []lifeEvidence) (groups []evidence, err error) {
+func (r *round) gather(ctx context.Context, lives []lifeEvidence) (groups []evidence, pools []poolEvidence, err error) {
 	info, err := r.awaitLeader(ctx, namespace.ResultsStream())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	final := newResults(r.conn)
 	err = insist(ctx, "read the results", func(ctx context.Context) error {
@@ -265,7 +276,7 @@ func (r *round) gather(ctx context.Context, lives []lifeEvidence) (groups []evid
 		return fmt.Errorf("the stream lacks message %d of %d", final.count()+1, info.State.LastSeq)
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	resultsOf := func(group string) []events.Result {
 		all := final.of(group)
@@ -285,5 +296,10 @@ func (r *round) gather(ctx context.Context, lives []lifeEvidence) (groups []evid
 	for i := range lives {
 		lives[i].Results = resultsOf(lives[i].Group)
 	}
-	return groups, nil
+	for _, p := range r.pools {
+		e := p.evidence()
+		e.Results = resultsOf(p.name)
+		pools = append(pools, e)
+	}
+	return groups, pools, nil
 }

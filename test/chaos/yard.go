@@ -28,6 +28,8 @@ type machine struct {
 	Calls []time.Time
 	// Done is when it first tried to say so.
 	Done time.Time
+	// Warned is when the cloud said that it would take the machine back.
+	Warned time.Time
 	// Claims has when it was first told of each, as source/name.
 	Claims map[string]time.Time
 	// Misdelivered is the machine whose secret it was given, if that is another.
@@ -141,6 +143,22 @@ func (y *yard) hanging() (count int) {
 		}
 	}
 	return count
+}
+
+// interrupt has the cloud give notice of one of the machines, and reports whether there was one.
+func (y *yard) interrupt(warn func(id string)) bool {
+	y.look()
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	running := slices.DeleteFunc(slices.Clone(y.history.Made), func(id string) bool {
+		return !y.machines[id].Gone.IsZero() || !y.machines[id].Warned.IsZero()
+	})
+	if len(running) > 0 {
+		id := pick(y.luck, running)
+		y.machines[id].Warned = time.Now()
+		warn(id)
+	}
+	return len(running) > 0
 }
 
 // heal has no more machines hang.
