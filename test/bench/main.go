@@ -42,6 +42,9 @@ var measurements = []measurement{
 	{"workers", (*bench).workers},
 	{"check-in", (*bench).checkIn},
 	{"history", (*bench).history},
+	{"spill", (*bench).spill},
+	{"launch", (*bench).launch},
+	{"stock", (*bench).stock},
 }
 
 func main() {
