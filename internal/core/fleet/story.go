@@ -133,7 +133,7 @@ func (f *Fleet) noteGone(n *Node) {
 	}, cmp.Or(n.End(), f.t.Now))
 }
 
-// NoteSent is called for each node of a remove step as that is sent.
+// NoteSent is called for each node of a remove step as that is sent, and again if it is known to be this send that the cloud took.
 func (f *Fleet) NoteSent(n *Node) {
 	if !n.Going() && !n.Vanished() {
 		n.Ended = f.t.Now

@@ -91,6 +91,18 @@ func TestANodeKeepsItsPriceAndItsLifeEndsWhenItsDeletionWasSent(t *testing.T) {
 	}
 }
 
+func TestALifeGoesOnWhileItsDeletionIsHeldUp(t *testing.T) {
+	w := newWorld(t, simulation.Naming)
+	w.begin(1)
+	w.Cloud.Fail(steps.Remove, 1, simulation.Fault{Delay: 5 * time.Second})
+	w.set(0)
+	w.RunUntil(time.Minute, func() bool { return len(w.Cloud.Live()) == 0 })
+	deleted := w.Now
+	w.Settle()
+	last := w.Entries()[4]
+	w.expect(last.Kind == events.ChangeRemoved && deleted.Sub(last.Time).Abs() < time.Second, fmt.Sprintf("another entry than %+v", last))
+}
+
 func TestScalingGoesOnWithoutTheHistoryStreamWhichCatchesUp(t *testing.T) {
 	w := newWorld(t, simulation.Naming)
 	w.HistoryDown = true

@@ -120,7 +120,7 @@ func removed(b *books.Books, step *steps.Step, receipt providers.RemoveReceipt, 
 	switch {
 	case failure == nil:
 		b.Steps.Drop(step)
-		accepted(b, nodes, receipt)
+		accepted(b, step, nodes, receipt)
 	case failure.Passing():
 		if !step.Doubt {
 			b.Fleet.NoteUnsent(nodes)
@@ -136,7 +136,7 @@ func removed(b *books.Books, step *steps.Step, receipt providers.RemoveReceipt, 
 	}
 }
 
-func accepted(b *books.Books, nodes []*fleet.Node, receipt providers.RemoveReceipt) {
+func accepted(b *books.Books, step *steps.Step, nodes []*fleet.Node, receipt providers.RemoveReceipt) {
 	absent := make(map[string]bool, len(receipt.Absent))
 	for _, id := range receipt.Absent {
 		absent[id] = true
@@ -148,6 +148,10 @@ func accepted(b *books.Books, nodes []*fleet.Node, receipt providers.RemoveRecei
 		case b.Cloud.Counted && absent[node.ID] && node.Phase != fleet.Removing:
 			replaceLost(b, node)
 		case node.Leaving():
+			if !step.Doubt && !absent[node.ID] {
+				// The call may have waited for the account's budget, and the machine has lived meanwhile.
+				b.Fleet.NoteSent(node)
+			}
 			b.Fleet.Accept(node)
 		}
 	}

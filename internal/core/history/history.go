@@ -2,7 +2,6 @@
 package history
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"time"
@@ -29,7 +28,7 @@ type Line struct {
 // UnmarshalJSON keeps the line as it is.
 func (l *Line) UnmarshalJSON(data []byte) error {
 	type members Line
-	l.JSON = bytes.Clone(data)
+	l.JSON = slices.Clone(data)
 	return json.Unmarshal(data, (*members)(l))
 }
 
@@ -95,7 +94,7 @@ func (h *History) Write(now time.Time, entries []events.HistoryEntry, size Size,
 			}
 		}
 		out = jsonout.Buffer(packed.Tail(out.Raw("]"), start)).Int(`,"count":`, count).Raw("}")
-		h.Waiting = append(h.Waiting, &Line{At: at, Count: count, JSON: bytes.Clone(out)})
+		h.Waiting = append(h.Waiting, &Line{At: at, Count: count, JSON: slices.Clone(out)})
 		h.Entries, h.At, h.Size, entries = h.Entries+uint64(count), at.UTC(), size, entries[count:]
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -85,13 +86,13 @@ func orBlank(list []string) []string {
 	return list
 }
 
-// instances describes what a fleet made, as far as its reply tells.
+// instances describes what a fleet made, as far as its reply tells. That has no launch time.
 func (f fleet) instances(reply *ec2.CreateFleetOutput) (made []instance) {
 	for _, launched := range reply.Instances {
 		override := orZero(orZero(launched.LaunchTemplateAndOverrides).Overrides)
 		for _, id := range launched.InstanceIds {
 			made = append(made, instance{&types.Instance{
-				InstanceId: &id, InstanceType: cmp.Or(launched.InstanceType, override.InstanceType), Tags: f.tags,
+				InstanceId: &id, InstanceType: cmp.Or(launched.InstanceType, override.InstanceType), Tags: f.tags, LaunchTime: aws.Time(time.Now()),
 				InstanceLifecycle: types.InstanceLifecycleType(launched.Lifecycle), Platform: launched.Platform,
 				Placement: &types.Placement{AvailabilityZone: cmp.Or(launched.AvailabilityZone, override.AvailabilityZone)},
 			}})

@@ -29,9 +29,9 @@ func TestOneFleetSpreadsOverTheOfferingsThatHaveStock(t *testing.T) {
 			equal(t, "the type", node.InstanceType, want.instanceType)
 			equal(t, "the provider id", node.ProviderID, "aws:///"+want.zone+"/"+node.ID)
 			equal(t, "the price", node.Price, sim.SpotPrice(want.instanceType, want.subnet))
+			equal(t, "a recent launch time", time.Since(node.CreatedAt) < time.Hour, true)
 		}
 		equal(t, "addresses", len(listed[i].Addresses), 2)
-		equal(t, "a recent launch time", time.Since(listed[i].CreatedAt) < time.Hour, true)
 	}
 	equal(t, "readings of prices", r.calls("DescribeSpotPriceHistory"), 1)
 }
