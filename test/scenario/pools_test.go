@@ -312,6 +312,7 @@ func TestAGroupThatLeavesAPoolKeepsItsShareUntilTheClaimShrinks(t *testing.T) {
 	old.stop()
 	w.startWith(strings.Replace(poolConfig("max: 1"), "[a, b, c]", "[b, c]", 1), longLease)
 	w.expectListed("the result", w.do("more", claiming("job", 3), completed).Nodes)
+	equal(w, "the claim's nodes in status", len(w.claim("job").Nodes), 3)
 	w.do("less", claiming("job", 2), completed)
 	w.expectSpread(3, 0, 2, 0)
 }

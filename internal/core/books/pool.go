@@ -87,3 +87,16 @@ func (b *Books) pooledWait(open *answers.Open) string {
 	}
 	return strings.Join(coming, ", and ")
 }
+
+// Members lists a pool's groups, and after them those that have left it and still have a share.
+func (b *Books) Members() []string {
+	members := slices.Clone(b.Settings.Members)
+	for _, spread := range b.Shares.All {
+		for _, share := range spread.Shares {
+			if !slices.Contains(members, share.Group) {
+				members = append(members, share.Group)
+			}
+		}
+	}
+	return members
+}

@@ -37,7 +37,7 @@ func (r *reader) fireTimers(until time.Time) {
 
 func (r *reader) timeOut(open *answers.Open) {
 	cause := turn.Because(events.Timeout, "timed out waiting for %s", r.Progress().WaitingFor(open))
-	if last := r.LastError; last != nil && !last.At.Before(open.Stored) {
+	if last := r.LastError; last != nil && (!last.At.Before(open.Stored) || !r.Lists.Retry.IsZero()) {
 		cause.Message += "; last error: " + last.Message
 	}
 	setback.Abort(r.Books, open, cause)

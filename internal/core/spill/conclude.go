@@ -37,7 +37,7 @@ func Conclude(b *books.Books) {
 
 // Look asks for a sight of the members now, or arranges to. Awaited is as for plan.List.
 func Look(b *books.Books, awaited time.Time) *plan.Look {
-	look := &plan.Look{Members: slices.Clone(b.Settings.Members)}
+	look := &plan.Look{Members: b.Members()}
 	// Members are read just after they were asked, while they are delivering, and now and then for lost nodes and for room.
 	soonest, often, seldom := b.Settings.PollInterval/500, b.Settings.PollInterval/20, b.Settings.PollInterval/2
 	pace := seldom
@@ -46,9 +46,6 @@ func Look(b *books.Books, awaited time.Time) *plan.Look {
 			pace = min(max(b.Now.Sub(b.Shares.Asked)/2, soonest), often)
 		}
 		for _, share := range spread.Shares {
-			if !slices.Contains(look.Members, share.Group) {
-				look.Members = append(look.Members, share.Group)
-			}
 			if len(share.Asks) > 0 {
 				look.Results = append(look.Results, events.Key{Group: share.Group, Source: spread.Name.Source, ID: share.Asks[len(share.Asks)-1].ID})
 			}

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-
 	"fmt"
 	"slices"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/runtime/loop"
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/providers"
 )
 
 // atOnce keeps a pool well below the number of requests that a server queues.
@@ -32,7 +32,7 @@ func (b *broker) Forward(ctx context.Context, requests []loop.Forwarded) error {
 		return err
 	})
 	if jsapi.Denied(err) {
-		return fmt.Errorf("a pool needs the worker's permission to publish to %s*.*: %w", prefix, err)
+		return providers.Errorf(providers.Auth, "a pool needs the worker's permission to publish to %s*.*: %w", prefix, err)
 	}
 	return err
 }

@@ -1,17 +1,30 @@
 package loop
 
 import (
+	"time"
+
+	"github.com/rs/zerolog"
+
 	"github.com/scaler/scaler/internal/core/group"
 	"github.com/scaler/scaler/internal/core/hear"
 	"github.com/scaler/scaler/internal/core/plan"
 	"github.com/scaler/scaler/internal/core/spill"
+	"github.com/scaler/scaler/pkg/providers"
+)
+
+const (
+	cannotForward = "cannot send requests to the pool's members; the pool waits"
+	deniedPause   = time.Minute
 )
 
 // sight reads a pool's members in the background.
 func (l *Loop) sight(t *tenure, look *plan.Look) {
 	l.s.Clock.Go(func() {
 		listing := &hear.Listing{Began: look.Began}
-		if listing.Sight.Results, listing.Err = l.s.Broker.Results(t.ctx, look.Results); listing.Err == nil {
+		if denial := t.denied.Load(); denial != nil {
+			// So it reaches status and results, and nothing more is asked meanwhile.
+			listing.Err = *denial
+		} else if listing.Sight.Results, listing.Err = l.s.Broker.Results(t.ctx, look.Results); listing.Err == nil {
 			listing.Sight.Members, listing.Err = t.members.Read(t.ctx, l.s.Broker, l.Group, look.Members)
 		}
 		l.post(t, func(mail *group.Input) { mail.List = listing })
@@ -28,11 +41,26 @@ func (l *Loop) forward(t *tenure, forwards []spill.Forward) {
 					round = append(round, Forwarded{f.Group, f.Source, f.Bodies[place]})
 				}
 			}
-			if len(round) == 0 || l.persist(t.ctx, "cannot send requests to the pool's members; the pool waits", func() error {
-				return l.s.Broker.Forward(t.ctx, round)
-			}) != nil {
+			if len(round) == 0 || l.persist(t.ctx, cannotForward, func() error { return l.forwardOnceAllowed(t, round) }) != nil {
 				return
 			}
 		}
 	})
+}
+
+// forwardOnceAllowed says once that a permission is missing, and then waits quietly for it.
+func (l *Loop) forwardOnceAllowed(t *tenure, round []Forwarded) error {
+	for {
+		err := l.s.Broker.Forward(t.ctx, round)
+		if err == nil || providers.KindOf(err) != providers.Auth {
+			t.denied.Store(nil)
+			return err
+		}
+		if t.denied.Swap(&err) == nil {
+			l.log(zerolog.ErrorLevel).Err(err).Msg(cannotForward)
+		}
+		if err := l.s.Clock.Sleep(t.ctx, deniedPause); err != nil {
+			return err
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -59,6 +60,8 @@ type tenure struct {
 	chronicle chronicle
 	// members belongs to the sight that is under way.
 	members members.Reader
+	// denied is why NATS does not take the pool's requests, while that is so.
+	denied atomic.Pointer[error]
 }
 
 // load starts a tenure from the stored record.

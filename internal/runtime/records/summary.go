@@ -64,7 +64,7 @@ func specName(specs []settings.Spec, i int) string {
 }
 
 func describeMembers(b *books.Books) (members []events.MemberStatus) {
-	for _, group := range b.Settings.Members {
+	for _, group := range b.Members() {
 		member := events.MemberStatus{Group: group, PassedOver: b.Shares.PassedOver[group]}
 		for _, spread := range b.Shares.All {
 			if share := spread.Share(group); share != nil {

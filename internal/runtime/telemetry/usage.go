@@ -21,7 +21,7 @@ const (
 
 var (
 	nodeSeconds = describe("scaler_group_node_seconds_total", "Time that the group's machines have lived, by who held them.", "group", "holder")
-	nodeCost    = describe("scaler_group_cost_total", "Estimated cost of that time, at the configured prices.", "group", "holder")
+	nodeCost    = describe("scaler_group_cost_total", "Estimated cost of that time, at configured and Spot prices.", "group", "holder")
 )
 
 // usage meters a group's machines. A turn costs what it changed, and a scrape one sum for each holder.
