@@ -32,7 +32,7 @@ func newUsageCommand(global *globalFlags) *cobra.Command {
 		Long: `Say who had the machines, for how long, and what that cost.
 
 The rows add up to the machines' lives within the window, running ones included. (base) is the base's time,
-and (idle) the time that nobody held. Costs are estimates, from the prices in the workers' configuration.`,
+and (idle) the time that nobody held. Costs are estimates, from configured and Spot prices.`,
 		Example: `  scaler-publisher usage
   scaler-publisher usage ci --by label:team --since 7d
   scaler-publisher usage --since 2026-03-01 --until 2026-04-01 --csv`,
@@ -100,11 +100,11 @@ func (s *session) showUsage(ctx context.Context, f usageFlags) error {
 	case len(usage.Rows) == 0:
 		note("No usage of %s was found from %s to %s.", scope, localTime(usage.Since), localTime(usage.Until))
 	case usage.UnpricedSeconds == 0:
-		note("Costs are estimates, from the configured prices.")
+		note("Costs are estimates, from configured and Spot prices.")
 	case total.Cost == 0:
 		note("Costs are estimates, and none of this time has a price. Set price on a group, for the nodes that it makes from then on.")
 	default:
-		note("Costs are estimates, from the configured prices. They leave out %s node-hours that have no price.", amount(hours(usage.UnpricedSeconds)))
+		note("Costs are estimates, from configured and Spot prices. They leave out %s node-hours that have no price.", amount(hours(usage.UnpricedSeconds)))
 	}
 	for _, gap := range usage.Gaps {
 		note("The rows may be inexact: there is a %s.", describeGap(gap))

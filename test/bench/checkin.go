@@ -18,6 +18,7 @@ import (
 
 	"github.com/scaler/scaler/internal/broker/embedded"
 	"github.com/scaler/scaler/internal/broker/store"
+	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/test/rigs/proctest"
 )
@@ -152,7 +153,12 @@ func (r *rig) boot(ctx context.Context, gateway string, held int) (tokens []stri
 	_, err = r.awaitStatus(ctx, func(s events.Status) bool {
 		return s.Ready == fleet && len(s.Open) == 0 && s.Spares.Ready == fleet-held
 	})
-	return tokens, errors.Join(err, r.expectNoFailure(ctx), r.quiet(ctx))
+	// The last save is the one that drops the lines which the history stream has taken.
+	cleared := proctest.Until(ctx, func() bool {
+		record, err := status.Fetch(ctx, r.store, groupName(0), nil, status.History)
+		return err == nil && len(record.Rows(status.History)) == 0
+	})
+	return tokens, errors.Join(err, cleared, r.expectNoFailure(ctx), r.quiet(ctx))
 }
 
 // pace makes one call with each token at the fleet's rate, and returns the percentage of a core that each process took.
