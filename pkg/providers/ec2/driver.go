@@ -17,6 +17,7 @@ import (
 
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/pkg/providers/internal/awsauth"
+	"github.com/scaler/scaler/pkg/providers/internal/memory"
 )
 
 // Driver returns the driver named "ec2".
@@ -84,13 +85,13 @@ type provider struct {
 	client                *ec2.Client
 	queue                 *sqs.Client
 
-	steps memory[string, *stepEntry]
+	steps memory.Map[string, *stepEntry]
 	// awaited has the instances that were made or seen pending, and not yet seen running: by id, since when.
-	awaited memory[string, time.Time]
+	awaited memory.Map[string, time.Time]
 	// guarded has the instances whose termination was refused lately. No list shows that protection.
-	guarded  memory[string, struct{}]
-	versions memory[templateRef, versionRead]
-	prices   memory[types.InstanceType, priceList]
+	guarded  memory.Map[string, struct{}]
+	versions memory.Map[templateRef, versionRead]
+	prices   memory.Map[types.InstanceType, priceList]
 	// proven holds the names of the groups that have been seen to have instances, or a launch template.
 	proven sync.Map
 }

@@ -48,12 +48,12 @@ type growth struct {
 func (p *provider) Grow(ctx context.Context, group providers.Group, step providers.GrowStep) (providers.GrowReceipt, error) {
 	g := &growth{provider: p, group: group, step: step}
 	var known bool
-	if g.entry, known = p.steps.get(g.clientToken(0)); !known {
+	if g.entry, known = p.steps.Get(g.clientToken(0)); !known {
 		if g.entry = (&stepEntry{made: map[string]instance{}, spent: map[int]bool{}}); step.Resend {
 			g.entry.doubt = time.Now()
 		}
 	}
-	p.steps.put(g.clientToken(0), g.entry, stepLife)
+	p.steps.Put(g.clientToken(0), g.entry, stepLife)
 	err := g.send(ctx)
 
 	var made []instance

@@ -22,13 +22,13 @@ type versionRead struct {
 
 // recentVersion is version for a list, which must neither ask each time nor wait long.
 func (p *provider) recentVersion(ctx context.Context, ref templateRef) (types.LaunchTemplateVersion, error) {
-	read, current := p.versions.get(ref)
+	read, current := p.versions.Get(ref)
 	if !current {
 		ctx, cancel := context.WithTimeout(ctx, asideTime)
 		defer cancel()
 		// A template that is missing is asked for again, as its owner is likely to be making it.
 		if read.version, read.err = p.version(ctx, ref); read.err == nil || kit.IsKind(read.err, providers.Auth) {
-			p.versions.put(ref, read, versionLife)
+			p.versions.Put(ref, read, versionLife)
 		}
 	}
 	return read.version, read.err

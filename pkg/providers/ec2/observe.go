@@ -28,15 +28,15 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, _ []provi
 	for _, i := range members {
 		node := i.node()
 		node.Price = price(i)
-		_, node.Protected = p.guarded.get(node.ID)
+		_, node.Protected = p.guarded.Get(node.ID)
 		if i.interrupted() {
 			seen.Interrupted = append(seen.Interrupted, node.ID)
 		}
-		switch _, awaited := p.awaited.get(node.ID); {
+		switch _, awaited := p.awaited.Get(node.ID); {
 		case node.State == providers.Pending:
 			p.await(node.ID)
 		case !awaited || node.Err == nil:
-			if p.awaited.forget(node.ID); i.terminated() {
+			if p.awaited.Forget(node.ID); i.terminated() {
 				continue
 			}
 		case i.terminated():
@@ -62,4 +62,4 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, _ []provi
 	return seen, nil
 }
 
-func (p *provider) await(id string) { p.awaited.put(id, time.Now(), p.settleTime+awaitTime) }
+func (p *provider) await(id string) { p.awaited.Put(id, time.Now(), p.settleTime+awaitTime) }

@@ -37,7 +37,7 @@ func (p *provider) pricer(ctx context.Context, instances []instance) func(instan
 	var stale []types.InstanceType
 	for _, i := range instances {
 		if _, met := lists[i.InstanceType]; !met && priced(i) && i.state() != providers.Removing {
-			list, current := p.prices.get(i.InstanceType)
+			list, current := p.prices.Get(i.InstanceType)
 			if lists[i.InstanceType] = list; !current {
 				stale = append(stale, i.InstanceType)
 			}
@@ -50,7 +50,7 @@ func (p *provider) pricer(ctx context.Context, instances []instance) func(instan
 			if err == nil {
 				lists[name], life = read[name], priceLife
 			}
-			p.prices.put(name, lists[name], life)
+			p.prices.Put(name, lists[name], life)
 		}
 	}
 	return func(i instance) float64 {

@@ -30,12 +30,12 @@ func (p *provider) Remove(ctx context.Context, group providers.Group, step provi
 	for _, id := range step.IDs {
 		switch i, listed := found[id]; {
 		case !listed:
-			if since, awaited := p.awaited.get(id); awaited && time.Since(since) < p.settleTime {
+			if since, awaited := p.awaited.Get(id); awaited && time.Since(since) < p.settleTime {
 				refused[id] = tooNew(id)
 			}
 		case p.groupOf(i) != group.Name:
 		case i.state() == providers.Removing:
-			p.awaited.forget(id)
+			p.awaited.Forget(id)
 		default:
 			members = append(members, id)
 		}
@@ -59,7 +59,7 @@ func (p *provider) terminate(ctx context.Context, ids []string, refused map[stri
 	switch code := awsauth.RefusalOf(err).Code; {
 	case err == nil:
 		for _, id := range ids {
-			p.awaited.forget(id)
+			p.awaited.Forget(id)
 		}
 	case kit.IsKind(err, providers.Unknown, providers.Throttled):
 		return err
@@ -71,7 +71,7 @@ func (p *provider) terminate(ctx context.Context, ids []string, refused map[stri
 	case code == codeNotFound:
 		refused[ids[0]] = tooNew(ids[0])
 	case code == codeProtected:
-		p.guarded.put(ids[0], struct{}{}, guardLife)
+		p.guarded.Put(ids[0], struct{}{}, guardLife)
 		refused[ids[0]] = providers.Errorf(providers.Transient, "instance %s is protected against termination: %w", ids[0], err)
 	default:
 		for _, id := range ids {

@@ -14,6 +14,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/scaler/scaler/pkg/providers"
+	"github.com/scaler/scaler/pkg/providers/internal/memory"
 	"github.com/scaler/scaler/pkg/providers/kit"
 )
 
@@ -74,7 +75,7 @@ type provider struct {
 
 	lists  kit.Coalescer[struct{}, []member]
 	births births
-	steps  memory[stepID, *stepEntry]
+	steps  memory.Map[stepID, *stepEntry]
 	types  lookups[*hcloud.ServerType]
 	ids    lookups[int64]
 	// proven holds the names of the groups that have been seen to have servers, or a spec that can make them.

@@ -48,14 +48,14 @@ type growth struct {
 // Grow implements [providers.Provider]. Whatever the error, the receipt has every server known to be the step's.
 func (p *provider) Grow(ctx context.Context, group providers.Group, step providers.GrowStep) (providers.GrowReceipt, error) {
 	id := stepID{group.Name, step.Key}
-	entry, known := p.steps.get(id)
+	entry, known := p.steps.Get(id)
 	if !known {
 		entry = &stepEntry{made: map[int]*hcloud.Server{}, clashed: map[int]time.Time{}}
 		if step.Resend {
 			entry.doubt = time.Now()
 		}
 	}
-	p.steps.put(id, entry, stepLife)
+	p.steps.Put(id, entry, stepLife)
 	err := (&growth{p, group, step, entry}).send(ctx)
 
 	var receipt providers.GrowReceipt

@@ -1,4 +1,5 @@
-package ec2
+// Package memory keeps, for a while, what a provider has learnt.
+package memory
 
 import (
 	"maps"
@@ -6,8 +7,8 @@ import (
 	"time"
 )
 
-// memory is a map whose entries lapse.
-type memory[K comparable, V any] struct {
+// Map is a map whose entries lapse.
+type Map[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries map[K]remembered[V]
 	swept   time.Time
@@ -18,15 +19,16 @@ type remembered[V any] struct {
 	until time.Time
 }
 
-// get also returns a value that has lapsed, while it is still there.
-func (m *memory[K, V]) get(key K) (value V, current bool) {
+// Get also returns a value that has lapsed, while it is still there.
+func (m *Map[K, V]) Get(key K) (value V, current bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	entry := m.entries[key]
 	return entry.value, time.Now().Before(entry.until)
 }
 
-func (m *memory[K, V]) put(key K, value V, life time.Duration) {
+// Put keeps a value for its life.
+func (m *Map[K, V]) Put(key K, value V, life time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.entries == nil {
@@ -40,7 +42,8 @@ func (m *memory[K, V]) put(key K, value V, life time.Duration) {
 	m.entries[key] = remembered[V]{value, now.Add(life)}
 }
 
-func (m *memory[K, V]) forget(key K) {
+// Forget ends it early.
+func (m *Map[K, V]) Forget(key K) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.entries, key)
