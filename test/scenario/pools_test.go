@@ -205,7 +205,8 @@ func TestAPoolMakesALostNodeGoodFromTheFirstMemberThatCan(t *testing.T) {
 func TestAPoolClaimExpiresInEveryMember(t *testing.T) {
 	w := newPool(t, "max: 1")
 	w.do("claim", claiming("job", 2), completed)
-	w.do("soon", claiming("job", 2)+`,"ttl":"200ms"`, completed)
+	w.send("soon", claiming("job", 2)+`,"ttl":"200ms"`)
+	equal(w, "the claim that expired", w.awaitEvent(events.ClaimExpired).Claim, "job")
 	w.expectSpread(2, 0, 0, 0)
 }
 
