@@ -154,8 +154,12 @@ func (g groupScreen) print() {
 	for _, trouble := range status.Condition.Troubles {
 		summary = append(summary, []string{"Trouble", trouble.Message})
 	}
+	target := fmt.Sprintf("%d = base %d + %d claimed (min %d, max %d)", status.Target, status.Base, claimed, status.Min, status.Max)
+	if g.pool() {
+		target = fmt.Sprintf("%d claimed (max %d)", status.Target, status.Max)
+	}
 	summary = append(summary, [][]string{
-		{"Target", fmt.Sprintf("%d = base %d + %d claimed (min %d, max %d)", status.Target, status.Base, claimed, status.Min, status.Max)},
+		{"Target", target},
 		{"Nodes", fmt.Sprintf("%d, of which %d ready%s", status.Size, status.Ready, g.uses())},
 	}...)
 	summary = append(summary, g.life()...)

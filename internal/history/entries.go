@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -30,16 +31,16 @@ type Item struct {
 // errNamed means that a name was first met at the end of its node's life, whose earlier entries have only the id.
 var errNamed = errors.New("the node's id is known now")
 
-// Entries yields each group's entries in the order of their decisions, and its gaps in their places. An error ends it.
+// Entries yields each group's entries in the order of their decisions, and its gaps in their places. A pool's members
+// are merged by time. An error ends it.
 func (r *Reader) Entries(ctx context.Context, query Query) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		var tables []status.TableName
 		if query.Node != "" {
 			tables = append(tables, status.Nodes)
 		}
-		err := r.eachMachineBook(ctx, query.Scope, tables, func(b *book) error {
-			s := &search{Query: query, book: b, own: confinement(query.Viewer, b.record.Rules), yield: yield}
-			return s.run(ctx)
+		err := r.eachMachineBooks(ctx, query.Scope, tables, func(books []*book) error {
+			return query.merge(ctx, books, func(item Item) bool { return yield(item, nil) })
 		})
 		if err != nil && !errors.Is(err, errEnough) {
 			yield(Item{}, err)
@@ -47,12 +48,46 @@ func (r *Reader) Entries(ctx context.Context, query Query) iter.Seq2[Item, error
 	}
 }
 
+// merge searches the first book, and weaves in what the others have.
+func (q Query) merge(ctx context.Context, books []*book, yield func(Item) bool) error {
+	if len(books) == 0 {
+		return nil
+	}
+	var othersErr error
+	next, stop := iter.Pull(func(yield func(Item) bool) { othersErr = q.merge(ctx, books[1:], yield) })
+	defer stop()
+	other, more := next()
+	yieldOthers := func(while func() bool) bool {
+		for ; more && while(); other, more = next() {
+			if !yield(other) {
+				return false
+			}
+		}
+		return othersErr == nil
+	}
+	s := &search{Query: q, book: books[0], own: confinement(q.Viewer, books[0].record.Rules), yield: func(item Item) bool {
+		return yieldOthers(func() bool { return other.time().Before(item.time()) }) && yield(item)
+	}}
+	err := s.run(ctx)
+	if err == nil && !yieldOthers(func() bool { return true }) {
+		err = errEnough
+	}
+	return cmp.Or(othersErr, err)
+}
+
+func (i Item) time() time.Time {
+	if i.Gap != nil {
+		return i.Gap.From
+	}
+	return i.Entry.Time
+}
+
 // search is a query of one group.
 type search struct {
 	Query
 	*book
 	own   string
-	yield func(Item, error) bool
+	yield func(Item) bool
 	// ids are those that Node may stand for. A line that has none of the needles has no entry that matches.
 	ids     []string
 	needles [][]byte
@@ -122,7 +157,7 @@ func (s *search) gap(g gap) error {
 }
 
 func (s *search) send(item Item) error {
-	if !s.yield(item, nil) {
+	if !s.yield(item) {
 		return errEnough
 	}
 	return nil

@@ -118,27 +118,25 @@ func (r *Reader) eachBook(ctx context.Context, scope Scope, tables []status.Tabl
 	return nil
 }
 
-// eachMachineBook is eachBook, with a pool's members in its place: its own lines have only sizes. A scope of all groups
+// eachMachineBooks is eachBook, with a pool's members in its place: its own lines have only sizes. A scope of all groups
 // has those members already.
-func (r *Reader) eachMachineBook(ctx context.Context, scope Scope, tables []status.TableName, visit func(*book) error) error {
+func (r *Reader) eachMachineBooks(ctx context.Context, scope Scope, tables []status.TableName, visit func([]*book) error) error {
 	return r.eachBook(ctx, scope, tables, func(b *book) error {
 		if !b.record.Pool() {
-			return visit(b)
+			return visit([]*book{b})
 		}
+		var members []*book
 		for _, member := range b.record.Members {
 			if len(scope.Groups) == 0 || slices.Contains(scope.Groups, member.Group) {
 				continue
 			}
-			m, _, err := r.open(ctx, member.Group, tables)
-			if err == nil {
-				m.pool = b.group
-				err = visit(m)
-			}
-			if err != nil && !errors.Is(err, status.ErrUnknownGroup) {
+			if m, _, err := r.open(ctx, member.Group, tables); err == nil {
+				m.pool, members = b.group, append(members, m)
+			} else if !errors.Is(err, status.ErrUnknownGroup) {
 				return err
 			}
 		}
-		return nil
+		return visit(members)
 	})
 }
 

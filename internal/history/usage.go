@@ -61,9 +61,14 @@ func (r *Reader) Usage(ctx context.Context, query UsageQuery) (events.Usage, err
 		return events.Usage{}, fmt.Errorf("%w: the step must be positive, and split the window into at most %d", ErrQuery, maxBuckets)
 	}
 	t := &tally{UsageQuery: query, sums: map[cell]sum{}}
-	err := r.eachMachineBook(ctx, query.Scope, []status.TableName{status.Nodes, status.Claims}, func(b *book) error {
-		t.addOpen(b)
-		return t.addEnded(ctx, b)
+	err := r.eachMachineBooks(ctx, query.Scope, []status.TableName{status.Nodes, status.Claims}, func(books []*book) error {
+		for _, b := range books {
+			t.addOpen(b)
+			if err := t.addEnded(ctx, b); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		return events.Usage{}, err

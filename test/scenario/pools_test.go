@@ -297,6 +297,9 @@ func TestAPoolsStatusHistoryAndUsageAddUpItsMembers(t *testing.T) {
 	var freed []string
 	for item, err := range w.env.Client.History(t.Context(), client.HistoryQuery{Group: "ci"}) {
 		w.must(err)
+		if item.Entry.Kind == events.ChangeHeld && len(freed) > 0 {
+			t.Errorf("%s is held after the release", item.Entry.Node)
+		}
 		if e := item.Entry; e.Pool != "ci" || !slices.Contains(members[:2], e.Group) {
 			t.Errorf("the pool's history has %+v", e)
 		} else if e.Kind == events.ChangeFreed && e.Cause == events.CauseReleased {

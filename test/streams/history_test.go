@@ -112,16 +112,16 @@ func TestAHistoryThatStaysFullHasAGap(t *testing.T) {
 	r.fillHistory()
 	r.churn()
 	await(stuck, some)
-	// Each of these lines is just too small to be packed.
+	// These lines are too small to be packed.
 	labels := map[string]string{}
 	for i := range 8 {
 		labels[fmt.Sprint("k", i)] = strings.Repeat("x", 60)
 	}
-	for range 50 {
-		r.do(events.Request{Action: events.Claim, Name: "job", Count: 8, Labels: labels})
+	await(missed, func(entries float64) bool {
+		r.do(events.Request{Action: events.Claim, Name: "job", Count: 6, Labels: labels})
 		r.do(events.Request{Action: events.Release, Name: "job"})
-	}
-	await(missed, some)
+		return some(entries)
+	})
 	r.expectNodes(1)
 
 	r.edit(history, func(c *config) { c.MaxMsgs = -1 })

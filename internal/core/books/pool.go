@@ -85,7 +85,7 @@ func (b *Books) pooledWait(open *answers.Open) string {
 	case len(coming) == 0:
 		return "the members to answer"
 	}
-	return strings.Join(coming, ", and ")
+	return strings.Join(coming, ", ")
 }
 
 // Members lists a pool's groups, and after them those that have left it and still have a share.

@@ -61,6 +61,8 @@ func (r *reader) notToRelease(source string, claim *demand.Claim, node *fleet.No
 	switch {
 	case node.HeldBy(demand.TheBase) || node.Foreign():
 		return turn.Because(events.Forbidden, "node %s stays: it is the base's, which only a remove lowers", node.ID)
+	case holder != nil && holder != claim && holder.Share.Pool != "":
+		return turn.Because(events.Forbidden, "node %s stays: claim %q of pool %s holds it now", node.ID, holder.Name, holder.Share.Pool)
 	case holder != nil && holder != claim && !holder.Scheduled:
 		return turn.Because(events.Forbidden, "node %s stays: claim %q holds it now", node.ID, holder.Name)
 	case holder == nil && claim == nil && !node.Leaving() && !wasOwn:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/scaler/scaler/internal/base/stepkey"
@@ -91,7 +92,8 @@ func (a *asker) end(spread *shares.Spread) {
 	}
 	if open := a.Answers.Get(ending.For); open != nil {
 		if !ending.Known && open.RemovedCount < len(ending.Nodes) {
-			open.Condemn(turn.Because(events.UnknownNode, "no member of the pool has all of the nodes that are named"))
+			open.Condemn(turn.Because(events.UnknownNode, "the claim has ended, but the pool has only %d of the nodes %s",
+				open.RemovedCount, turn.Clip(strings.Join(ending.Nodes, ", "))))
 		}
 		a.Finish(open)
 	}

@@ -39,7 +39,9 @@ func (a *asker) fill(spread *shares.Spread, lacking int, sizes map[string]int) {
 			passOver(a.Books, group, turn.Cause{Reason: events.OutOfBounds, Message: "no room is left under its max"})
 		case member.SoldOut.After(a.Now) && !round.Thorough:
 			skipped = true
-			passOver(a.Books, group, turn.Cause{Reason: events.OutOfStock, Message: "it was sold out a moment ago"})
+			if was := a.Shares.PassedOver[group]; was == nil || was.Reason != events.OutOfStock {
+				passOver(a.Books, group, turn.Cause{Reason: events.OutOfStock, Message: "all its specs are marked sold out"})
+			}
 		default:
 			n := min(lacking, room)
 			a.shareOf(spread, group)
