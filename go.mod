@@ -25,9 +25,7 @@ require (
 	golang.org/x/time v0.16.0
 )
 
-require (
-	github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2 // indirect
-)
+require github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2 // indirect
 
 require (
 	github.com/aws/aws-sdk-go-v2 v1.49.0
