@@ -49,6 +49,8 @@ type Cloud struct {
 	// next ones fail to boot.
 	Stock, Duds int
 	StockOf     map[string]int
+	// Undated has new machines show no time of creation, as in Auto Scaling.
+	Undated bool
 	// BadImage has the agents of new machines hang from the start.
 	BadImage bool
 	Faults   map[steps.Kind][]Fault
@@ -123,7 +125,7 @@ func (c *Cloud) Machine(id string) *Machine {
 
 func (c *Cloud) create(step string) *Machine {
 	now, id := c.g.w.Now, "n"+strconv.Itoa(len(c.Machines)+1)
-	m := &Machine{ID: id, name: "host-" + id, step: step, made: now, Boots: now.Add(c.BootTime), Dud: c.Duds > 0}
+	m := &Machine{ID: id, name: "host-" + id, step: step, made: now, Boots: now.Add(c.BootTime), Dud: c.Duds > 0, undated: c.Undated}
 	c.Duds = max(c.Duds-1, 0)
 	c.Machines = append(c.Machines, m)
 	c.g.note("cloud makes %s", id)

@@ -29,6 +29,7 @@ type Machine struct {
 
 	name, step, spec    string
 	made, deleted, gone time.Time
+	undated             bool
 	// foreign is set if scaler did not make it, and lost if it was deleted by somebody else or by a late call.
 	foreign, lost bool
 	// replaced is set once its cloud has set out to replace it, and abandoned if a record that knew it was dropped.
@@ -55,6 +56,9 @@ func (m *Machine) exists(at time.Time) bool { return past(m.made, at) && !past(m
 // Shown is the machine as a list of that time shows it.
 func (m *Machine) Shown(at time.Time) providers.Node {
 	node := providers.Node{ID: m.ID, Name: m.name, CreatedAt: m.made, Step: m.step, Slot: m.slot, Protected: m.Guarded, State: providers.Ready}
+	if m.undated {
+		node.CreatedAt = time.Time{}
+	}
 	switch {
 	case past(m.deleted, at):
 		node.State = providers.Removing

@@ -74,7 +74,7 @@ type Order struct {
 	Spec  *settings.Spec
 	Epoch int
 	Lane  uint64
-	// Sent is when it was first asked for, if that is known, and Strikes how many boots in a row had failed.
+	// Sent is when it was asked for, if that is known, and Strikes how many boots in a row had failed.
 	Sent    time.Time
 	Strikes int
 }

@@ -91,6 +91,20 @@ func TestANodeKeepsItsPriceAndItsLifeEndsWhenItsDeletionWasSent(t *testing.T) {
 	}
 }
 
+func TestALifeWithNoDateBeginsWithTheSendThatWorked(t *testing.T) {
+	onBothClouds(t, func(w *world) {
+		w.Cloud.Undated, w.Settings.Retry.Initial = true, time.Minute
+		w.begin(0)
+		w.Cloud.Fail(steps.Grow, 1, simulation.Fault{Kind: providers.Throttled})
+		w.add(1)
+		w.RunUntil(5*time.Minute, func() bool { return len(w.Cloud.Live()) == 1 })
+		made := w.Now
+		w.Settle()
+		// The counting cloud takes 3 s to act on a new count.
+		w.expect(made.Sub(w.Entries()[0].Time).Abs() < 4*time.Second, fmt.Sprintf("another entry than %+v", w.Entries()[0]))
+	})
+}
+
 func TestALifeGoesOnWhileItsDeletionIsHeldUp(t *testing.T) {
 	w := newWorld(t, simulation.Naming)
 	w.begin(1)

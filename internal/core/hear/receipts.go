@@ -101,6 +101,10 @@ func credit(b *books.Books, node *fleet.Node, step *steps.Step, slot int) {
 	if step != nil {
 		b.Steps.Delivered(step, node.ID)
 		order.Spec, order.Epoch, order.Lane, order.Sent = step.Spec, step.Epoch, step.Lane, step.Began
+		if node.CreatedAt.IsZero() {
+			// Had an earlier send made it, a list would probably have shown it.
+			order.Sent = turn.Latest(step.Began, step.Sent)
+		}
 	}
 	b.Fleet.Credit(node, order)
 	if checksIn && len(node.Tokens) == 0 {

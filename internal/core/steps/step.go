@@ -34,7 +34,9 @@ type Step struct {
 	// UpTo is the newest request that it was last sent for.
 	UpTo uint64 `json:"upTo,omitempty"`
 
+	// Began is its first send, and Sent the last of this worker's.
 	Began    time.Time `json:"began,omitzero"`
+	Sent     time.Time `json:"-"`
 	Answered bool      `json:"answered,omitempty"`
 	// Doubt is set once a send may have taken effect without saying so.
 	Doubt bool `json:"doubt,omitempty"`

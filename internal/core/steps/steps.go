@@ -146,7 +146,9 @@ func (s *Steps) Start(step *Step) *Step {
 }
 
 // Send notes that a step is sent for the requests up to a serial.
-func (s *Steps) Send(step *Step, upTo uint64) { step.UpTo, s.sent[step.Key] = upTo, s.t.Now }
+func (s *Steps) Send(step *Step, upTo uint64) {
+	step.UpTo, step.Sent, s.sent[step.Key] = upTo, s.t.Now, s.t.Now
+}
 
 // Landed notes that a call has ended, and returns its step if that still waits for an answer.
 func (s *Steps) Landed(key string) *Step {
