@@ -162,7 +162,9 @@ func hand(b *books.Books, node *fleet.Node, holder demand.Holder, taker *answers
 	switch {
 	case waiter == nil || waiter == taker || waiter.Action == events.Replace:
 	case taker != nil && taker.Serial > waiter.Serial:
-		b.Demand.Orphaned += waiter.Want
+		if waiter.Holder == demand.TheBase {
+			b.Demand.Orphaned += waiter.Want
+		}
 		b.Fail(waiter, taker.Supersedes())
 	default:
 		// The node stands in for one that was on its way, and that one is what goes instead.
