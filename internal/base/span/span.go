@@ -3,6 +3,7 @@ package span
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"regexp"
 	"strings"
@@ -54,4 +55,17 @@ func Parse(text string) (time.Duration, error) {
 		total = -total
 	}
 	return total, nil
+}
+
+// Duration is a [time.Duration] that a decoder reads with [Parse].
+type Duration time.Duration
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := Parse(string(text))
+	if err != nil {
+		return fmt.Errorf("%q: %w", text, err)
+	}
+	*d = Duration(parsed)
+	return nil
 }
