@@ -1,0 +1,35 @@
+#!/bin/sh
+# Usage: slurm.sh install | run
+# You provide /etc/munge/munge.key, and /etc/slurm/slurm.conf or --conf-server in /etc/default/slurmd.
+set -eu
+case ${1-} in
+install)
+	export DEBIAN_FRONTEND=noninteractive
+	apt-get update -qq
+	apt-get install -qq -o DPkg::Lock::Timeout=300 -o DPkg::Options::=--force-confold slurmd slurm-client
+	chown munge: /etc/munge/munge.key
+	chmod 600 /etc/munge/munge.key
+	systemctl restart munge
+	systemctl disable --now slurmd
+	;;
+run)
+	read -r name || [ -n "$name" ]
+	[ ! -r /etc/default/slurmd ] || . /etc/default/slurmd
+	# Without -b, Slurm ignores a spare, which booted before the resume.
+	slurmd -D -b -N "$name" ${SLURMD_OPTIONS-} &
+	slurmd=$!
+	set +e
+	# A lost suspend must not keep the machine. Silence from Slurm means nothing.
+	(
+		trap 'kill $! 2>/dev/null; exit' TERM
+		until sleep "${SCALER_SLURM_POLL:-60}" & wait $!
+			scontrol -a show node "$name" | grep -Eq '^ *State=[^ ]*POWERED_DOWN|^Node .* not found'
+		do :; done
+		kill $slurmd
+	) &
+	trap 'kill $slurmd $! 2>/dev/null' EXIT
+	trap 'exit 143' INT TERM
+	wait $slurmd
+	;;
+*) echo "usage: $0 install | run" >&2; exit 2 ;;
+esac
