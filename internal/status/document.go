@@ -44,6 +44,7 @@ type Summary struct {
 	SingleUse  bool                `json:"singleUse,omitempty"`
 	MaxRemoval int                 `json:"maxRemoval,omitempty"`
 	ChecksIn   bool                `json:"checksIn,omitempty"`
+	DrainVia   string              `json:"drainVia,omitempty"`
 	Spares     events.SpareStatus  `json:"spares,omitzero"`
 	Health     events.HealthStatus `json:"health,omitzero"`
 

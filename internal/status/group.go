@@ -94,7 +94,8 @@ func (g *Group) Status(served bool, now time.Time) events.Status {
 		Epochs: append([]events.EpochStatus{}, g.Epochs...), Nodes: make([]events.NodeStatus, len(g.Nodes)),
 		Claims: make([]events.ClaimStatus, len(g.Claims)), Open: g.waiting(served), Pauses: g.pausesInForce(),
 		LastError: g.LastError, LastFailed: g.LastFailed, Sequence: g.Cursor.Sequence,
-		SingleUse: g.SingleUse, MaxRemoval: g.MaxRemoval, ChecksIn: g.ChecksIn, Spares: g.Spares, Health: g.Health, Admins: g.Rules.Admins,
+		SingleUse: g.SingleUse, MaxRemoval: g.MaxRemoval, ChecksIn: g.ChecksIn, DrainVia: g.DrainVia,
+		Spares: g.Spares, Health: g.Health, Admins: g.Rules.Admins,
 		SoldOut: g.soldOut(now), Condition: g.Condition(served, now), Members: slices.Clone(g.Members),
 	}
 	if g.NextTry.After(now) {

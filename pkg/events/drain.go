@@ -14,6 +14,10 @@ type DrainRequest struct {
 	Action DrainAction `json:"action"`
 	Group  string      `json:"group"`
 	Node   Node        `json:"node"`
+	// Source is that of the claim which holds the node or has let it go, and Pool is set if that claim is a pool's.
+	// A spare and a node of the base have neither.
+	Source string `json:"source,omitempty"`
+	Pool   string `json:"pool,omitempty"`
 }
 
 // DrainStatus is how far a node's drain has come.

@@ -41,7 +41,9 @@ type Status struct {
 	// MaxRemoval is the most nodes that a request may take unless it is forced, or 0 for any number.
 	MaxRemoval int `json:"maxRemoval,omitempty"`
 	// ChecksIn is set if new nodes are ready only once they have checked in.
-	ChecksIn bool         `json:"checksIn,omitempty"`
+	ChecksIn bool `json:"checksIn,omitempty"`
+	// DrainVia is how nodes are asked about before they are deleted, if they are.
+	DrainVia string       `json:"drainVia,omitempty"`
 	Spares   SpareStatus  `json:"spares,omitzero"`
 	Health   HealthStatus `json:"health,omitzero"`
 	// Admins are the sources that may send anything, and act for others. The JSON leaves them out, as it does all rights.

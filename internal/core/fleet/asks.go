@@ -17,6 +17,8 @@ const Deregister events.DrainAction = "forget"
 type Ask struct {
 	Action events.DrainAction
 	Node   events.Node
+	// Source and Pool are those of the claim that may have given the node work.
+	Source, Pool string
 	// Since tells this drain of the node from an earlier one.
 	Since time.Time
 }
@@ -49,6 +51,17 @@ func (f *Fleet) TakeAsks() (unsent []Ask) {
 
 // LastAsked is when a node was asked about, if that is still going on.
 func (f *Fleet) LastAsked(n *Node) time.Time { return f.asks.last[n.ID].at }
+
+// about makes a question about a node's present drain.
+func (f *Fleet) about(n *Node, action events.DrainAction) Ask {
+	ask := Ask{Action: action, Node: n.Node, Since: n.Drain.Since}
+	if claim := f.demand.Claim(n.Holder); claim != nil && n.Phase == Held {
+		ask.Source, ask.Pool = claim.Source, claim.Share.Pool
+	} else if n.Parting.Claim != "" {
+		ask.Source, ask.Pool = n.Parting.Source, n.Parting.Pool
+	}
+	return ask
+}
 
 // ask puts one question about a node at a time, and the same one once each pollInterval.
 func (f *Fleet) ask(ask Ask) {

@@ -45,7 +45,7 @@ func (f *Fleet) SeekConsent(n *Node) *turn.Cause {
 	if f.t.Come(turn.Latest(n.Drain.Since, turn.Latest(f.t.Since, f.t.Resumed)).Add(timeout)) {
 		return turn.Because(events.Blocked, "node %s was not drained after %s: %s", n.ID, timeout, cmp.Or(n.Drain.Said, "no answer"))
 	}
-	f.ask(Ask{events.Drain, n.Node, n.Drain.Since})
+	f.ask(f.about(n, events.Drain))
 	return nil
 }
 
@@ -58,7 +58,7 @@ func (f *Fleet) Undrain() {
 			n.Undrain = time.Time{}
 			f.touch(n)
 		default:
-			f.ask(Ask{events.Undrain, n.Node, n.Drain.Since})
+			f.ask(f.about(n, events.Undrain))
 		}
 	}
 }

@@ -78,7 +78,7 @@ func (o outside) Ask(ctx context.Context, group string, ask fleet.Ask, how setti
 		}
 		defer release()
 	}
-	request, local := events.DrainRequest{Action: ask.Action, Group: group, Node: ask.Node}, o.Local(group)
+	request, local := events.DrainRequest{Action: ask.Action, Group: group, Node: ask.Node, Source: ask.Source, Pool: ask.Pool}, o.Local(group)
 	switch err := o.fence(ctx); {
 	case err != nil:
 		return events.DrainReply{}, err

@@ -30,7 +30,7 @@ func summarize(b *books.Books) status.Summary {
 		summary.Members = describeMembers(b)
 		summary.Account, summary.Provider, summary.Min, summary.Max, summary.MaxRemoval = s.Account, s.Provider, s.Min, s.Max, s.MaxRemoval
 		summary.SingleUse, summary.ChecksIn, summary.Spares, summary.Health = s.SingleUse, s.CheckIn.URL != "", b.SpareStatus(), b.Health()
-		summary.Specs = len(s.Specs)
+		summary.Specs, summary.DrainVia = len(s.Specs), s.Drain.Via
 		for i, spec := range s.Specs {
 			if until, was := b.Steps.SoldOut[spec.ID]; was {
 				summary.SoldOut = append(summary.SoldOut, events.SoldOutStatus{Spec: specName(s.Specs, i), Until: until})
