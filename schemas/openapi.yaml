@@ -317,6 +317,19 @@ paths:
           content: {text/html: {}}
         "403": {$ref: "#/components/responses/foreign"}
 
+  /v1/connectors/{name}/webhook:
+    post:
+      operationId: promptConnector
+      summary: Have a Gitea connector read its demand now
+      description: Only the signature is looked at, over a body of up to 1 MiB.
+      security: []
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+        - {name: X-Gitea-Signature, in: header, description: "The body's HMAC-SHA256, in hex.", schema: {type: string}}
+      responses:
+        "204": {description: It will.}
+        "403": {$ref: "#/components/responses/unsigned"}
+
   /healthz:
     get:
       operationId: getHealth
@@ -404,6 +417,11 @@ components:
       description: The call is over a limit, or nobody answered it. Make it again.
       headers:
         Retry-After: {description: In seconds., required: true, schema: {type: integer}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    unsigned:
+      description: No connector of that name has the secret that signed the call.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -525,6 +543,7 @@ components:
         singleUse: {type: boolean, description: A node that a claim has held is deleted when it is freed.}
         maxRemoval: {type: integer, description: The most nodes that a request may take unless it is forced.}
         checksIn: {type: boolean, description: New nodes are ready only once they have checked in.}
+        drainVia: {type: string, description: "How nodes are asked about before they are deleted, if they are."}
         spares:
           type: object
           required: [wanted, ready]

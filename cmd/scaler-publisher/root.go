@@ -12,9 +12,10 @@ import (
 const defaultNATSTimeout = 10 * time.Second
 
 const (
-	actionCommands = "actions"
-	sendCommands   = "sending"
-	readCommands   = "reading"
+	actionCommands  = "actions"
+	sendCommands    = "sending"
+	readCommands    = "reading"
+	connectCommands = "connecting"
 )
 
 // globalFlags are those that every subcommand takes.
@@ -53,6 +54,7 @@ Exit codes:
 		&cobra.Group{ID: actionCommands, Title: "Actions:"},
 		&cobra.Group{ID: sendCommands, Title: "Other ways to send:"},
 		&cobra.Group{ID: readCommands, Title: "Reading:"},
+		&cobra.Group{ID: connectCommands, Title: "Connectors:"},
 	)
 	for _, action := range actions() {
 		root.AddCommand(newActionCommand(global, action))
@@ -60,5 +62,6 @@ Exit codes:
 	root.AddCommand(newSendCommand(global), newRetryCommand(global), newServeCommand(global), newBootstrapCommand(global),
 		newStatusCommand(global), newResultCommand(global), newWatchCommand(global), newFailedCommand(global),
 		newResultsCommand(global), newHistoryCommand(global), newUsageCommand(global))
+	root.AddCommand(newCheckCommand(global), newCloudInitCommand())
 	return root
 }

@@ -16,8 +16,10 @@ import (
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/front/cli"
+	"github.com/scaler/scaler/internal/front/connector/kinds"
 	"github.com/scaler/scaler/internal/front/gateway"
 	"github.com/scaler/scaler/internal/front/statuspage"
+	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -27,7 +29,7 @@ const noListener = "none"
 type serveFlags struct {
 	*globalFlags
 	listen, tokens, cert, key string
-	nodeListen                string
+	nodeListen, connectors    string
 	privateClaims             bool
 	log                       cli.LogFlags
 	grpc                      grpcFlags
@@ -43,6 +45,7 @@ func newServeCommand(global *globalFlags) *cobra.Command {
 The gateway keeps no state, so any number can run. While NATS is away it stays up and answers 503.`,
 		Example: `  scaler-publisher serve
   curl -d '{"action":"set","size":3}' 'http://127.0.0.1:8081/v1/groups/demo/requests?wait=60s'
+  scaler-publisher serve --connectors connectors.yaml
   scaler-publisher serve --listen :8081 --tokens tokens.yaml --tls-cert tls.crt --tls-key tls.key`,
 		GroupID: sendCommands,
 		Args:    cobra.NoArgs,
@@ -52,6 +55,7 @@ The gateway keeps no state, so any number can run. While NATS is away it stays u
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8081", "`address` to serve HTTP on; loopback only without --tokens")
 	flags.StringVar(&f.nodeListen, "node-listen", "", "`address` for the /v1/node/ routes alone, which may be public, or \"none\"; by default they are on --listen")
 	flags.StringVar(&f.tokens, "tokens", "", "YAML `file` of \"source: token\" lines; turns on bearer authentication")
+	flags.StringVar(&f.connectors, "connectors", "", "YAML `file` of connectors to run, for Gitea, GitHub and Slurm")
 	flags.BoolVar(&f.privateClaims, "private-claims", false, "show a token other sources' claims and open requests only as totals")
 	flags.StringVar(&f.cert, "tls-cert", "", "PEM `file` with the certificate to serve HTTPS with")
 	flags.StringVar(&f.key, "tls-key", "", "PEM `file` with that certificate's key")
@@ -66,7 +70,11 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 	login, loginErr := f.nats.Options()
 	tokens, tokensErr := f.loadTokens(log)
 	secure, tlsErr := f.loadTLS(log)
-	if err := errors.Join(logErr, loginErr, namespace.Validate(), tokensErr, tlsErr); err != nil {
+	connectors, connectorsErr := new(kinds.Set), error(nil)
+	if f.connectors != "" {
+		connectors, connectorsErr = kinds.Load(f.connectors, namespace, log)
+	}
+	if err := errors.Join(logErr, loginErr, namespace.Validate(), tokensErr, tlsErr, connectorsErr); err != nil {
 		return cli.ExitError{Code: exitUsage, Err: err}
 	}
 
@@ -77,11 +85,16 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 	conn := jsapi.Conn{Conn: dialled, Domain: f.nats.Domain}
 	defer conn.Close()
 	conn.Roam(ctx, store.New(conn, namespace).StateStream(), log)
+	scaler, err := client.New(dialled, client.Options{Namespace: f.nats.Namespace, Domain: f.nats.Domain})
+	if err != nil {
+		return err
+	}
+	connectors.Attach(scaler)
 	page := statuspage.New(conn, namespace)
 	defer page.Close()
 	server, err := gateway.New(gateway.Options{
 		Conn: conn, Namespace: namespace, Tokens: tokens, PrivateClaims: f.privateClaims, Page: page, Timeout: f.timeout, Log: log,
-		NodesApart: f.nodeListen != "",
+		NodesApart: f.nodeListen != "", Webhook: connectors.Webhook,
 	})
 	if err != nil {
 		return err
@@ -111,6 +124,7 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 	log.Info().Stringer("address", listener.Addr()).Bool("tokens", tokens != nil).Msgf("serving %s://%s", scheme, listener.Addr())
 	servers, ctx := errgroup.WithContext(ctx)
 	servers.Go(func() error { return server.Serve(ctx, listener, secure) })
+	servers.Go(func() error { connectors.Run(ctx); return nil })
 	if nodeListener != nil {
 		log.Info().Msgf("serving nodes at %s://%s", scheme, nodeListener.Addr())
 		servers.Go(func() error { return server.ServeNodes(ctx, nodeListener, secure) })

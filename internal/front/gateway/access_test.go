@@ -25,8 +25,10 @@ func TestEveryRouteButTheProbesNeedsAToken(t *testing.T) {
 		want := http.StatusUnauthorized
 		if route.path == "/healthz" || route.path == "/readyz" {
 			want = http.StatusOK
+		} else if strings.HasSuffix(route.path, "/webhook") {
+			want = http.StatusForbidden
 		}
-		path := strings.NewReplacer("{group}", "demo", "{id...}", "x", "{$}", "").Replace(route.path)
+		path := strings.NewReplacer("{group}", "demo", "{id...}", "x", "{name}", "x", "{$}", "").Replace(route.path)
 		for _, credentials := range []string{"", "Bearer", "Bearer ", "Bearer web", "Bearer web-token2", "Basic web-token"} {
 			r.call(want, route.method, path, addOne, "Authorization", credentials)
 		}

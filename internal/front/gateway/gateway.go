@@ -38,6 +38,8 @@ type Options struct {
 	// PrivateClaims shows a token other sources' claims and requests only as totals.
 	PrivateClaims bool
 	Page          Page
+	// Webhook hands a call to the named connector, and reports whether that has taken it. It may be nil.
+	Webhook func(connector string, r *http.Request) bool
 	// NodesApart leaves the node routes to [Gateway.ServeNodes].
 	NodesApart bool
 	// Timeout bounds what one call, or one alert of a webhook, asks of NATS. It does not bound a wait.
@@ -117,6 +119,7 @@ func (g *Gateway) routes() []route {
 		{method: http.MethodGet, path: "/v1/usage", serve: g.getUsage},
 		{method: http.MethodGet, path: "/v1/results", serve: g.getResults},
 		{method: http.MethodPost, path: "/v1/alerts", serve: g.postAlerts},
+		{method: http.MethodPost, path: "/v1/connectors/{name}/webhook", serve: g.postWebhook, public: true},
 		{method: http.MethodGet, path: pagePath, serve: g.getPage},
 		{method: http.MethodGet, path: "/ui/", serve: g.getPageData},
 		{method: http.MethodGet, path: "/healthz", serve: getHealth, public: true},
@@ -201,6 +204,16 @@ func (g *Gateway) untilStopping(ctx context.Context) (context.Context, context.C
 		forget()
 		cancel()
 	}
+}
+
+// postWebhook needs no token, as the signature stands for one.
+func (g *Gateway) postWebhook(w http.ResponseWriter, r *http.Request, _ string) error {
+	if g.Webhook == nil || !g.Webhook(r.PathValue("name"), r) {
+		return problemf(http.StatusForbidden, "no connector of this name has a webhookSecretFile with the secret that signed this")
+	}
+	limitWrite(w)
+	w.WriteHeader(http.StatusNoContent)
+	return nil
 }
 
 func getHealth(w http.ResponseWriter, _ *http.Request, _ string) error {
