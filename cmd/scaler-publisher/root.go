@@ -59,7 +59,7 @@ Exit codes:
 	for _, action := range actions() {
 		root.AddCommand(newActionCommand(global, action))
 	}
-	root.AddCommand(newSendCommand(global), newRetryCommand(global), newServeCommand(global), newBootstrapCommand(global),
+	root.AddCommand(newSendCommand(global), newRetryCommand(global), newServeCommand(global), newBootstrapCommand(global), newSlurmCommand(global),
 		newStatusCommand(global), newResultCommand(global), newWatchCommand(global), newFailedCommand(global),
 		newResultsCommand(global), newHistoryCommand(global), newUsageCommand(global))
 	root.AddCommand(newCheckCommand(global), newCloudInitCommand())

@@ -15,6 +15,12 @@ install)
 run)
 	read -r name || [ -n "$name" ]
 	[ ! -r /etc/default/slurmd ] || . /etc/default/slurmd
+	show() { scontrol -a show node "$name"; }
+	# A spare could register, and be sent a job, before Slurm has its address.
+	for _ in 1 2 3 4 5; do
+		hostname -I | grep -qwF "$(show | sed -n 's/.*NodeAddr=\([^ ]*\).*/\1/p')" && break
+		sleep 1
+	done
 	# Without -b, Slurm ignores a spare, which booted before the resume.
 	slurmd -D -b -N "$name" ${SLURMD_OPTIONS-} &
 	slurmd=$!
@@ -23,7 +29,7 @@ run)
 	(
 		trap 'kill $! 2>/dev/null; exit' TERM
 		until sleep "${SCALER_SLURM_POLL:-60}" & wait $!
-			scontrol -a show node "$name" | grep -Eq '^ *State=[^ ]*POWERED_DOWN|^Node .* not found'
+			show | grep -Eq '^ *State=[^ ]*POWERED_DOWN|^Node .* not found'
 		do :; done
 		kill $slurmd
 	) &
