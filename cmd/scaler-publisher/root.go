@@ -59,9 +59,9 @@ Exit codes:
 	for _, action := range actions() {
 		root.AddCommand(newActionCommand(global, action))
 	}
-	root.AddCommand(newSendCommand(global), newRetryCommand(global), newServeCommand(global), newBootstrapCommand(global), newSlurmCommand(global),
+	root.AddCommand(newSendCommand(global), newRetryCommand(global), newServeCommand(global), newBootstrapCommand(global),
 		newStatusCommand(global), newResultCommand(global), newWatchCommand(global), newFailedCommand(global),
 		newResultsCommand(global), newHistoryCommand(global), newUsageCommand(global))
-	root.AddCommand(newCheckCommand(global), newCloudInitCommand())
+	root.AddCommand(newCheckCommand(global), newCloudInitCommand(), newSlurmCommand(global))
 	return root
 }

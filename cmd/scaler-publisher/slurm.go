@@ -28,7 +28,7 @@ Each call acts on the state that Slurm shows, so one that is late or repeated do
 use: scontrol update NodeName=NAME State=POWER_UP`,
 		Example: `  scaler-publisher slurm check --config /etc/slurm/scaler/slurm.yaml
   scaler-publisher slurm resume 'c[1-4],gpu1' --config /etc/slurm/scaler/slurm.yaml`,
-		GroupID: sendCommands,
+		GroupID: connectCommands,
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return exitf(exitUsage, "give one of resume, suspend, fail, sync and check")
