@@ -6,7 +6,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"io/fs"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -29,50 +29,44 @@ func main() {
 	defer stop()
 	conn, err := nats.Connect(*url, nats.MaxReconnects(-1))
 	if err == nil {
-		err = serve(conn, *group, *dir)
+		err = serve(ctx, conn, *group, *dir)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
-	<-ctx.Done()
 }
 
-func serve(conn *nats.Conn, group, dir string) error {
+func serve(ctx context.Context, conn *nats.Conn, group, dir string) error {
 	// Node names come from outside, and a Root keeps them inside the folder.
 	folder, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
-	_, err = conn.QueueSubscribe(events.DefaultNamespace.DrainSubject(group), "drain", func(message *nats.Msg) {
-		// With no reply the node stays, which is the safe way to fail.
-		if err := respond(folder, message); err != nil {
-			log.Print(err)
-		}
-	})
-	return err
-}
-
-func respond(folder *os.Root, message *nats.Msg) error {
-	var request events.DrainRequest
-	if err := json.Unmarshal(message.Data, &request); err != nil {
-		return err
-	}
-	name := request.Node.Name
-	if request.Action == events.Undrain {
-		return errors.Join(folder.RemoveAll(name+".draining"), message.Respond(nil))
-	}
-
-	// Stop new work first and look for running work second, or a job could start between the two.
-	if err := folder.WriteFile(name+".draining", nil, 0o644); err != nil {
-		return err
-	}
-	reply := events.DrainReply{Status: events.Draining, Message: "a job is running"}
-	if _, err := folder.Stat(name); errors.Is(err, fs.ErrNotExist) {
-		reply = events.DrainReply{Status: events.Drained}
-	}
-	body, err := json.Marshal(reply)
+	scaler, err := client.New(conn, client.Options{})
 	if err != nil {
 		return err
 	}
-	return message.Respond(body)
+	return scaler.ServeDrain(ctx, group, func(_ context.Context, request events.DrainRequest) events.DrainReply {
+		reply, err := decide(folder, request)
+		if err != nil {
+			// With no reply the node stays, which is the safe way to fail.
+			log.Print(err)
+			return events.DrainReply{}
+		}
+		return reply
+	})
+}
+
+func decide(folder *os.Root, request events.DrainRequest) (events.DrainReply, error) {
+	name, done := request.Node.Name, events.DrainReply{Status: events.Drained}
+	if request.Action == events.Undrain {
+		return done, folder.RemoveAll(name + ".draining")
+	}
+
+	// Stop new work first and look for running work second, or a job could start between the two.
+	err := folder.WriteFile(name+".draining", nil, 0o644)
+	if _, missing := folder.Stat(name); errors.Is(missing, fs.ErrNotExist) {
+		return done, err
+	}
+	return events.DrainReply{Status: events.Draining, Message: "a job is running"}, err
 }

@@ -44,6 +44,7 @@ var measurements = []measurement{
 	{"history", (*bench).history},
 	{"spill", (*bench).spill},
 	{"launch", (*bench).launch},
+	{"gitea", (*bench).gitea},
 	{"stock", (*bench).stock},
 }
 

@@ -75,7 +75,8 @@ func TestTheMainJobNeedsNoMorePermissions(t *testing.T) {
 
 	worker := store.New(jsapi.Conn{Conn: cluster.Connect(t, securednats.Worker)}, events.DefaultNamespace)
 	expectRecordsWritable(t, worker)
-	expectDrainAnswered(t, cluster, worker.Conn.Conn)
+	expectDrainAnswered(t, cluster, securednats.Drain, worker.Conn.Conn)
+	expectDrainAnswered(t, cluster, securednats.Operator, worker.Conn.Conn)
 	streams, err := worker.EnsureStreams(proctest.Context(t), store.StreamOptions{Retention: 2 * store.DefaultRetention})
 	proctest.Must(t, err)
 	for _, stream := range streams.All() {
@@ -113,13 +114,13 @@ func expectRecordsWritable(t *testing.T, worker *store.Store) {
 	}
 }
 
-func expectDrainAnswered(t *testing.T, cluster *securednats.Cluster, worker *nats.Conn) {
+func expectDrainAnswered(t *testing.T, cluster *securednats.Cluster, user string, worker *nats.Conn) {
 	t.Helper()
 	const drained = `{"status":"drained"}`
-	_, err := cluster.Connect(t, securednats.Drain).Subscribe("scale.drain.*", func(question *nats.Msg) { _ = question.Respond([]byte(drained)) })
+	_, err := cluster.Connect(t, user).Subscribe("scale.drain."+user, func(question *nats.Msg) { _ = question.Respond([]byte(drained)) })
 	proctest.Must(t, err)
 	eventually(t, "the drain responder's reply", func() bool {
-		reply, err := worker.Request("scale.drain.ci", []byte(`{"action":"drain"}`), proctest.Patience)
+		reply, err := worker.Request("scale.drain."+user, []byte(`{"action":"drain"}`), proctest.Patience)
 		return err == nil && string(reply.Data) == drained
 	})
 }

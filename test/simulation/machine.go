@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/scaler/scaler/internal/core/fleet"
@@ -82,6 +83,10 @@ func (g *Group) respond(ask fleet.Ask) (reply events.DrainReply, err error) {
 		g.note("%s %s", ask.Action, m.ID)
 		m.cordoned, m.drained = false, false
 		return reply, nil
+	}
+	// A connector lets go a node that has no source without asking its CI system.
+	if g.Settings.SingleUse && m.served != "" && g.fresh == 0 && (ask.Source == "" || !strings.HasPrefix(m.served, ask.Source)) {
+		g.fatalf("drained for the wrong source: %s, which served %s, for %q", m.ID, m.served, ask.Source)
 	}
 	status := cmp.Or(m.Says, events.Drained)
 	if !m.cordoned || status == events.Drained {

@@ -134,6 +134,10 @@ gateway:
       port: 8082
       annotations: {}
 
+  # What connectors.yaml has under "connectors". Each ...File key names a key of connectorsSecret.
+  connectors: {}
+  connectorsSecret: ""
+
   replicas: 2
   # A pod that is to go serves on for this long, until Services and load balancers have dropped it. Needs Kubernetes 1.30.
   preStopSeconds: 5

@@ -12,13 +12,11 @@ import (
 	"strings"
 	"testing"
 
-
 	"github.com/scaler/scaler/internal/front/connector"
 	"github.com/scaler/scaler/internal/front/connector/gitea"
 	"github.com/scaler/scaler/test/rigs/proctest"
 	"github.com/scaler/scaler/test/rigs/realgitea"
 )
-
 
 // Each job notes its machine, and lasts until the file "go" exists. No runner of ours has all the labels of "other".
 const workflow = `on: push

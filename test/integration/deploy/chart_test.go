@@ -119,6 +119,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"gateway.grpc.enabled=true":                    "gateway.tokens is required",
 		"gateway.tokens.secret=a,gateway.tokens.key=b": "gateway.nats needs a login",
 
+		gateway + "gateway.connectors.a.kind=gitea,gateway.connectors.a.group=ci,gateway.connectors.a.tokenFile=t": "gateway.connectorsSecret is required",
+
 		gateway + "gateway.grpc.enabled=true":                                "gateway.grpc needs cert, key and clientCA",
 		gateway + "gateway.tls.cert.secret=a,gateway.tls.cert.key=b":         "gateway.tls.cert and gateway.tls.key go together",
 		gateway + "gateway.nats.tls.key.secret=a,gateway.nats.tls.key.key=b": "gateway.nats.tls.cert and",

@@ -81,6 +81,7 @@ func expectSecuredGateway(t *testing.T, n namespace, pod object) {
 	n.cluster.Kubectl(t, "create", "secret", "generic", "authority", "--namespace", n.name, "--from-file=ca.crt="+authority.File)
 	n.cluster.Kubectl(t, "create", "secret", "generic", "gateway", "--namespace", n.name,
 		"--from-file="+pair.Cert+","+pair.Key, "--from-literal=tokens.yaml={}")
+	n.cluster.Kubectl(t, "create", "secret", "generic", "connectors", "--namespace", n.name, "--from-literal=gitea.token=dummy")
 	c := n.unpack(t, pod)
 	if c.env["SCALER_NATS_USER"] != "operator" || c.env["SCALER_NATS_CREDS"] != "" || c.env["SCALER_NATS_CA"] == "" ||
 		c.env["SCALER_GRPC_GROUPS"] != "k8s-*,office" || pod.Spec.AutomountServiceAccountToken {
@@ -100,4 +101,5 @@ func expectSecuredGateway(t *testing.T, n namespace, pod object) {
 	}))
 	_, err = dialProvider(t, c, credentials.NewTLS(secure)).Cleanup(proctest.Context(t), &emptypb.Empty{})
 	proctest.Must(t, err)
+	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool { return strings.Count(gateway.Stderr(), "running a connector") == 2 }))
 }

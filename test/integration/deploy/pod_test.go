@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/scaler/scaler/test/integration/kube"
@@ -17,7 +18,10 @@ import (
 
 // object has the fields that these tests read, of whichever kind of Kubernetes object.
 type object struct {
-	Metadata  struct{ Name string }
+	Metadata struct {
+		Name        string
+		Annotations map[string]string
+	}
 	Immutable bool
 	Data      map[string]string
 	Items     []object
@@ -54,6 +58,12 @@ type volume struct {
 	Secret    struct{ SecretName string }
 	Projected struct {
 		Sources []struct {
+			DownwardAPI struct {
+				Items []struct {
+					Path     string
+					FieldRef struct{ FieldPath string }
+				}
+			}
 			Secret struct {
 				Name  string
 				Items []struct{ Key, Path string }
@@ -125,7 +135,7 @@ func (n namespace) unpack(t *testing.T, pod object) container {
 		dir := filepath.Join(t.TempDir(), mount.Name)
 		proctest.Must(t, os.Mkdir(dir, 0o700))
 		at := slices.IndexFunc(pod.Spec.Volumes, func(v volume) bool { return v.Name == mount.Name })
-		for name, text := range n.files(t, pod.Spec.Volumes[at]) {
+		for name, text := range n.files(t, pod, pod.Spec.Volumes[at]) {
 			write(t, filepath.Join(dir, name), text)
 		}
 		unpacked.mounts[mount.MountPath] = dir
@@ -133,7 +143,7 @@ func (n namespace) unpack(t *testing.T, pod object) container {
 	return unpacked
 }
 
-func (n namespace) files(t *testing.T, v volume) map[string]string {
+func (n namespace) files(t *testing.T, pod object, v volume) map[string]string {
 	t.Helper()
 	switch {
 	case v.ConfigMap.Name != "":
@@ -143,6 +153,12 @@ func (n namespace) files(t *testing.T, v volume) map[string]string {
 	}
 	files := map[string]string{}
 	for _, source := range v.Projected.Sources {
+		for _, item := range source.DownwardAPI.Items {
+			files[item.Path] = pod.Metadata.Annotations[strings.Split(item.FieldRef.FieldPath, "'")[1]]
+		}
+		if source.Secret.Name != "" && source.Secret.Items == nil {
+			maps.Copy(files, n.secret(t, source.Secret.Name))
+		}
 		for _, item := range source.Secret.Items {
 			files[item.Path] = n.secret(t, source.Secret.Name)[item.Key]
 		}

@@ -109,7 +109,9 @@ func (s *Server) arguments(command ...string) []string {
 	return append([]string{"--work-path", s.dir, "--config", filepath.Join(s.dir, "app.ini")}, command...)
 }
 
-func (s *Server) environment() []string { return []string{"HOME=" + s.dir, "no_proxy=*", "GIT_CONFIG_NOSYSTEM=1"} }
+func (s *Server) environment() []string {
+	return []string{"HOME=" + s.dir, "no_proxy=*", "GIT_CONFIG_NOSYSTEM=1"}
+}
 
 func (s *Server) run(ctx context.Context, program string, args ...string) (string, error) {
 	command := exec.CommandContext(ctx, program, args...)

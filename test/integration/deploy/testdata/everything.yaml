@@ -77,6 +77,10 @@ gateway:
   nodes:
     enabled: true
     service: {type: LoadBalancer, port: 443, annotations: {example.com/scheme: public}}
+  connectors:
+    forge: {kind: gitea, url: "http://127.0.0.1:1", scope: orgs/acme, tokenFile: gitea.token, group: ci, labels: [vm], max: 50}
+    slurm: {kind: slurm, group: ci}
+  connectorsSecret: connectors
   replicas: 3
   logLevel: debug
   service: {type: LoadBalancer, port: 443, annotations: {example.com/internal: "true"}}

@@ -1,8 +1,9 @@
 {{- define "scaler.gateway.check" -}}
 {{- with .Values.gateway -}}
-{{- if and (not .tokens) (or .grpc.enabled (.nodes).enabled .tls.cert .tls.key) }}{{ fail "gateway.tokens is required: without it no gateway runs" }}{{ end -}}
+{{- if and (not .tokens) (or .grpc.enabled (.nodes).enabled .connectors .tls.cert .tls.key) }}{{ fail "gateway.tokens is required: without it no gateway runs" }}{{ end -}}
 {{- if ne (empty .tls.cert) (empty .tls.key) }}{{ fail "gateway.tls.cert and gateway.tls.key go together" }}{{ end -}}
 {{- if and .grpc.enabled (not (and .grpc.cert .grpc.key .grpc.clientCA)) }}{{ fail "gateway.grpc needs cert, key and clientCA" }}{{ end -}}
+{{- if and (not .connectorsSecret) (regexMatch `(?i)file":` (toJson .connectors)) }}{{ fail "gateway.connectorsSecret is required: the Secret with the files that gateway.connectors names" }}{{ end -}}
 {{- if ge (int .preStopSeconds) (int .terminationGracePeriodSeconds) -}}
 {{- fail "gateway.preStopSeconds must be below gateway.terminationGracePeriodSeconds, which includes it" -}}
 {{- end -}}

@@ -20,7 +20,12 @@ spec:
     metadata:
       labels:
         {{- merge (include "scaler.labels" $gateway | fromYaml) ($values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- with $values.podAnnotations }}
+      {{- $annotations := deepCopy ($values.podAnnotations | default dict) }}
+      {{- /* As part of the pod, the file rolls the gateways when it changes, and a pod that restarts keeps its own. */}}
+      {{- with $values.connectors }}
+      {{- $_ := set $annotations "scaler/connectors" (toYaml (dict "connectors" .)) }}
+      {{- end }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -49,6 +54,9 @@ spec:
             {{- if ($values.nodes).enabled }}
             {{- $_ := set $settings "NODE_LISTEN" ":8082" }}
             {{- end }}
+            {{- if $values.connectors }}
+            {{- $_ := set $settings "CONNECTORS" "/run/secrets/connectors/connectors.yaml" }}
+            {{- end }}
             {{- with $values.grpc }}
             {{- if .enabled }}
             {{- $_ := merge $settings (dict "GRPC_LISTEN" ":8086" "GRPC_SOURCE" .source "GRPC_GROUPS" (join "," .groups) "GRPC_GPU_LABEL" .gpuLabel) }}
@@ -70,6 +78,9 @@ spec:
             {{- end }}
           volumeMounts:
             - {name: gateway, mountPath: /run/secrets/gateway, readOnly: true}
+            {{- if $values.connectors }}
+            - {name: connectors, mountPath: /run/secrets/connectors, readOnly: true}
+            {{- end }}
             {{- with include "scaler.nats.mount" $nats }}
             {{- nindent 12 . }}
             {{- end }}
@@ -82,6 +93,16 @@ spec:
                   name: {{ $from.secret | quote }}
                   items: [{key: {{ $from.key | quote }}, path: {{ $name }}}]
               {{- end }}
+        {{- if $values.connectors }}
+        - name: connectors
+          projected:
+            sources:
+              - downwardAPI:
+                  items: [{path: connectors.yaml, fieldRef: {fieldPath: "metadata.annotations['scaler/connectors']"}}]
+              {{- with $values.connectorsSecret }}
+              - secret: {name: {{ quote . }}}
+              {{- end }}
+        {{- end }}
         {{- with include "scaler.nats.volume" $nats }}
         {{- nindent 8 . }}
         {{- end }}
