@@ -28,7 +28,7 @@ run)
 	# A lost suspend must not keep the machine. Silence from Slurm means nothing.
 	(
 		trap 'kill $! 2>/dev/null; exit' TERM
-		until sleep "${SCALER_SLURM_POLL:-60}" & wait $!
+		until sleep "${SLURM_POLL_SECONDS:-60}" & wait $!
 			show | grep -Eq '^ *State=[^ ]*POWERED_DOWN|^Node .* not found'
 		do :; done
 		kill $slurmd

@@ -83,7 +83,7 @@ func (s *site) startSlurm() string {
 	for _, name := range []string{"slurmd", "scontrol"} {
 		proctest.Must(s, os.Symlink(proctest.Tool(s, name), filepath.Join(s.bin, name)))
 	}
-	s.env = append(s.env, "SLURM_CONF="+filepath.Join(s.dir, "slurm.conf"), "SCALER_SLURM_POLL=1")
+	s.env = append(s.env, "SLURM_CONF="+filepath.Join(s.dir, "slurm.conf"), "SLURM_POLL_SECONDS=1")
 	s.Cleanup(func() {
 		if s.Failed() {
 			s.Log(s.read("slurm.log"), s.read("c01.log"), s.read("job.out"))
@@ -176,15 +176,18 @@ pools:
 	s.awaitShown("node", "c01", "POWERED_DOWN")
 	s.write("lose", "")
 	s.slurm("scontrol", "update", "NodeName=c01", "State=POWER_UP")
-	s.awaitShown("node", "c01", "State=IDLE+CLOUD ")
-	atZero()
 	var causes []events.Cause
-	for item, err := range s.Client.History(t.Context(), client.HistoryQuery{Group: "shared", Claim: "c01"}) {
-		if proctest.Must(t, err); item.Entry != nil && item.Entry.Kind == events.ChangeFreed {
-			causes = append(causes, item.Entry.Cause)
+	s.until("c01's second machine to be freed", func() bool {
+		causes = nil
+		for item, err := range s.Client.History(t.Context(), client.HistoryQuery{Group: "shared", Claim: "c01"}) {
+			if proctest.Must(t, err); item.Entry != nil && item.Entry.Kind == events.ChangeFreed {
+				causes = append(causes, item.Entry.Cause)
+			}
 		}
+		return len(causes) > 1
+	})
+	if node := s.slurm("scontrol", "show", "node", "c01"); causes[1] != events.CauseDone || !strings.Contains(node, "POWERED_DOWN") {
+		t.Errorf("c01's machines were freed as %v, and Slurm shows %s", causes, node)
 	}
-	if len(causes) != 2 || causes[1] != events.CauseDone {
-		t.Errorf("c01's machines were freed as %v", causes)
-	}
+	atZero()
 }
