@@ -17,6 +17,9 @@ LDFLAGS     = $(if $(VERSION),-X github.com/scaler/scaler/internal/front/
 CGO        := CGO_ENABLED=$(if $(RACE_FLAG),1,0)
 BUILD_FLAG := $(or $(RACE_FLAG),-trimpath)
 
+# Most tests wait more than they work.
+PACKAGES_AT_ONCE := -p $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
+
 export GO
 
 .DEFAULT_GOAL := build
@@ -35,13 +38,13 @@ demo: ## Watch two workers scale a group through a resend, a retry and a crash, 
 	$(CGO) $(GO) run $(BUILD_FLAG) -tags noec2 ./test/demo $(DEMO_BIN)
 
 test: ## Run the tests that need only Go
-	$(GO) test $(RACE_FLAG) ./...
+	$(GO) test $(RACE_FLAG) $(PACKAGES_AT_ONCE) ./...
 
 tools: ## Install the outside programs that the integration tests run into .tools/
 	@for tool in $(INTEGRATION_TOOLS); do sh .ci/install-tool "$${tool%%=*}" "$${tool#*=}" || exit; done
 
 test-integration: tools ## Run the tests that use outside programs
-	$(GO) test $(RACE_FLAG) -tags integration -count=1 -timeout 30m ./test/integration/...
+	$(GO) test $(RACE_FLAG) $(PACKAGES_AT_ONCE) -tags integration -count=1 -timeout 30m ./test/integration/...
 
 lint: ## Run go vet and golangci-lint, and check that go.mod is tidy
 	@sh .ci/install-tool golangci-lint conda:golangci-lint=$(GOLANGCI_LINT_VERSION) \

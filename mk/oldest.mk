@@ -12,4 +12,4 @@ test-integration: test-oldest-nats
 test-oldest-nats: ## Run the NATS tests, clusters included, on the oldest nats-server that scaler supports
 	mkdir -p .tools && cp go.mod $(OLDEST_MODFILE) && cp go.sum $(OLDEST_MODFILE:.mod=.sum)
 	$(GO) mod edit -replace github.com/nats-io/nats-server/v2=github.com/nats-io/nats-server/v2@$(OLDEST_NATS) $(OLDEST_MODFILE)
-	$(GO) test -modfile $(OLDEST_MODFILE) -mod mod -count=1 -skip $(OLDEST_SKIPPED) $(OLDEST_PACKAGES)
+	$(GO) test $(PACKAGES_AT_ONCE) -modfile $(OLDEST_MODFILE) -mod mod -count=1 -skip $(OLDEST_SKIPPED) $(OLDEST_PACKAGES)
