@@ -92,7 +92,7 @@ func documentedInstall(t *testing.T, cluster *kube.Cluster) {
 	for _, pod := range scaler.pods(t, workers, 4) {
 		if len(pod.Spec.Containers[0].EnvFrom) > 0 {
 			rolled = append(rolled, scaler.unpack(t, pod))
-		} else if got := scaler.files(t, pod.Spec.Volumes[0])["scaler.yaml"]; got != render(t, "configmap.yaml").Data["scaler.yaml"] {
+		} else if got := scaler.files(t, object{}, pod.Spec.Volumes[0])["scaler.yaml"]; got != render(t, "configmap.yaml").Data["scaler.yaml"] {
 			t.Errorf("an old pod would restart with the configuration %q", got)
 		}
 	}
