@@ -14,10 +14,14 @@ type DrainRequest struct {
 	Action DrainAction `json:"action"`
 	Group  string      `json:"group"`
 	Node   Node        `json:"node"`
-	// Source is that of the claim which holds the node or has let it go, and Pool is set if that claim is a pool's.
-	// A spare and a node of the base have neither.
+	// Source and Claim name the claim that holds the node or has let it go, if any. Pool is set if that is a pool's.
 	Source string `json:"source,omitempty"`
+	Claim  string `json:"claim,omitempty"`
 	Pool   string `json:"pool,omitempty"`
+	// Cause is why the node is to go.
+	Cause Cause `json:"cause,omitempty"`
+	// Unused is set on a node that checks in and that nobody has ever held, such as a spare.
+	Unused bool `json:"unused,omitempty"`
 }
 
 // DrainStatus is how far a node's drain has come.

@@ -3,7 +3,6 @@ package simulation
 import (
 	"cmp"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/scaler/scaler/internal/core/fleet"
@@ -84,8 +83,8 @@ func (g *Group) respond(ask fleet.Ask) (reply events.DrainReply, err error) {
 		m.cordoned, m.drained = false, false
 		return reply, nil
 	}
-	// A connector lets go a node that has no source without asking its CI system.
-	if g.Settings.SingleUse && m.served != "" && g.fresh == 0 && (ask.Source == "" || !strings.HasPrefix(m.served, ask.Source)) {
+	// A connector answers only for its own source's nodes, and lets an unused one go unasked.
+	if g.Settings.SingleUse && m.served != "" && g.fresh == 0 && (ask.Unused || m.served != ask.Source+"/"+ask.Claim) {
 		g.fatalf("drained for the wrong source: %s, which served %s, for %q", m.ID, m.served, ask.Source)
 	}
 	status := cmp.Or(m.Says, events.Drained)

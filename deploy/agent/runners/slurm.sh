@@ -1,19 +1,20 @@
 #!/bin/sh
 # Usage: slurm.sh install | run
-# You provide /etc/munge/munge.key, and /etc/slurm/slurm.conf or --conf-server in /etc/default/slurmd.
+# You provide /etc/slurm/slurm.conf, or --conf-server in /etc/default/slurmd.
 set -eu
 case ${1-} in
 install)
 	export DEBIAN_FRONTEND=noninteractive
 	apt-get update -qq
 	apt-get install -qq -o DPkg::Lock::Timeout=300 -o DPkg::Options::=--force-confold slurmd slurm-client
-	chown munge: /etc/munge/munge.key
-	chmod 600 /etc/munge/munge.key
-	systemctl restart munge
-	systemctl disable --now slurmd
+	# A CI job may get this machine.
+	systemctl disable --now slurmd munge
 	;;
 run)
-	read -r name || [ -n "$name" ]
+	read -r name
+	# The package has made the file, with the owner and mode that munge wants.
+	if read -r key && [ -n "$key" ]; then echo "$key" | base64 -d >"${MUNGE_KEY_FILE:-/etc/munge/munge.key}"; fi
+	${MUNGE_START:-systemctl restart munge}
 	[ ! -r /etc/default/slurmd ] || . /etc/default/slurmd
 	show() { scontrol -a show node "$name"; }
 	# A spare could register, and be sent a job, before Slurm has its address.

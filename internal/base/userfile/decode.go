@@ -2,6 +2,7 @@ package userfile
 
 import (
 	"bytes"
+	"encoding"
 	"errors"
 	"fmt"
 	"io"
@@ -96,6 +97,12 @@ func matchEntry(key, value *yaml.Node, want reflect.Type, top bool) error {
 		}
 		if known = append(known, name); strings.EqualFold(name, key.Value) {
 			key.Value = name
+			// A type that reads its own text knows neither its key nor its line.
+			if text, is := reflect.New(field.Type).Interface().(encoding.TextUnmarshaler); is && value.Kind == yaml.ScalarNode && value.ShortTag() != "!!null" {
+				if err := text.UnmarshalText([]byte(value.Value)); err != nil {
+					return fmt.Errorf("line %d: %s: %w", key.Line, name, err)
+				}
+			}
 			return matchKeys(value, field.Type, false)
 		}
 	}

@@ -17,8 +17,10 @@ const Deregister events.DrainAction = "forget"
 type Ask struct {
 	Action events.DrainAction
 	Node   events.Node
-	// Source and Pool are those of the claim that may have given the node work.
-	Source, Pool string
+	// These tell whose work the node may have, as in an [events.DrainRequest].
+	Source, Claim, Pool string
+	Cause               events.Cause
+	Unused              bool
 	// Since tells this drain of the node from an earlier one.
 	Since time.Time
 }
@@ -54,11 +56,12 @@ func (f *Fleet) LastAsked(n *Node) time.Time { return f.asks.last[n.ID].at }
 
 // about makes a question about a node's present drain.
 func (f *Fleet) about(n *Node, action events.DrainAction) Ask {
-	ask := Ask{Action: action, Node: n.Node, Since: n.Drain.Since}
+	ask := Ask{Action: action, Node: n.Node, Since: n.Drain.Since, Cause: n.Parting.Cause}
+	ask.Unused = n.CheckIn != "" && n.Phase != Held && !n.WasHeld && !n.Used
 	if claim := f.demand.Claim(n.Holder); claim != nil && n.Phase == Held {
-		ask.Source, ask.Pool = claim.Source, claim.Share.Pool
+		ask.Source, ask.Claim, ask.Pool = claim.Source, claim.Name, claim.Share.Pool
 	} else if n.Parting.Claim != "" {
-		ask.Source, ask.Pool = n.Parting.Source, n.Parting.Pool
+		ask.Source, ask.Claim, ask.Pool = n.Parting.Source, n.Parting.Claim, n.Parting.Pool
 	}
 	return ask
 }

@@ -53,8 +53,10 @@ type Node struct {
 	Holder demand.Holder `json:"holder,omitempty"`
 	Source string        `json:"source,omitempty"`
 	// Used is set once a claim has held it.
-	Used  bool `json:"used,omitempty"`
-	Epoch int  `json:"epoch"`
+	Used bool `json:"used,omitempty"`
+	// WasHeld is set from when anybody has let it go until it is held again.
+	WasHeld bool `json:"wasHeld,omitempty"`
+	Epoch   int  `json:"epoch"`
 	// Spec is the id of the spec that it was made from, if scaler made it.
 	Spec string `json:"spec,omitempty"`
 

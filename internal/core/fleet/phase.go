@@ -55,6 +55,7 @@ func (f *Fleet) move(n *Node, to Phase, why Reason) {
 	f.noteMove(n, to, why)
 	if n.Phase == Held || to == Held {
 		f.indexHeld(n, to == Held)
+		n.WasHeld = to != Held
 	}
 	n.Phase, n.Reason = to, why
 	f.touch(n)

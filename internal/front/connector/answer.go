@@ -16,7 +16,7 @@ import (
 const memberInterval = 10 * time.Second
 
 // Answer gives a source's machines their bootstrap data and answers their drains, until ctx ends or NATS refuses a subject.
-// It also lets go those that no claim has held, since nobody else would. Other sources answer for their own.
+// It also lets go those that nobody has held, since nobody else would. Others answer for their own.
 func Answer(
 	ctx context.Context, settings Settings, scaler *client.Client,
 	bootstrap func(context.Context, events.BootstrapRequest) ([]byte, error), drain func(context.Context, events.DrainRequest) events.DrainReply,
@@ -30,7 +30,7 @@ func Answer(
 	})
 	decide := func(ctx context.Context, request events.DrainRequest) events.DrainReply {
 		switch {
-		case request.Source == "":
+		case request.Unused:
 			return events.DrainReply{Status: events.Drained}
 		case request.Source == settings.Name && cmp.Or(request.Pool, request.Group) == settings.Group:
 			return drain(ctx, request)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/scaler/scaler/pkg/client"
@@ -21,6 +22,8 @@ type keeper struct {
 	// results has that of the last request, and stopWaiting ends the wait for it.
 	results     chan events.Result
 	stopWaiting context.CancelFunc
+	// stopListening is set while a Listener runs.
+	stopListening func()
 }
 
 func (c *Connector) keepClaim(ctx context.Context) {
@@ -28,6 +31,7 @@ func (c *Connector) keepClaim(ctx context.Context) {
 		Connector: c, level: level{shrinkDelay: c.ShrinkDelay}, stopWaiting: func() {},
 		reading: trouble{log: c.log, what: "read the demand"}, sending: trouble{log: c.log, what: "size the claim"},
 	}
+	defer k.listen(ctx, false)
 	for {
 		began := time.Now()
 		k.sending.note(ctx, k.adjust(ctx))
@@ -49,11 +53,13 @@ func (c *Connector) keepClaim(ctx context.Context) {
 func (k *keeper) adjust(ctx context.Context) error {
 	// The claim is read first. A runner says done after its job has ended, so no job is counted whose machine was not.
 	status, err := k.status.Get(ctx)
-	if err != nil {
+	if k.listen(ctx, err == nil); err != nil {
 		return aboutGroup(k.Group, err)
 	}
 	claim, _ := k.held(status)
-	size, due := k.next(time.Now(), k.demand(ctx), claim)
+	demand := k.demand(ctx)
+	k.surplus.Store(demand != unknown && demand < claim.Count)
+	size, due := k.next(time.Now(), demand, claim)
 	if !due {
 		return nil
 	}
@@ -74,6 +80,20 @@ func (k *keeper) adjust(ctx context.Context) error {
 		k.await(ctx, receipt)
 	}
 	return err
+}
+
+// listen has a Listener run or not. One that cannot reach scaler must not keep another gateway standing by.
+func (k *keeper) listen(ctx context.Context, on bool) {
+	switch listener, is := k.system.(Listener); {
+	case is && on && k.stopListening == nil:
+		ctx, cancel := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { listener.Listen(ctx, k.Prompt) })
+		k.stopListening = func() { cancel(); running.Wait() }
+	case !on && k.stopListening != nil:
+		k.stopListening()
+		k.stopListening = nil
+	}
 }
 
 func (k *keeper) demand(ctx context.Context) int {

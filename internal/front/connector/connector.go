@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -30,6 +31,8 @@ type Connector struct {
 	status  *Shared[events.Status]
 	prompts chan struct{}
 	idle    idleClock
+	// surplus is set while the claim is known to be larger than the demand.
+	surplus atomic.Bool
 }
 
 // New contacts nothing.
@@ -54,9 +57,6 @@ func (c *Connector) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	if listener, is := c.system.(Listener); is {
-		running.Go(func() { listener.Listen(ctx, c.Prompt) })
-	}
 	running.Go(func() { c.keepClaim(ctx) })
 	running.Go(func() { c.keepTidy(ctx) })
 	return Answer(ctx, c.Settings, c.scaler, c.bootstrap, c.drain)

@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -8,7 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/scaler/scaler/pkg/events"
+	"github.com/scaler/scaler/pkg/scalertest"
 	"github.com/scaler/scaler/test/rigs/proctest"
 )
 
@@ -78,6 +82,49 @@ func TestAMachineThatGetsNoJobIsGivenBack(t *testing.T) {
 	})
 }
 
+func TestAMachineWhoseRunnerHasVanishedMakesWayForTheNextJob(t *testing.T) {
+	inGroupAndPool(t, time.Hour, func(r *rig) {
+		r.setDemand(2)
+		nodes := r.awaitHeld(2)
+		r.boot(nodes[0])
+		r.ci.with(func() { clear(r.ci.runners) })
+		r.until("another in its place", func() bool { return !slices.Contains(r.machines(), nodes[0].ID) && len(r.machines()) == 2 })
+		if r.awaitRounds(); !slices.Contains(r.machines(), nodes[1].ID) {
+			r.Error("a machine that has yet to ask for its runner has gone too")
+		}
+	})
+}
+
+func TestItListensOnlyWhileItCanReachScaler(t *testing.T) {
+	t.Parallel()
+	env := scalertest.Start(t, scalertest.Options{})
+	ci := &listeningCI{states: make(chan bool, 2)}
+	ctx := proctest.Context(t)
+	go New(Settings{Group: "demo", Poll: leastGap}, ci, env.Client, zerolog.Nop()).keepClaim(ctx)
+	for _, want := range []bool{true, false} {
+		select {
+		case got := <-ci.states:
+			if got != want {
+				t.Fatalf("listening is %t", got)
+			}
+		case <-ctx.Done():
+			t.Fatalf("listening never became %t", want)
+		}
+		env.Conn.Close()
+	}
+}
+
+type listeningCI struct {
+	fakeCI
+	states chan bool
+}
+
+func (l *listeningCI) Listen(ctx context.Context, _ func()) {
+	l.states <- true
+	<-ctx.Done()
+	l.states <- false
+}
+
 func TestOnlyOurOwnStrayRunnersAreRemoved(t *testing.T) {
 	r := start(t, "ci", time.Hour)
 	r.setDemand(1)
@@ -122,15 +169,21 @@ func TestAMachineThatIsDrainedWhileItsRunnerIsMadeGetsNone(t *testing.T) {
 	}
 }
 
-func TestItConsentsForUnclaimedNodesAndNotForOtherSources(t *testing.T) {
-	r := start(t, "ci", time.Hour)
+func TestItConsentsForSparesAndNotForWhatOthersHaveHeld(t *testing.T) {
+	r := start(t, "spare", time.Hour)
 	do := func(request events.Request) events.Result {
-		result, err := r.Client.Do(proctest.Context(t), "ci", request)
+		result, err := r.Client.Do(proctest.Context(t), "spare", request)
 		proctest.Must(t, err)
 		return result
 	}
-	do(events.Request{Action: events.Set, Size: 1})
-	r.until("the base to go", func() bool { return do(events.Request{Action: events.Set}).Outcome == events.Completed })
+	r.until("a spare to be let go", func() bool {
+		status, _ := r.Client.Status(t.Context(), "spare")
+		return status.Spares.Ready == 1 && do(events.Request{Action: events.Remove, Nodes: []string{status.Nodes[0].ID}}).RemovedCount == 1
+	})
+	base := do(events.Request{Action: events.Set, Size: 1}).Added[0].ID
+	if result := do(events.Request{Action: events.Remove, Nodes: []string{base}}); result.Reason != events.Blocked {
+		t.Errorf("a node of the base: %+v", result)
+	}
 	theirs := do(events.Request{Action: events.Claim, Source: "web", Name: claimName, Count: 1}).Nodes[0].ID
 	if result := do(events.Request{Action: events.Release, Source: "web", Name: claimName, Nodes: []string{theirs}}); result.Reason != events.Blocked {
 		t.Errorf("another source's node: %+v", result)

@@ -32,7 +32,7 @@ defaults:
   checkIn: {url: "http://127.0.0.1:1"}
   drain: {via: nats, timeout: 1s}
   spec: {start: 'echo "$SCALER_NODE_TOKEN" >"%s/$SCALER_NODE_ID"'}
-groups: {ci: {max: 10}, first: {max: 2}, second: {max: 10}, reused: {max: 10, reuse: always}}
+groups: {ci: {max: 10}, first: {max: 2}, second: {max: 10}, reused: {max: 10, reuse: always}, spare: {max: 5, spares: 1}}
 pools: {both: {groups: [first, second]}}
 `
 

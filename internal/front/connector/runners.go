@@ -43,7 +43,9 @@ func (c *Connector) bootstrap(ctx context.Context, request events.BootstrapReque
 		log.Warn().Err(err).Msg("made no runner for a machine, which will ask again")
 		return nil, err
 	}
-	log.Info().Str("runner", c.runnerName(request.Group, request.Node.ID)).Msg("made a runner")
+	name := c.runnerName(request.Group, request.Node.ID)
+	c.idle.set(name, idleness{hadRunner: true})
+	log.Info().Str("runner", name).Msg("made a runner")
 	return credential, nil
 }
 
@@ -70,7 +72,7 @@ func (c *Connector) register(ctx context.Context, group, node string) ([]byte, e
 func (c *Connector) drain(ctx context.Context, request events.DrainRequest) events.DrainReply {
 	if request.Action == events.Undrain {
 		// If its runner was taken out, the machine will never get a job.
-		c.idle.expire(c.runnerName(request.Group, request.Node.ID))
+		c.idle.set(c.runnerName(request.Group, request.Node.ID), idleness{expired: true})
 		return events.DrainReply{Status: events.Drained}
 	}
 	switch err := c.retire(ctx, request.Group, request.Node.ID); {

@@ -78,7 +78,10 @@ func (o outside) Ask(ctx context.Context, group string, ask fleet.Ask, how setti
 		}
 		defer release()
 	}
-	request, local := events.DrainRequest{Action: ask.Action, Group: group, Node: ask.Node, Source: ask.Source, Pool: ask.Pool}, o.Local(group)
+	request, local := events.DrainRequest{
+		Action: ask.Action, Group: group, Node: ask.Node,
+		Source: ask.Source, Claim: ask.Claim, Pool: ask.Pool, Cause: ask.Cause, Unused: ask.Unused,
+	}, o.Local(group)
 	switch err := o.fence(ctx); {
 	case err != nil:
 		return events.DrainReply{}, err

@@ -38,7 +38,8 @@ func (r nodeRow) appendTo(b jsonout.Buffer) ([]byte, error) {
 	}
 	return b.Text(`,"private":{"state":`, string(n.State)).OptionalBool(`,"neverReady":`, n.NeverReady).OptionalTime(`,"unlisted":`, n.Unlisted).
 		OptionalTime(`,"firstSeen":`, n.FirstSeen).Text(`,"phase":`, string(n.Phase)).OptionalText(`,"reason":`, string(n.Reason)).OptionalTime(`,"since":`, n.Since).
-		OptionalUint(`,"holder":`, uint64(n.Holder)).OptionalBool(`,"used":`, n.Used).Int(`,"epoch":`, n.Epoch).OptionalText(`,"spec":`, n.Spec).OptionalUint(`,"for":`, n.For).Raw("}}"), nil
+		OptionalUint(`,"holder":`, uint64(n.Holder)).OptionalBool(`,"used":`, n.Used).OptionalBool(`,"wasHeld":`, n.WasHeld).
+		Int(`,"epoch":`, n.Epoch).OptionalText(`,"spec":`, n.Spec).OptionalUint(`,"for":`, n.For).Raw("}}"), nil
 }
 
 func (r requestRow) appendTo(b jsonout.Buffer) ([]byte, error) {

@@ -100,9 +100,9 @@ func TestGiteaRunsEveryJobOnceWhileAWorkerAndAGatewayAreKilled(t *testing.T) {
 	narrow, err := server.NewToken(t.Context(), "write:organization")
 	proctest.Must(t, err)
 	s.write("gitea.token", narrow)
-	s.write("go", "")
-	s.until("the next job", func() bool { return len(strings.Fields(s.read("ran"))) > most })
+	// Machines finish while no worker hears them.
 	worker.Kill()
+	s.write("go", "")
 	s.startWorker()
 
 	s.awaitPassed(server, jobs)

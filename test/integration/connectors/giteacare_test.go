@@ -4,20 +4,22 @@ package connectors
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/realgitea"
 )
 
 // Gitea itself would delete the busy runner.
-func TestGiteaKeepsABusyMachineAndCheckNamesEachMistake(t *testing.T) {
+func TestGiteaKeepsABusyMachineButNotACancelledOneAndCheckNamesEachMistake(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	server := s.startGitea()
 	s.configure("", "groups:\n  ci: {max: 4}\n  plain: {max: 1, reuse: always}\n  strict: {max: 1, sources: {forge: {actions: [claim, release]}}}")
-	good := fmt.Sprintf(`connectors: {forge: {kind: gitea, url: %q, scope: orgs/acme, tokenFile: gitea.token, group: ci, labels: [vm], max: 2, poll: 300ms, shrinkDelay: 1s}}`, server.URL)
+	good := fmt.Sprintf(`connectors: {forge: {kind: gitea, url: %q, scope: orgs/acme, tokenFile: gitea.token, group: ci, labels: [vm], max: 1, poll: 300ms, shrinkDelay: 1s}}`, server.URL)
 	s.write("connectors.yaml", good)
 	s.startWorker()
 	s.startGateway()
@@ -58,8 +60,14 @@ func TestGiteaKeepsABusyMachineAndCheckNamesEachMistake(t *testing.T) {
 	if err != nil || result.Reason != events.Blocked {
 		t.Fatalf("removing the busy machine: %+v, %v", result, err)
 	}
+	// A second push cancels the first run, whose runner does not notice.
+	s.pushJobs(server, 1)
+	s.until("the next job", func() bool { return len(strings.Fields(s.read("ran"))) == 2 })
 	s.write("go", "")
-	s.awaitPassed(server, 1)
+	s.until("it to pass", func() bool {
+		jobs, _ := server.Jobs(t.Context())
+		return slices.ContainsFunc(jobs, func(j realgitea.Job) bool { return j.Conclusion == "success" })
+	})
 	s.awaitSpares("ci", 0)
 	s.awaitRunners(server)
 	s.expectNoneLogged(server.Token, reader, s.read("wrong.token"))

@@ -83,7 +83,8 @@ func (s *site) startSlurm() string {
 	for _, name := range []string{"slurmd", "scontrol"} {
 		proctest.Must(s, os.Symlink(proctest.Tool(s, name), filepath.Join(s.bin, name)))
 	}
-	s.env = append(s.env, "SLURM_CONF="+filepath.Join(s.dir, "slurm.conf"), "SLURM_POLL_SECONDS=1")
+	s.env = append(s.env, "SLURM_CONF="+filepath.Join(s.dir, "slurm.conf"), "SLURM_POLL_SECONDS=1",
+		"MUNGE_KEY_FILE="+filepath.Join(s.dir, "given.key"), "MUNGE_START=true")
 	s.Cleanup(func() {
 		if s.Failed() {
 			s.Log(s.read("slurm.log"), s.read("c01.log"), s.read("job.out"))
@@ -138,7 +139,7 @@ pools:
 	s.write("scaler.yaml", strings.Replace(s.read("scaler.yaml"), "start: ", "start: sh '"+s.dir+"/address.sh'; ", 1))
 	s.write("connectors.yaml", fmt.Sprintf(`connectors:
   forge: {kind: gitea, url: %q, scope: orgs/acme, tokenFile: gitea.token, group: shared, labels: [vm], max: 1, shrinkDelay: 2s}
-  slurm: {kind: slurm, group: shared}`, server.URL))
+  slurm: {kind: slurm, group: [shared, gone], mungeKeyFile: munge.key}`, server.URL))
 	s.startWorker()
 	s.startGateway()
 	atZero := func() {
@@ -190,4 +191,7 @@ pools:
 		t.Errorf("c01's machines were freed as %v, and Slurm shows %s", causes, node)
 	}
 	atZero()
+	if s.read("given.key") != s.read("munge.key") {
+		t.Error("the machines have not got the munge key")
+	}
 }

@@ -43,7 +43,7 @@ func openPool(t *testing.T) *pool {
 	agent, err := filepath.Abs("../../../deploy/agent")
 	proctest.Must(t, err)
 
-	p.Guide = guidetest.Open(t, "../../../docs/guides/ci-runners.md",
+	p.Guide = guidetest.Open(t, "../../../examples/ci-runners.md",
 		"SCALER_NATS_URL="+url, "TMPDIR="+t.TempDir(), "TOOLS="+agent+":"+filepath.Dir(proctest.Tool(t, "curl")))
 	t.Cleanup(p.killAgents)
 	p.Run("PATH=$PATH:$TOOLS")

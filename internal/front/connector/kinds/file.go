@@ -20,6 +20,7 @@ import (
 	"github.com/scaler/scaler/internal/front/connector"
 	"github.com/scaler/scaler/internal/front/connector/gitea"
 	"github.com/scaler/scaler/internal/front/connector/github"
+	"github.com/scaler/scaler/internal/front/connector/slurm"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -30,8 +31,8 @@ const (
 
 // entry is one connector of the file. The tag "for" names the kinds that have a key, if not all do.
 type entry struct {
-	Kind  string `yaml:"kind"`
-	Group string `yaml:"group"`
+	Kind   string   `yaml:"kind"`
+	Groups []string `yaml:"group"`
 
 	URL         string               `yaml:"url" for:"gitea github"`
 	TokenFile   connector.SecretFile `yaml:"tokenFile" for:"gitea github"`
@@ -49,6 +50,8 @@ type entry struct {
 	AppID          string               `yaml:"appID" for:"github"`
 	InstallationID int64                `yaml:"installationID" for:"github"`
 	PrivateKeyFile connector.SecretFile `yaml:"privateKeyFile" for:"github"`
+
+	MungeKeyFile connector.SecretFile `yaml:"mungeKeyFile" for:"slurm"`
 }
 
 // Load reads a file and the credentials that it names, and contacts nothing.
@@ -67,7 +70,7 @@ func Load(path string, namespace events.Namespace, log zerolog.Logger) (*Set, er
 	for _, name := range slices.Sorted(maps.Keys(file.Connectors)) {
 		e := file.Connectors[name]
 		e.Kind = strings.ToLower(e.Kind)
-		for _, secret := range []*connector.SecretFile{&e.TokenFile, &e.WebhookSecretFile, &e.PrivateKeyFile} {
+		for _, secret := range []*connector.SecretFile{&e.TokenFile, &e.WebhookSecretFile, &e.PrivateKeyFile, &e.MungeKeyFile} {
 			if *secret != "" && !filepath.IsAbs(string(*secret)) {
 				*secret = connector.SecretFile(filepath.Join(filepath.Dir(path), string(*secret)))
 			}
@@ -86,7 +89,7 @@ func Load(path string, namespace events.Namespace, log zerolog.Logger) (*Set, er
 
 func (e entry) open(name string, namespace events.Namespace, log zerolog.Logger) (m *member, err error) {
 	m = &member{log: log, webhookSecret: e.WebhookSecretFile, Settings: connector.Settings{
-		Name: name, Group: e.Group, Kind: e.Kind, Namespace: string(namespace), Max: e.Max,
+		Name: name, Group: strings.Join(e.Groups, ","), Kind: e.Kind, Namespace: string(namespace), Max: e.Max,
 		Poll:        cmp.Or(time.Duration(e.Poll), 2*time.Second),
 		ShrinkDelay: cmp.Or(time.Duration(e.ShrinkDelay), 30*time.Second),
 		IdleTimeout: cmp.Or(time.Duration(e.IdleTimeout), 10*time.Minute),
@@ -104,6 +107,8 @@ func (e entry) open(name string, namespace events.Namespace, log zerolog.Logger)
 			AppID: e.AppID, InstallationID: e.InstallationID, PrivateKeyFile: e.PrivateKeyFile, HTTP: web, Log: log,
 		})
 	case "slurm":
+		m.slurm = &slurm.Machines{Groups: e.Groups, Source: name, MungeKey: e.MungeKeyFile, Log: log}
+		_, err = m.slurm.Key()
 	default:
 		return m, errors.New("kind must be gitea, github or slurm")
 	}
@@ -120,10 +125,11 @@ func (e entry) check(s connector.Settings) error {
 	if s.Name == "" || events.Token(s.Name) != s.Name {
 		faults = append(faults, errors.New("its name is a source and part of a URL, so use only letters, digits, - and _"))
 	}
-	if s.Group == "" {
-		faults = append(faults, errors.New("group is required: the group or pool that has the machines"))
-	} else if err := events.ValidateGroup(s.Group); err != nil {
-		faults = append(faults, fmt.Errorf("group: %w", err))
+	if len(e.Groups) == 0 || (len(e.Groups) > 1 && e.Kind != "slurm") {
+		faults = append(faults, errors.New("group is required: the one group or pool that has the machines"))
+	}
+	for _, group := range e.Groups {
+		faults = append(faults, about("group", events.ValidateGroup(group)))
 	}
 	if e.Kind != "slurm" && (s.Max < 1 || s.Max > mostNodes) {
 		faults = append(faults, fmt.Errorf("max is required: the most machines at once, from 1 to %d", mostNodes))

@@ -23,7 +23,7 @@ const (
 connectors:
   forge: {<<: *ci, kind: gitea, url: "http://127.0.0.1:1", scope: orgs/acme, labels: [vm], max: 50, webhookSecretFile: hook}
   hub:   {<<: *ci, kind: github, url: "http://127.0.0.1:1/acme", scaleSet: vm, max: 100}
-  slurm: {kind: slurm, group: ci}
+  slurm: {kind: slurm, group: [ci, gpu]}
 `
 )
 
@@ -64,9 +64,11 @@ func TestEachMistakeIsNamed(t *testing.T) {
 		{`"http://127.0.0.1:1"`, `"https://me:` + pasted + `@git.example.com"`, "forge: url must be"},
 		{"[vm]", `"vm,linux"`, "forge: labels must"},
 		{", max: 50", "", "forge: max is required"},
-		{"max: 50", "max: 50, poll: 2", "it is not a duration"},
+		{"max: 50", "max: 50, poll: 2", `line 3: poll: "2": it is not a duration`},
 		{"max: 50", "max: 50, poll: 1ms", "at least 100ms"},
-		{"slurm, group: ci", "slurm", "slurm: group is required"},
+		{"gpu]", "gpu], mungeKeyFile: none.key", "slurm: mungeKeyFile:"},
+		{"{group: ci,", "{group: [ci, gpu],", "forge: group is required: the one"},
+		{"slurm, group: [ci, gpu]", "slurm", "slurm: group is required"},
 		{"forge:", "my forge:", "use only letters"},
 		{"slurm: {kind: slurm,", `twin: {<<: *ci, kind: github, url: "http://127.0.0.1:1/acme/", scaleSet: vm, max: 1,`, "twin: scaleSet: hub has the same"},
 	} {

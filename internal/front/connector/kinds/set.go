@@ -3,7 +3,6 @@ package kinds
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync"
 
@@ -11,8 +10,8 @@ import (
 
 	"github.com/scaler/scaler/internal/front/connector"
 	"github.com/scaler/scaler/internal/front/connector/gitea"
+	"github.com/scaler/scaler/internal/front/connector/slurm"
 	"github.com/scaler/scaler/pkg/client"
-	"github.com/scaler/scaler/pkg/events"
 )
 
 // Set is the connectors of one file.
@@ -25,9 +24,10 @@ type member struct {
 	connector.Settings
 	log           zerolog.Logger
 	webhookSecret connector.SecretFile
-	// These are nil for Slurm, whose own programs make its claims.
-	system connector.System
-	ci     *connector.Connector
+	system        connector.System
+	ci            *connector.Connector
+	// slurm takes the place of those two, since Slurm's own programs make its claims.
+	slurm *slurm.Machines
 }
 
 // Attach gives the connectors their scaler. It comes before any other method.
@@ -58,14 +58,7 @@ func (m *member) run(ctx context.Context, scaler *client.Client) error {
 	if m.ci != nil {
 		return m.ci.Run(ctx)
 	}
-	// A Slurm claim has its node's name, and is released only once Slurm has taken that node out of service.
-	return connector.Answer(ctx, m.Settings, scaler,
-		func(_ context.Context, request events.BootstrapRequest) ([]byte, error) {
-			return []byte(request.Claim + "\n"), nil
-		},
-		func(context.Context, events.DrainRequest) events.DrainReply {
-			return events.DrainReply{Status: events.Drained}
-		})
+	return m.slurm.Serve(ctx, scaler)
 }
 
 // Check names what is wrong with each connector, and returns the names of those that are well.
@@ -76,8 +69,8 @@ func (s *Set) Check(ctx context.Context) (well []string, err error) {
 		checking.Go(func() {
 			if m.ci != nil {
 				faults[i] = about(m.Name, m.ci.Check(ctx))
-			} else if _, err := s.scaler.Status(ctx, m.Group); err != nil {
-				faults[i] = about(m.Name, fmt.Errorf("group %s: %w", m.Group, err))
+			} else {
+				faults[i] = about(m.Name, m.slurm.Check(ctx, s.scaler))
 			}
 		})
 	}
