@@ -18,8 +18,8 @@ run)
 	export HOME USER="$user"
 	cd "$HOME"
 	cat >.runner
-	# A cache would die with the machine.
-	echo 'cache: {enabled: false}' >config.yaml
+	# A cache would die with the machine. A fetch that times out loses the job that Gitea has given it.
+	echo '{cache: {enabled: false}, runner: {fetch_timeout: 2m}}' >config.yaml
 	set -- gitea-runner daemon --config config.yaml
 	[ "$(id -un)" = "$user" ] && exec "$@"
 	chown -R "$user:" .

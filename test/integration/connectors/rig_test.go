@@ -4,6 +4,7 @@
 package connectors
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"net/http"
@@ -152,7 +153,14 @@ func (s *site) startGateway() *proctest.Process {
 func (s *site) startGitea() *realgitea.Server {
 	server, err := realgitea.Start(proctest.Context(s), proctest.Tool(s, "gitea"), s.TempDir())
 	proctest.Must(s, err)
-	s.Cleanup(server.Kill)
+	s.Cleanup(func() {
+		if s.Failed() {
+			jobs, _ := server.Jobs(context.Background())
+			runners, _ := server.Runners(context.Background())
+			s.Log(jobs, runners, server.Stdout())
+		}
+		server.Kill()
+	})
 	env, err := realgitea.MachineEnv(proctest.Tool(s, "runner"), s.bin)
 	proctest.Must(s, err)
 	s.env = append(s.env, env...)
