@@ -95,6 +95,15 @@ func TestAMachineWhoseRunnerHasVanishedMakesWayForTheNextJob(t *testing.T) {
 	})
 }
 
+func TestAStalledRunnersMachineIsReplaced(t *testing.T) {
+	r := start(t, "ci", time.Hour)
+	r.setDemand(1)
+	node := r.awaitHeld(1)[0]
+	name := r.boot(node)
+	r.ci.with(func() { r.ci.runners[r.ci.lastID] = Runner{ID: r.ci.lastID, Name: name, Online: true, Stalled: true} })
+	r.until("another in its place", func() bool { return !slices.Contains(r.machines(), node.ID) && len(r.machines()) == 1 })
+}
+
 func TestItListensOnlyWhileItCanReachScaler(t *testing.T) {
 	t.Parallel()
 	env := scalertest.Start(t, scalertest.Options{})

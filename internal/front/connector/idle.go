@@ -7,6 +7,9 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
+// stallLimit is how many lists may show a runner stalled. One that is well takes a job within seconds.
+const stallLimit = 3
+
 // idleClock tells which held machines are of no use. It knows each by its runner's name.
 type idleClock struct {
 	mu       sync.Mutex
@@ -21,6 +24,8 @@ type idleness struct {
 	// hadRunner is set once it is known to have had one, and missed counts the lists in a row that have lacked that.
 	hadRunner bool
 	missed    int
+	// stalled counts the lists in a row that have shown its runner so.
+	stalled int
 }
 
 func (i *idleClock) set(name string, state idleness) {
@@ -45,9 +50,9 @@ func (i *idleClock) restart() {
 // overdue forgets all but the held machines, and names those whose time is up. If jobs need their places, it also names
 // those whose runner has vanished: Gitea drops that of a cancelled job, whose machine works on.
 func (i *idleClock) overdue(held map[string]events.Node, runners []Runner, timeout time.Duration, needed bool) (names []string) {
-	listed := map[string]bool{}
+	listed, stalled := map[string]bool{}, map[string]bool{}
 	for _, runner := range runners {
-		listed[runner.Name] = true
+		listed[runner.Name], stalled[runner.Name] = true, runner.Stalled
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -61,8 +66,11 @@ func (i *idleClock) overdue(held map[string]events.Node, runners []Runner, timeo
 		if state.missed++; listed[name] || !state.hadRunner {
 			state.hadRunner, state.missed = listed[name], 0
 		}
+		if state.stalled++; !stalled[name] {
+			state.stalled = 0
+		}
 		// One whose job has just ended is missed once, and then says done.
-		if i.machines[name] = state; state.expired || time.Since(state.since) >= timeout || (needed && state.missed > 1) {
+		if i.machines[name] = state; state.expired || state.stalled > stallLimit || time.Since(state.since) >= timeout || (needed && state.missed > 1) {
 			names = append(names, name)
 		}
 	}

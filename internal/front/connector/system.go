@@ -35,6 +35,8 @@ type Runner struct {
 	Name string
 	// Online is set if the CI system is known to hear from it.
 	Online bool
+	// Stalled is set if it is online and has no job, though one waits that it could take. A list by name may leave it out.
+	Stalled bool
 }
 
 var (

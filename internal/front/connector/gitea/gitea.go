@@ -72,6 +72,10 @@ type work struct {
 	running []job
 }
 
+func (w work) has(runner int64) bool {
+	return slices.ContainsFunc(w.running, func(j job) bool { return j.RunnerID == runner })
+}
+
 // New contacts nothing.
 func New(options Options) (*System, error) {
 	s := &System{Options: options}
@@ -136,12 +140,17 @@ func (s *System) readWork(ctx context.Context) (w work, err error) {
 	return w, err
 }
 
-// Runners implements [connector.System].
+// Runners tells which are stalled. In Gitea 1.25, a runner that has lost the race for a job is offered no other until
+// a new one is queued.
 func (s *System) Runners(ctx context.Context, name string) (found []connector.Runner, err error) {
 	runners, err := s.runners.Get(ctx)
+	var w work
+	if name == "" && slices.ContainsFunc(runners, func(r runner) bool { return r.Status == "idle" && strings.HasPrefix(r.Name, s.RunnerPrefix) }) {
+		w, err = s.work.Get(ctx)
+	}
 	for _, r := range runners {
 		if name == "" || r.Name == name {
-			found = append(found, connector.Runner{ID: r.ID, Name: r.Name, Online: r.Status != "offline"})
+			found = append(found, connector.Runner{ID: r.ID, Name: r.Name, Online: r.Status != "offline", Stalled: r.Status == "idle" && w.waiting && !w.has(r.ID)})
 		}
 	}
 	return found, err
@@ -164,7 +173,7 @@ func (s *System) Remove(ctx context.Context, r connector.Runner) error {
 		return err
 	case now.ID != r.ID:
 		return errNonsense
-	case now.Busy || slices.ContainsFunc(w.running, func(j job) bool { return j.RunnerID == r.ID }):
+	case now.Busy || w.has(r.ID):
 		s.spared.Delete(r.ID)
 		return connector.ErrBusy
 	case w.waiting && now.Status != "offline":

@@ -53,6 +53,23 @@ func TestDemandIsTheJobsThatOurRunnersCanTakeOrHave(t *testing.T) {
 	}
 }
 
+func TestAnIdleRunnerIsStalledOnlyWhileAJobWaitsForIt(t *testing.T) {
+	for label, want := range map[string][]int64{"vm": {1}, "gpu": nil} {
+		s := open(t, func(w http.ResponseWriter, r *http.Request) {
+			if status := r.FormValue("status"); status != "" {
+				page(w, r, "jobs", map[string][]job{"queued": {{ID: 1, Labels: []string{label}}}, "in_progress": {{ID: 2, RunnerID: 2}}}[status])
+				return
+			}
+			page(w, r, "runners", []runner{{ID: 1, Name: "ours-a", Status: "idle"}, {ID: 2, Status: "idle"}, {ID: 3, Status: "offline"}})
+		})
+		runners, err := s.Runners(t.Context(), "")
+		runners = slices.DeleteFunc(runners, func(r connector.Runner) bool { return !r.Stalled })
+		if err != nil || !slices.EqualFunc(runners, want, func(r connector.Runner, id int64) bool { return r.ID == id }) {
+			t.Errorf("beside a job for %s, these are stalled: %v, %v", label, runners, err)
+		}
+	}
+}
+
 func TestNonsenseIsNeverAnEmptyListAndNoErrorHasTheToken(t *testing.T) {
 	for body, status := range map[string]int{
 		"": 200, "null": 200, "{}": 200, "[]": 200, "<html>Sign in</html>": 200, `{"total_count":0}`: 200, `{"total_count":null,"jobs":[],"runners":[]}`: 200,
