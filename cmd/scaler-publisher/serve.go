@@ -84,7 +84,7 @@ func (f *serveFlags) serve(ctx context.Context, stderr io.Writer) error {
 	}
 	conn := jsapi.Conn{Conn: dialled, Domain: f.nats.Domain}
 	defer conn.Close()
-	conn.Roam(ctx, store.New(conn, namespace).StateStream(), log)
+	store.New(conn, namespace).Roam(ctx, log)
 	scaler, err := client.New(dialled, client.Options{Namespace: f.nats.Namespace, Domain: f.nats.Domain})
 	if err != nil {
 		return err

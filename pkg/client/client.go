@@ -80,7 +80,7 @@ func New(conn *nats.Conn, options Options) (*Client, error) {
 	}
 	streams := store.New(jsapi.Conn{Conn: conn, Domain: options.Domain}, namespace)
 	if options.Roam {
-		streams.Conn.Roam(context.Background(), streams.StateStream(), zerolog.Nop())
+		streams.Roam(context.Background(), zerolog.Nop())
 	}
 	return &Client{
 		conn: streams.Conn, namespace: namespace, store: streams, reader: status.NewReader(streams), past: history.NewReader(streams),

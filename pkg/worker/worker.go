@@ -147,7 +147,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer upkeep.Wait()
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	w.engine.Store.Conn.Roam(running, w.engine.Store.StateStream(), w.engine.Logger)
+	w.engine.Store.Roam(running, w.engine.Logger)
 	upkeep.Go(func() { w.reloader.Run(running) })
 	if w.measured {
 		upkeep.Go(func() { w.engine.Sample(running) })

@@ -37,6 +37,7 @@ var measurements = []measurement{
 	{"cloud", (*bench).cloud},
 	{"isolation", (*bench).isolation},
 	{"takeover", (*bench).takeover},
+	{"failover", (*bench).failover},
 	{"scaling", (*bench).scaling},
 	{"memory", (*bench).memory},
 	{"workers", (*bench).workers},
@@ -65,6 +66,7 @@ func run() error {
 	work := flag.String("work", "", "be the worker whose cost is measured, on this NATS server")
 	config := flag.String("config", "", "the configuration for -work")
 	bare := flag.String("bare", "", "be the bare HTTP server whose cost is measured, on this address")
+	serve := flag.String("serve", "", "be a NATS server with this configuration")
 	flag.Parse()
 	b.rounds, b.servers = max(b.rounds, 1), allServers[:min(max(*kinds, 1), len(allServers))]
 
@@ -89,6 +91,9 @@ func run() error {
 
 	if *work != "" {
 		return beMeasured(ctx, *work, *config)
+	}
+	if *serve != "" {
+		return beServer(ctx, *serve)
 	}
 	if *bare != "" {
 		return beBareServer(ctx, *bare)

@@ -67,7 +67,7 @@ func (b *bench) takeover(ctx context.Context) error {
 	s := b.servers[0]
 	times, err := b.interleave(after(s, syscall.SIGKILL), after(s, syscall.SIGTERM))
 	if err == nil {
-		fmt.Printf("  %s  seconds after SIGKILL, with a lease of 10: %s\n", s, goal{12, 12}.judge(times[0]))
+		fmt.Printf("  %s  seconds after SIGKILL, with a lease of 10: %s\n", s, goal{2, 2}.judge(times[0]))
 		fmt.Printf("  %s  seconds after SIGTERM: %s\n", s, goal{1, 1}.judge(times[1]))
 	}
 	return err

@@ -57,11 +57,7 @@ type rig struct {
 func on(ctx context.Context, s servers, take func(*rig) (float64, error)) sample {
 	return func() (float64, error) {
 		r := &rig{}
-		defer func() {
-			for _, undo := range slices.Backward(r.closers) {
-				undo()
-			}
-		}()
+		defer r.close()
 		if err := r.start(ctx, s); err != nil {
 			return 0, err
 		}
@@ -70,6 +66,12 @@ func on(ctx context.Context, s servers, take func(*rig) (float64, error)) sample
 }
 
 func (r *rig) onClose(undo func()) { r.closers = append(r.closers, undo) }
+
+func (r *rig) close() {
+	for _, undo := range slices.Backward(r.closers) {
+		undo()
+	}
+}
 
 func (r *rig) start(ctx context.Context, s servers) (err error) {
 	if r.dir, err = os.MkdirTemp("", "scaler-bench-"); err != nil {

@@ -36,11 +36,15 @@ groups:
   demo: {account: dev, max: 200, spec: {bootTime: 0s}}
 `
 	// web is a team's user. reader may ask the streams' leaders for messages, but not describe a stream.
+	// early is a worker with the subjects that the first release was given.
 	users = `
 accounts {A {jetstream: on, users: [
 	{user: admin, password: p}
 	{user: web, password: p, permissions {publish: ["scale.request.*.web", "$JS.API.DIRECT.GET.SCALE_RESULTS.scale.result.*.web.>"]}}
 	{user: reader, password: p, permissions {publish: ["$JS.API.STREAM.MSG.GET.*", "$JS.API.DIRECT.GET.>"]}}
+	{user: early, password: p, permissions {
+		publish: ["scale.result.>", "scale.event.>", "scale.state.>", "scale.drain.*", "$JS.>"], subscribe: ["_INBOX.>", "scale.state.>"]
+	}}
 ]}}
 authorization {timeout: 60}`
 )

@@ -66,7 +66,7 @@ func (w *World) passOn(group string, call nodecall.Call, reply func(nodecall.Ans
 	}
 	for _, k := range w.running() {
 		k.do(func() {
-			if k.live() {
+			if k.sure() {
 				k.loops.NodeCall(group, call, reply)
 			}
 		})

@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/scaler/scaler/internal/broker/nodecall"
 	"github.com/scaler/scaler/internal/broker/store"
@@ -54,7 +55,12 @@ func (k *worker) Open(_ context.Context, name string) (loop.Record, error) {
 		return owned{g.read}, nil
 	}
 	g.note("%s loads the record", k.id)
-	r.seen, k.loaded[g] = r.Books().Seen, r
+	r.seen, k.loaded[g], r.lapses = r.Books().Seen, r, k.w.lapses(r.Books().Owner)
+	for _, step := range r.Books().Steps.All {
+		if !step.Answered {
+			r.inherited = append(r.inherited, step.Key)
+		}
+	}
 	return r, nil
 }
 
@@ -68,7 +74,17 @@ func (owned) Save(context.Context, bool) (bool, error) {
 	panic("a worker acts on a record that a live one owns")
 }
 
-func (k *worker) Alive(_ context.Context, id string) (bool, error) { return k.w.alive(id), k.err() }
+func (k *worker) Alive(_ context.Context, id string) (bool, time.Time, error) {
+	return k.w.alive(id), k.w.lapses(id), k.err()
+}
+
+// lapses is when the lease of an ousted worker would have run out.
+func (w *World) lapses(id string) time.Time {
+	if k := each.Find(w.workers, func(k *worker) bool { return k.id == id && k.ousted }); k != nil {
+		return k.expires
+	}
+	return time.Time{}
+}
 
 func (w *World) alive(id string) bool {
 	return slices.ContainsFunc(w.workers, func(k *worker) bool { return k.id == id && k.live() })
@@ -136,11 +152,11 @@ func (k *worker) Announce(event events.Event) error {
 
 // Take has one place for all turns, where nothing can hold NATS up. So a turn that waited for a cloud would show.
 func (k *worker) Take(context.Context, loop.TurnKind) (func(), error) {
+	if err := k.await(); err != nil {
+		return nil, err
+	}
 	if k.turning && k.w.calm {
 		k.w.Fatalf("Isolated: a turn has to wait for another group's")
-	}
-	if !k.live() {
-		return nil, errFenced
 	}
 	k.turning = true
 	return func() { k.turning = false }, k.err()

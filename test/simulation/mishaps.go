@@ -25,13 +25,20 @@ func (w *World) config() configuration {
 	return served
 }
 
-// stopWorker kills or freezes a worker: any of them now, or the next to reach some point of a turn.
+// stopWorker kills, freezes or cuts off a worker: any of them now, or the next to reach some point of a turn.
 func (w *World) stopWorker() {
-	stop := func(k *worker) { k.freeze(pick(w, 3*time.Second, 12*time.Second, 45*time.Second, 90*time.Second)) }
-	if w.oneIn(2) {
-		stop = func(k *worker) {
+	w.unheard = w.oneIn(5)
+	befall := pick(w,
+		func(k *worker) { k.freeze(pick(w, 3*time.Second, 12*time.Second, 45*time.Second, 90*time.Second)) },
+		func(k *worker) { k.cutOff(pick(w, time.Second, 3*time.Second, 8*time.Second, lease)) },
+		func(k *worker) {
 			k.crash()
 			w.after(pick(w, 2*Latency, 5*time.Second, 30*time.Second), func() { w.join(w.config()) })
+		},
+	)
+	stop := func(k *worker) {
+		if befall(k); !k.unsure.IsZero() && !w.oneIn(3) {
+			k.disconnect(pick(w, 0, 0, beat, 4*time.Second))
 		}
 	}
 	switch at := pick(w, "", "", beforeSave, duringSave, afterSave, pastFence, pastFence, afterCall, beforePublish, afterPublish); {

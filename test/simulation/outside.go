@@ -71,8 +71,11 @@ func (k *worker) Link(name string, recorded *settings.Settings) (accounts.Link, 
 }
 
 func (k *worker) fence(ctx context.Context) error {
-	if !k.live() {
-		return errFenced
+	if err := k.await(); err != nil {
+		return err
+	}
+	if k.ousted {
+		k.w.Fatalf("%s passes its fence, and has been ousted", k.id)
 	}
 	return ctx.Err()
 }

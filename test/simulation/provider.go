@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,6 +67,9 @@ func (p provider) begin(kind steps.Kind, target providers.Group) (Fault, error) 
 
 func (p provider) send(ctx context.Context, target providers.Group, step call) (receipt hear.Receipt) {
 	k, g, w := p.k, p.g, p.k.w
+	if r := k.loaded[g]; r.lapses.After(w.Now) && (g.Cloud.kind == Keyless || g.Cloud.counts()) && slices.Contains(r.inherited, step.Key) {
+		g.fatalf("Once: %s is sent again while the lease of its ousted sender lasts", step.Key)
+	}
 	g.sent++
 	number, signed := g.sent, w.Now
 	if err := k.pass(pastFence); err != nil {

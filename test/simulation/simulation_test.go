@@ -76,6 +76,7 @@ func TestASeedReplaysIdentically(t *testing.T) {
 func TestTheFirstSeedsMeetEveryMishap(t *testing.T) {
 	unmet := []string{
 		string(beforeSave), string(duringSave), string(afterSave), string(pastFence), string(afterCall), string(beforePublish), string(afterPublish),
+		"is cut off", "is ousted, and dead: true", "is ousted, and dead: false",
 		"loses a swap", "the provider panics", "isolated", "wakes", "late true", "stops serving", "reloads", "somebody else deletes", "drift", "undrain",
 		"out_of_stock", "failed limit", "failed invalid", "unknown_group", "superseded", "cancelled", "blocked",
 		"is purged", "is held", "starts afresh", "forget leaves", "the cloud terminates", "launches ahead", "is retired",

@@ -85,7 +85,7 @@ func (s *state) Swap(_ context.Context, _ store.Kind, _ string, expected store.R
 		land()
 		return s.revision, err
 	}
-	if err := k.pass(beforeSave); err != nil {
+	if err := cmp.Or(k.await(), k.pass(beforeSave)); err != nil {
 		return expected, err
 	}
 	if trap := g.w.trap; trap == nil || trap.at != duringSave {
@@ -142,6 +142,9 @@ type record struct {
 	// seen is as of the last decision, and informed is set while the last list that it was given is a good one.
 	seen, informed bool
 	listed         time.Time
+	// inherited has the keys of the steps that had no answer, and lapses is the end of their sender's lease if it was ousted.
+	inherited []string
+	lapses    time.Time
 }
 
 // current reports whether nobody else has written the record since this one did, or loaded it.

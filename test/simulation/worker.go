@@ -16,7 +16,11 @@ import (
 	"github.com/scaler/scaler/internal/runtime/loop"
 )
 
-const lease = 10 * time.Second
+const (
+	lease = 10 * time.Second
+	// Each heartbeat lets a worker that listens act for a term.
+	term, beat = 1250 * time.Millisecond, 500 * time.Millisecond
+)
 
 // worker is one session of a worker process: the real loops, and models of all their parts. A process that has lost
 // its lease joins again as another.
@@ -34,8 +38,11 @@ type worker struct {
 	fedAt  time.Time
 
 	dead, frozen, turning bool
-	// expires is when its heartbeat runs out. It is zero while the worker keeps writing one.
-	expires time.Time
+	// listens is set if NATS can tell others that it has no connection, and ousted once they have acted on that.
+	listens, ousted bool
+	// expires is when its heartbeat runs out, and unsure when that stops letting it act. Both are zero while the worker
+	// keeps writing one.
+	expires, unsure time.Time
 	// waiting are its tasks that have begun, and backlog is what came its way while it was frozen.
 	waiting []*task
 	backlog []func()
@@ -51,7 +58,22 @@ func (c configuration) catalog() membership.Catalog {
 	return catalog
 }
 
-func (k *worker) live() bool { return !past(k.expires, k.w.Now) }
+func (k *worker) live() bool { return !k.ousted && !k.lapsed() }
+
+func (k *worker) lapsed() bool { return past(k.expires, k.w.Now) }
+
+// sure is all that the worker itself knows: it is not told that it has been ousted.
+func (k *worker) sure() bool { return !k.lapsed() && !past(k.unsure, k.w.Now) }
+
+// await holds the running task up until the worker is sure.
+func (k *worker) await() error {
+	for !k.sure() {
+		if k.lapsed() || k.wait(beat) != nil {
+			return errFenced
+		}
+	}
+	return nil
+}
 
 // do has the worker do something: now, when it wakes, or never.
 func (k *worker) do(job func()) {
@@ -77,6 +99,16 @@ func (w *World) Crash() {
 	}
 }
 
+// Kill kills every worker, and has NATS say so. It returns when their leases would have run out.
+func (w *World) Kill() (lapses time.Time) {
+	for _, k := range w.running() {
+		k.crash()
+		k.disconnect(0)
+		lapses = k.expires
+	}
+	return lapses
+}
+
 // Serve has every worker take a group into its configuration, or out of it, at once.
 func (g *Group) Serve(served bool) {
 	for _, k := range g.w.running() {
@@ -94,7 +126,7 @@ func (w *World) running() []*worker {
 
 func (w *World) join(served configuration) *worker {
 	w.joins++
-	k := &worker{w: w, id: fmt.Sprint("w", w.joins), loaded: map[*Group]*record{}}
+	k := &worker{w: w, id: fmt.Sprint("w", w.joins), loaded: map[*Group]*record{}, listens: !w.unheard}
 	w.note("%s joins, serving %d groups", k.id, len(served))
 	logger := zerolog.New(k)
 	if !w.eager {
@@ -103,7 +135,7 @@ func (w *World) join(served configuration) *worker {
 	var ctx context.Context
 	ctx, k.end = context.WithCancel(context.Background())
 	k.loops = loop.New(ctx, loop.Parts{ID: k.id, Clock: k, Broker: k, Outside: k, Meter: unmetered{}, Logger: logger, Audit: k.audit}, uint64(len(w.stream)))
-	w.workers = append(slices.DeleteFunc(w.workers, func(old *worker) bool { return old.dead && !old.live() && len(old.waiting) == 0 }), k)
+	w.workers = append(slices.DeleteFunc(w.workers, func(old *worker) bool { return old.dead && old.lapsed() && len(old.waiting) == 0 }), k)
 	k.configure(served)
 	return k
 }
@@ -138,12 +170,47 @@ func (k *worker) startLoops() {
 	}
 }
 
-// fallSilent stops the worker's heartbeats, the last of which is up to a fifth of a lease old.
+// fallSilent stops the worker's heartbeats, the last of which may be as old as the time between two.
 func (k *worker) fallSilent() {
 	if k.expires.IsZero() {
-		left := lease - time.Duration(k.w.random.Int64N(int64(lease/5)))
-		k.expires = k.w.Now.Add(left)
-		k.w.after(left, k.w.spreadNews)
+		apart, acts := lease/5, lease
+		if k.listens {
+			apart, acts = beat, term
+		}
+		sent := k.w.Now.Add(-time.Duration(k.w.random.Int64N(int64(apart))))
+		k.expires, k.unsure = sent.Add(lease), sent.Add(acts)
+		k.w.after(k.expires.Sub(k.w.Now), k.w.spreadNews)
+	}
+}
+
+// disconnect has NATS say that nobody listens for a silent worker. It is ousted a lag after its term, unless it is back.
+func (k *worker) disconnect(lag time.Duration) {
+	unsure := k.unsure
+	k.w.after(max(unsure.Sub(k.w.Now), 0)+lag, func() {
+		if k.listens && k.live() && k.unsure.Equal(unsure) {
+			k.w.note("%s is ousted, and dead: %t", k.id, k.dead)
+			k.ousted = true
+			k.w.spreadNews()
+		}
+	})
+}
+
+// cutOff keeps a worker's heartbeats from landing for a while. It goes on with all else that it thinks it may do.
+func (k *worker) cutOff(span time.Duration) {
+	if !k.expires.IsZero() {
+		return
+	}
+	k.w.note("%s is cut off for %s", k.id, span)
+	k.fallSilent()
+	k.after(min(span, k.expires.Sub(k.w.Now)), k.comeBack)
+}
+
+// comeBack is a silent worker's next heartbeat. If that is too late, it does what it was about to before it notices.
+func (k *worker) comeBack() {
+	if k.live() {
+		k.expires, k.unsure = time.Time{}, time.Time{}
+	} else {
+		k.after(pick(k.w, 0, 3*Latency), func() { k.crash(); k.w.join(k.config) })
 	}
 }
 
@@ -155,7 +222,7 @@ func (k *worker) crash() {
 	k.w.after(0, k.unwind)
 }
 
-// freeze stops the worker for a while. If its lease has run out by then, it does what it was about to before it notices.
+// freeze stops the worker for a while.
 func (k *worker) freeze(span time.Duration) {
 	if k.frozen {
 		return
@@ -168,11 +235,8 @@ func (k *worker) freeze(span time.Duration) {
 			return
 		}
 		k.w.note("%s wakes", k.id)
-		if k.frozen = false; k.live() {
-			k.expires = time.Time{}
-		} else {
-			k.after(pick(k.w, 0, 3*Latency), func() { k.crash(); k.w.join(k.config) })
-		}
+		k.frozen = false
+		k.comeBack()
 		backlog := k.backlog
 		k.backlog = nil
 		for _, job := range backlog {

@@ -46,7 +46,9 @@ type World struct {
 	partSize        int
 	// calm is set if nothing befalls workers or NATS.
 	calm bool
-	trap *trap
+	// unheard is set while workers join that may not listen, and so are never ousted.
+	unheard bool
+	trap    *trap
 
 	// agenda is in reverse order of time.
 	agenda       []appointment

@@ -57,6 +57,7 @@ type notes struct {
 	// permitted says, for each subject that a call can do without and that was tried, whether NATS allows it.
 	permitted sync.Map
 	roamer    atomic.Pointer[roamer]
+	era       atomic.Pointer[era]
 }
 
 var notesByConn sync.Map
@@ -65,7 +66,9 @@ func (c Conn) notes() *notes {
 	key := weak.Make(c.Conn)
 	found, known := notesByConn.Load(key)
 	if !known {
-		if found, known = notesByConn.LoadOrStore(key, &notes{}); !known {
+		fresh := &notes{}
+		fresh.era.Store(newEra())
+		if found, known = notesByConn.LoadOrStore(key, fresh); !known {
 			runtime.AddCleanup(c.Conn, func(key weak.Pointer[nats.Conn]) { notesByConn.Delete(key) }, key)
 		}
 	}

@@ -83,7 +83,7 @@ func askLeader(ctx context.Context, nc Conn, stream string, queries []Query) ([]
 	for i := 0; i < len(replies) && err == nil; i++ {
 		found[i], err = parseMessage(replies[i].Data)
 	}
-	if nc.noteOutcome(reads, began, err); err != nil {
+	if nc.noteOutcome(began, false, err); err != nil {
 		return nil, fmt.Errorf("read %s: %w", stream, err)
 	}
 	return found, nil

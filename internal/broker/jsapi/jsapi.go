@@ -56,7 +56,7 @@ func PublishAll(ctx context.Context, nc Conn, messages []*nats.Msg) []Ack {
 		}
 	}
 	if len(acks) > 0 {
-		nc.noteOutcome(writes, began, acks[0].Err)
+		nc.noteOutcome(began, acks[0].Err == nil, acks[0].Err)
 	}
 	return acks
 }
@@ -99,10 +99,8 @@ func exchange(ctx context.Context, nc Conn, requests []*nats.Msg) ([]*nats.Msg, 
 	if len(requests) == 0 {
 		return replies, nil
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(Timeout, func() { cancel(nats.ErrTimeout) })
-	defer silence.Stop()
+	ctx, silence, done := nc.watchSilence(ctx, Timeout)
+	defer done()
 	explain := func(err error) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -58,16 +57,14 @@ func readBatch(ctx context.Context, nc Conn, stream string, body []byte, most in
 		return nil, err
 	}
 
-	silence := time.NewTimer(Timeout)
-	defer silence.Stop()
+	ctx, silence, done := nc.watchSilence(ctx, Timeout)
+	defer done()
 	var found []*Message
 	// Each message names the one before it, which shows any that was lost on the way.
 	for previous := "0"; ; silence.Reset(Timeout) {
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-silence.C:
-			return nil, nats.ErrTimeout
+			return nil, context.Cause(ctx)
 		case reply := <-in.replies:
 			header := reply.Header
 			stored, err := time.Parse(time.RFC3339Nano, header.Get(jetstream.TimeStampHeaer))

@@ -3,7 +3,6 @@ package jsapi
 import (
 	"context"
 	"errors"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,39 +14,45 @@ import (
 )
 
 const (
-	probeInterval = time.Second
-	// A connection moves once JetStream has been out of reach for firstPatience. If that does not help, the cause is
-	// probably an election, so further moves keep an election's time apart.
-	firstPatience = time.Second
+	probeInterval = 500 * time.Millisecond
+	// Patience is counted in probes, so that a stall of this process is not held against the server. A connection
+	// moves after firstPatience. If that does not help, the cause is probably an election, which longPatience outlasts.
+	firstPatience, longPatience = 3, 20
+	// A user who may not probe moves once calls have failed for blindPatience, and then keeps an election's time apart.
+	blindPatience = time.Second
 	movesApart    = 6 * time.Second
 	// persistence is how long a read is tried again: two moves, and the election that a lost server may start.
 	persistence = 30 * time.Second
 )
 
-// traffic is a kind of call. The kinds are judged apart, since a leader that is cut off still answers reads for a while.
-type traffic int
-
-const (
-	reads traffic = iota
-	writes
-)
-
-// roamer moves a connection off a server that has lost its routes. Such a server keeps its clients and answers their pings.
+// roamer moves a connection off a server that is frozen or has lost its routes. Such a server keeps its clients.
 type roamer struct {
 	log zerolog.Logger
-	// blind says that the user may not ask a leader.
+	// blind says that the user may not probe.
 	blind atomic.Bool
 
-	mu sync.Mutex
-	// answered is when a call last reached JetStream, and failingSince when the first one after that began.
-	answered, failingSince [writes + 1]time.Time
-	moved                  time.Time
+	mu      sync.Mutex
+	streams map[string]*leadership
+	// server is the one that is being judged. It has shown no sign of being with the majority for silent rounds of
+	// probes, and may do so for patience.
+	server           string
+	silent, patience int
+	// failingSince is when calls began to fail.
+	failingSince, moved time.Time
+}
+
+func newRoamer(streams []string, log zerolog.Logger) *roamer {
+	r := &roamer{log: log, streams: map[string]*leadership{}, patience: firstPatience}
+	for _, stream := range streams {
+		r.streams[stream] = &leadership{}
+	}
+	return r
 }
 
 // Roam has the connection go to its next server whenever JetStream stops answering through the present one, until ctx or
-// the connection ends. So that an idle connection notices too, it reads the stream each second, if this user may.
-func (c Conn) Roam(ctx context.Context, stream string, log zerolog.Logger) {
-	r := &roamer{log: log}
+// the connection ends. It probes the streams' leaders, if this user may, and so also ends the waits that an election has made vain.
+func (c Conn) Roam(ctx context.Context, streams []string, log zerolog.Logger) {
+	r := newRoamer(streams, log)
 	c.notes().roamer.Store(r)
 	go func() {
 		defer c.notes().roamer.CompareAndSwap(r, nil)
@@ -59,11 +64,17 @@ func (c Conn) Roam(ctx context.Context, stream string, log zerolog.Logger) {
 				return
 			case <-ticker.C:
 			}
-			if !r.blind.Load() && c.roamer() != nil {
-				r.blind.Store(Denied(c.UnlessDenied(ctx, "MSG.GET."+stream, func(ctx context.Context) error {
-					_, err := askLeader(ctx, c, stream, []Query{{Sequence: math.MaxInt64}})
-					return err
-				})))
+			if c.roamer() == nil || !c.IsConnected() || r.blind.Load() {
+				continue
+			}
+			if arrived, lost := r.round(c.ConnectedServerId()); arrived {
+				c.hasten()
+			} else if lost {
+				c.moveOn(0)
+				continue
+			}
+			for _, stream := range streams {
+				go r.probe(ctx, c, stream)
 			}
 		}
 	}()
@@ -78,41 +89,45 @@ func (c Conn) roamer() *roamer {
 	return r
 }
 
-func (c Conn) noteOutcome(kind traffic, began time.Time, err error) {
+// noteOutcome is how a user who may not probe learns of a lost server. A write vouches for one that is too busy for probes.
+func (c Conn) noteOutcome(began time.Time, wrote bool, err error) {
 	r := c.notes().roamer.Load()
 	// A call that was refused, called off or never sent says nothing of the server.
 	if r == nil || Denied(err) || errors.Is(err, context.Canceled) || !c.IsConnected() {
 		return
 	}
 	r.mu.Lock()
-	if !Unreachable(err) {
-		r.answered[kind], r.failingSince[kind] = time.Now(), time.Time{}
-	} else if r.failingSince[kind].IsZero() {
-		r.failingSince[kind] = began
+	if wrote {
+		r.silent = 0
 	}
-	lost := Unreachable(err) && min(time.Since(r.failingSince[kind]), time.Since(r.answered[kind])) >= firstPatience
+	if !Unreachable(err) {
+		r.failingSince = time.Time{}
+	} else if r.failingSince.IsZero() {
+		r.failingSince = began
+	}
+	lost := Unreachable(err) && time.Since(r.failingSince) >= blindPatience
 	r.mu.Unlock()
 	if lost {
-		c.moveOn()
+		c.MoveOnIfBlind()
 	}
 }
 
-// MoveOnIfBlind is for a caller whose wait is long. A user who may ask no leader cannot tell whether that is the server's fault.
+// MoveOnIfBlind is for a caller whose wait is long. A user who may not probe cannot tell whether that is the server's fault.
 func (c Conn) MoveOnIfBlind() {
 	if r := c.roamer(); r != nil && r.blind.Load() {
-		c.moveOn()
+		c.moveOn(movesApart)
 	}
 }
 
-// moveOn takes a roaming connection to its next server, unless it has just moved.
-func (c Conn) moveOn() {
+// moveOn takes a roaming connection to its next server, unless it has moved within some time.
+func (c Conn) moveOn(apart time.Duration) {
 	r := c.roamer()
 	if r == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if time.Since(r.moved) >= movesApart {
+	if time.Since(r.moved) >= apart {
 		r.moved = time.Now()
 		r.log.Warn().Str("server", c.ConnectedAddr()).Msg("JetStream does not answer through this server; trying the next")
 		_ = c.ForceReconnect() // It fails only once the connection is closed.

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,11 @@ import (
 
 const (
 	beatsPerLease = 5
+	// A worker that listens writes a heartbeat each briskBeat. Each lets it act for leastTerm, or longer while NATS is slow.
+	briskBeat = 500 * time.Millisecond
+	leastTerm = 1250 * time.Millisecond
+	// afterlife is how long a heartbeat is kept once it has run out.
+	afterlife = time.Minute
 	// A catalog is written again well before it would lapse.
 	catalogLife    = 24 * time.Hour
 	catalogRefresh = time.Hour
@@ -25,6 +31,8 @@ const (
 // ErrLapsed means that a worker's heartbeat was overdue, so that others may have its groups.
 var ErrLapsed = errors.New("the worker's heartbeat is overdue")
 
+var errOusted = errors.New("another worker found this one out of reach and took its groups, or the stream of records was purged, deleted or replaced")
+
 // Options describe the worker that joins.
 type Options struct {
 	Store  *store.Store
@@ -32,6 +40,8 @@ type Options struct {
 	ID     string
 	Lease  time.Duration
 	Format int
+	// Listens is set if the worker has subscribed to its Subject, so that it can be ousted before its lease has run out.
+	Listens bool
 	// Catalog returns what the worker serves now.
 	Catalog func() Catalog
 	// Prepare, if set, runs once NATS has taken a write. If it fails, the other workers never hear of this one.
@@ -43,19 +53,25 @@ type Lease struct {
 	Options
 	announce chan struct{}
 
-	mu    sync.Mutex
-	until time.Time
+	mu sync.Mutex
+	// The worker may start things until sure, and has lost its groups at until. It last came to be sure again at resumed.
+	sure, until, resumed time.Time
+	// renewed is closed and replaced when those change.
+	renewed chan struct{}
 	// stamp is NATS's time of the last heartbeat, which was stored by stampedBy on the local clock.
 	stamp, stampedBy time.Time
 	digest           string
 	catalog          Catalog
 
+	// The rest belongs to Join, and then to Keep.
 	catalogWritten time.Time
+	beats          uint64
+	revision       store.Revision
 }
 
 // Join writes a worker's first heartbeat.
 func Join(ctx context.Context, options Options) (*Lease, error) {
-	lease := &Lease{Options: options, announce: make(chan struct{}, 1)}
+	lease := &Lease{Options: options, announce: make(chan struct{}, 1), renewed: make(chan struct{})}
 	if err := lease.writeCatalog(ctx); err != nil {
 		return nil, err
 	}
@@ -64,7 +80,11 @@ func Join(ctx context.Context, options Options) (*Lease, error) {
 			return nil, err
 		}
 	}
-	return lease, lease.beat(ctx)
+	// An earlier try may have left a heartbeat, so this one is no swap. Having no term, it cannot have been ousted.
+	if err := lease.beat(ctx, 0); err != nil {
+		return nil, err
+	}
+	return lease, lease.syncClock(ctx, time.Now())
 }
 
 // Listed reports whether the stream still has the worker's catalog, without which no other worker can join.
@@ -74,9 +94,41 @@ func (l *Lease) Listed(ctx context.Context) (bool, error) {
 	return slices.Contains(names, digest), err
 }
 
-// Valid reports whether the worker may start a provider call. It reads the monotonic clock, so a worker that
-// was frozen knows at once.
+// Valid reports whether the lease has yet to run out. It reads the monotonic clock, so a worker that was frozen knows at once.
 func (l *Lease) Valid() bool { return l.left() > 0 }
+
+// Sure reports whether no other worker can have taken this one's groups, so that it may act on them.
+func (l *Lease) Sure() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Now().Before(l.sure)
+}
+
+// Await returns nil once the worker is Sure, and ErrLapsed if it never will be again.
+func (l *Lease) Await(ctx context.Context) error {
+	for {
+		l.mu.Lock()
+		sure, left, renewed := time.Now().Before(l.sure), time.Until(l.until), l.renewed
+		l.mu.Unlock()
+		if sure {
+			return nil
+		} else if left <= 0 {
+			return ErrLapsed
+		}
+		select {
+		case <-renewed:
+		case <-time.After(left):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (l *Lease) lastResumed() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.resumed
+}
 
 func (l *Lease) left() time.Duration {
 	l.mu.Lock()
@@ -84,15 +136,19 @@ func (l *Lease) left() time.Duration {
 	return time.Until(l.until)
 }
 
-// Alive asks the stream's leader whether another worker's heartbeat is current.
-func (l *Lease) Alive(ctx context.Context, id string) (bool, error) {
+// Alive asks the stream's leader whether another worker's heartbeat is current. For one that was ousted, it also
+// returns when its lease would have run out, on NATS's clock.
+func (l *Lease) Alive(ctx context.Context, id string) (alive bool, lapses time.Time, err error) {
 	asked := time.Now()
 	record, err := l.Store.Load(ctx, store.Workers, id)
 	var beat heartbeat
 	if err != nil || json.Unmarshal(record.Data, &beat) != nil {
-		return false, err
+		return false, lapses, err
 	}
-	return !beat.Left && l.localTime(record.Time).Add(beat.Lease).After(asked), nil
+	if beat.Ousted {
+		lapses = record.Time.Add(beat.Lease)
+	}
+	return !beat.gone() && l.localTime(record.Time).Add(beat.Lease).After(asked), lapses, nil
 }
 
 // Announce tells the other workers that the catalog has changed.
@@ -105,9 +161,35 @@ func (l *Lease) Announce() {
 
 // Keep renews the lease until ctx ends or it lapses.
 func (l *Lease) Keep(ctx context.Context) error {
-	ticker := time.NewTicker(l.Lease / beatsPerLease)
+	defer l.end()
+	interval := l.Lease / beatsPerLease
+	if l.Listens {
+		interval = min(interval, briskBeat)
+	}
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for {
+	for term := leastTerm; ; {
+		began := time.Now()
+		valid, cancel := context.WithTimeout(ctx, l.left())
+		err := backoff.Retry(func() error { return l.renew(valid, term) }, backoff.WithContext(jsapi.Backoff(), valid))
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, errOusted):
+			return err
+		case err != nil:
+			return ErrLapsed
+		}
+		// A term must see the next heartbeat land.
+		stored := time.Now()
+		term = leastTerm + 2*stored.Sub(began)
+		if l.Sure() && stored.Sub(l.stampedBy) >= l.Lease/beatsPerLease {
+			// The last reading serves if this one fails, and the next heartbeat must not wait for it.
+			reading, cancel := context.WithTimeout(ctx, min(term/2, l.Lease/beatsPerLease))
+			_ = l.syncClock(reading, stored)
+			cancel()
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -115,49 +197,79 @@ func (l *Lease) Keep(ctx context.Context) error {
 		case <-l.announce:
 			l.catalogWritten = time.Time{}
 		}
-		valid, cancel := context.WithTimeout(ctx, l.left())
-		err := backoff.Retry(func() error { return l.renew(valid) }, backoff.WithContext(jsapi.Backoff(), valid))
-		cancel()
-		if err != nil && ctx.Err() == nil {
-			return ErrLapsed
-		}
 	}
 }
 
-func (l *Lease) renew(ctx context.Context) error {
+func (l *Lease) renew(ctx context.Context, term time.Duration) error {
 	if !l.Valid() {
 		return backoff.Permanent(ErrLapsed)
 	}
-	// A beat that is lost must leave time for another.
-	ctx, cancel := context.WithTimeout(ctx, l.Lease/3)
-	defer cancel()
 	if time.Since(l.catalogWritten) > catalogRefresh {
 		if err := l.writeCatalog(ctx); err != nil {
 			return err
 		}
 	}
-	return l.beat(ctx)
+	if !l.Listens {
+		term = 0
+	}
+	return l.beat(ctx, min(term, l.Lease))
 }
 
-func (l *Lease) beat(ctx context.Context) error {
-	sent := time.Now()
-	if err := l.put(ctx, false); err != nil {
-		return err
-	}
-	stored := time.Now()
+// beat writes a heartbeat that lets the worker act for a term, or for the whole lease if that is zero.
+func (l *Lease) beat(ctx context.Context, term time.Duration) (err error) {
+	l.beats++
+	sent, data := time.Now(), l.encode(heartbeat{Number: l.beats, Term: term})
+	sure := sent.Add(cmp.Or(term, l.Lease))
 	l.mu.Lock()
-	// Others may have found the last beat overdue before this one landed.
-	lapsed := !l.until.IsZero() && stored.After(l.until)
-	if !lapsed {
-		l.until = sent.Add(l.Lease)
+	// It may land without saying so, and cut a longer term short.
+	if sure.Before(l.sure) {
+		l.sure = sure
 	}
 	l.mu.Unlock()
-	if lapsed {
-		return backoff.Permanent(ErrLapsed)
+
+	var revision store.Revision
+	if term == 0 {
+		// A beat that is lost must leave time for another.
+		try, cancel := context.WithTimeout(ctx, l.Lease/3)
+		defer cancel()
+		revision, err = l.Store.Put(try, store.Workers, l.ID, data, l.Lease+afterlife)
+	} else {
+		revision, err = l.Store.Swap(ctx, store.Workers, l.ID, l.revision, data, l.Lease+afterlife)
+	}
+	if errors.Is(err, store.ErrLost) {
+		return backoff.Permanent(errOusted)
+	} else if err != nil {
+		return err
 	}
 
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if now := time.Now(); !l.until.IsZero() && now.After(l.sure) {
+		// Others may have found the last beat overdue before this one landed.
+		if l.resumed = now; now.After(l.until) {
+			return backoff.Permanent(ErrLapsed)
+		}
+	}
+	l.revision = revision
+	l.setLocked(sure, sent.Add(l.Lease))
+	return nil
+}
+
+func (l *Lease) setLocked(sure, until time.Time) {
+	close(l.renewed)
+	l.sure, l.until, l.renewed = sure, until, make(chan struct{})
+}
+
+func (l *Lease) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.setLocked(time.Now(), time.Now())
+}
+
+// syncClock reads NATS's time from the last heartbeat, which was stored by a local time.
+func (l *Lease) syncClock(ctx context.Context, stored time.Time) error {
 	record, err := l.Store.Load(ctx, store.Workers, l.ID)
-	if err != nil || record.Data == nil {
+	if err != nil || record.Revision != l.revision {
 		return errors.Join(errors.New("read the heartbeat back"), err)
 	}
 	l.Clock.Sync(record.Time)
@@ -169,19 +281,17 @@ func (l *Lease) beat(ctx context.Context) error {
 
 // Leave tells the other workers to take the groups now. The worker must have stopped its provider calls.
 func (l *Lease) Leave(ctx context.Context) error {
-	l.mu.Lock()
-	l.until = time.Now()
-	l.mu.Unlock()
-	return l.put(ctx, true)
+	l.end()
+	_, err := l.Store.Put(ctx, store.Workers, l.ID, l.encode(heartbeat{Left: true}), l.Lease+afterlife)
+	return err
 }
 
-func (l *Lease) put(ctx context.Context, left bool) error {
-	digest, _ := l.served()
-	data, err := json.Marshal(heartbeat{ID: l.ID, Lease: l.Lease, Format: l.Format, Catalog: digest, Left: left})
-	if err == nil {
-		_, err = l.Store.Put(ctx, store.Workers, l.ID, data, l.Lease+time.Minute)
-	}
-	return err
+func (l *Lease) encode(beat heartbeat) []byte {
+	beat.ID, beat.Lease, beat.Format = l.ID, l.Lease, l.Format
+	beat.Catalog, _ = l.served()
+	// Text and numbers always encode.
+	data, _ := json.Marshal(beat)
+	return data
 }
 
 func (l *Lease) served() (string, Catalog) {

@@ -1,7 +1,7 @@
 // Package membership shares the groups among the live workers.
 //
 // Ownership only spreads the work. Safety comes from compare-and-swap on each group's record, and from
-// a worker starting no provider call once its own heartbeat is overdue.
+// a worker starting nothing once its own heartbeat is overdue.
 package membership
 
 import (
@@ -47,7 +47,14 @@ type heartbeat struct {
 	Format  int    `json:"format"`
 	Catalog string `json:"catalog"`
 	Left    bool   `json:"left,omitempty"`
+	// Number rises with each heartbeat. Term, if set, is how long after sending this one the worker may start anything.
+	Number uint64        `json:"number,omitempty"`
+	Term   time.Duration `json:"term,omitempty"`
+	// Ousted is written by another worker. Lease is then what was left of it.
+	Ousted bool `json:"ousted,omitempty"`
 }
+
+func (h heartbeat) gone() bool { return h.Left || h.Ousted }
 
 // Member is a live worker.
 type Member struct {
@@ -115,7 +122,7 @@ func Read(ctx context.Context, s *store.Store, now time.Time) (Roster, error) {
 	catalogs := map[string]Catalog{}
 	for _, record := range records {
 		var beat heartbeat
-		if json.Unmarshal(record.Data, &beat) != nil || beat.Left || record.Time.Add(beat.Lease).Before(now) {
+		if json.Unmarshal(record.Data, &beat) != nil || beat.gone() || record.Time.Add(beat.Lease).Before(now) {
 			continue
 		}
 		if catalogs[beat.Catalog] == nil {

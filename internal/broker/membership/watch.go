@@ -17,8 +17,8 @@ import (
 // peer is another worker, or this one.
 type peer struct {
 	heartbeat
-	// expires is on the local clock.
-	expires time.Time
+	// These are on the local clock, so that no other can shorten a term. Heard is when its Number was first seen.
+	heard, expires time.Time
 }
 
 // watcher keeps the roster. Heartbeats overheard on their way to the stream can add a worker or keep it alive, which
@@ -28,7 +28,10 @@ type watcher struct {
 	peers    map[string]peer
 	catalogs map[string]Catalog
 	// shown is the heartbeats behind the last roster.
-	shown []heartbeat
+	shown   []heartbeat
+	scanned time.Time
+	// refused is set once NATS has forbidden asking after a worker.
+	refused bool
 }
 
 // Watch calls changed with the first roster and with every new one, until ctx ends.
@@ -61,16 +64,33 @@ func (l *Lease) Watch(ctx context.Context, changed func(Roster)) error {
 		case message := <-overheard:
 			w.overhear(message.Data)
 			scan = false
-		case <-time.After(w.untilNextExpiry()):
+		case <-time.After(w.untilNextScan()):
 		}
 	}
 }
 
 func (w *watcher) overhear(data []byte) {
 	var beat heartbeat
-	if json.Unmarshal(data, &beat) == nil && beat.ID != "" && !w.peers[beat.ID].Left {
-		w.peers[beat.ID] = peer{beat, time.Now().Add(beat.Lease)}
+	// An ousting is a swap, which may yet be lost.
+	if json.Unmarshal(data, &beat) == nil && beat.ID != "" && !beat.Ousted {
+		w.learn(beat, time.Now().Add(beat.Lease))
 	}
+}
+
+// learn takes in a heartbeat. One that is older than the last changes nothing, and nothing brings back a worker that is gone.
+func (w *watcher) learn(beat heartbeat, expires time.Time) peer {
+	p := w.peers[beat.ID]
+	if !p.gone() && (beat.gone() || beat.Number > p.Number || beat.Number == p.Number && expires.After(p.expires)) {
+		if beat.Number > p.Number {
+			p.heard = time.Now()
+		}
+		p.heartbeat = beat
+	}
+	if expires.After(p.expires) {
+		p.expires = expires
+	}
+	w.peers[beat.ID] = p
+	return p
 }
 
 func (w *watcher) scan(ctx context.Context) error {
@@ -81,21 +101,28 @@ func (w *watcher) scan(ctx context.Context) error {
 	}
 	for _, record := range records {
 		var beat heartbeat
-		if json.Unmarshal(record.Data, &beat) != nil || w.peers[beat.ID].Left {
+		if json.Unmarshal(record.Data, &beat) != nil {
 			continue
 		}
-		if expires := w.lease.localTime(record.Time).Add(beat.Lease); beat.Left || expires.After(w.peers[beat.ID].expires) {
-			w.peers[beat.ID] = peer{beat, expires}
+		p := w.learn(beat, w.lease.localTime(record.Time).Add(beat.Lease))
+		if p.Ousted, err = w.oust(ctx, p, beat, record.Revision); err != nil {
+			return err
+		} else if p.Ousted {
+			w.peers[p.ID] = p
 		}
 	}
 	maps.DeleteFunc(w.peers, func(_ string, p peer) bool { return p.expires.Before(began) })
+	w.scanned = time.Now()
 	return nil
 }
 
-func (w *watcher) untilNextExpiry() time.Duration {
+func (w *watcher) untilNextScan() time.Duration {
 	wait := w.lease.Lease
 	for _, p := range w.peers {
 		wait = min(wait, time.Until(p.expires)+time.Millisecond)
+		if at, ever := w.overdue(p, p.Term); ever {
+			wait = min(wait, max(time.Until(at), askTimeout-time.Since(w.scanned)))
+		}
 	}
 	return wait
 }
@@ -105,8 +132,8 @@ func (w *watcher) publish(ctx context.Context, changed func(Roster)) error {
 	digest, own := self.served()
 	beats := []heartbeat{{ID: self.ID, Format: self.Format, Catalog: digest}}
 	for _, id := range slices.Sorted(maps.Keys(w.peers)) {
-		if p := w.peers[id]; id != self.ID && !p.Left {
-			beats = append(beats, p.heartbeat)
+		if p := w.peers[id]; id != self.ID && !p.gone() {
+			beats = append(beats, heartbeat{ID: id, Format: p.Format, Catalog: p.Catalog})
 		}
 	}
 	if slices.Equal(beats, w.shown) {

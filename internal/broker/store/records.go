@@ -121,6 +121,11 @@ func (s *Store) partSubject(kind Kind, name, tail string) string {
 // Swap writes a record if it is still at the expected revision, and returns ErrLost if it is not. A swap that gets
 // no answer can land later, so it is resent until the answer is definite or ctx ends. A ttl of zero is for ever.
 func (s *Store) Swap(ctx context.Context, kind Kind, name string, expected Revision, data []byte, ttl time.Duration) (Revision, error) {
+	return s.SwapWhen(ctx, func(context.Context) error { return nil }, kind, name, expected, data, ttl)
+}
+
+// SwapWhen is Swap with a gate that each send must pass. The gate may wait.
+func (s *Store) SwapWhen(ctx context.Context, gate func(context.Context) error, kind Kind, name string, expected Revision, data []byte, ttl time.Duration) (Revision, error) {
 	writer := rand.Text()[:16]
 	head := &nats.Msg{Subject: s.Subject(kind, name), Data: data, Header: ttlHeader(ttl)}
 	head.Header.Set(writerHeader, writer)
@@ -139,6 +144,9 @@ func (s *Store) Swap(ctx context.Context, kind Kind, name string, expected Revis
 
 	unanswered := false
 	sequence, err := backoff.RetryWithData(func() (uint64, error) {
+		if err := gate(ctx); err != nil {
+			return 0, backoff.Permanent(err)
+		}
 		sequence, err := jsapi.Publish(ctx, s.Conn, head)
 		_, refused := errors.AsType[*jetstream.APIError](err)
 		switch {

@@ -7,12 +7,17 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 )
+
+// infoTimeout is how long a description may take, unless its caller has a deadline.
+const infoTimeout = 5 * time.Second
 
 // Kind is a kind of record. A record's subject is <namespace>.state.<kind>.<name>.
 type Kind string
@@ -83,17 +88,31 @@ func (s *Store) subjects(ctx context.Context, stream, filter string) ([]string, 
 }
 
 // Info describes one of the streams.
-func (s *Store) Info(ctx context.Context, name string, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
-	stream, err := s.js.Stream(ctx, name)
-	if err != nil {
-		return nil, fmt.Errorf("stream %s: %w", name, err)
+func (s *Store) Info(ctx context.Context, name string, options ...jetstream.StreamInfoOpt) (info *jetstream.StreamInfo, err error) {
+	patience := infoTimeout
+	if deadline, set := ctx.Deadline(); set {
+		patience = time.Until(deadline)
 	}
-	if len(options) == 0 {
-		return stream.CachedInfo(), nil
+	var stream jetstream.Stream
+	err = s.Conn.Within(ctx, patience, func(ctx context.Context) (err error) {
+		if stream, err = s.js.Stream(ctx, name); err == nil {
+			info = stream.CachedInfo()
+		}
+		return err
+	})
+	if err == nil && len(options) > 0 {
+		err = s.Conn.Within(ctx, patience, func(ctx context.Context) (err error) {
+			info, err = stream.Info(ctx, options...)
+			return err
+		})
 	}
-	info, err := stream.Info(ctx, options...)
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", name, err)
 	}
 	return info, nil
+}
+
+// Roam has the connection keep to a server that reaches the streams which work waits for: see [jsapi.Conn.Roam].
+func (s *Store) Roam(ctx context.Context, log zerolog.Logger) {
+	s.Conn.Roam(ctx, []string{s.StateStream(), s.Namespace.RequestsStream(), s.Namespace.ResultsStream()}, log)
 }

@@ -231,3 +231,28 @@ func TestACreateThatFailedInDoubtDoesNotExplainAReplacement(t *testing.T) {
 	w.await(claim, "")
 	w.settleAt(1, 5)
 }
+
+func TestWhichStepsWaitOutAnOustedWorkersLease(t *testing.T) {
+	for kind, waits := range map[simulation.Kind]bool{simulation.Naming: false, simulation.Token: true, simulation.Keyless: true, simulation.Counting: true} {
+		for _, call := range []steps.Kind{steps.Grow, steps.Remove} {
+			w := newWorld(t, kind)
+			w.Settings.SettleTime = time.Second
+			w.begin(2)
+			w.Cloud.Fail(call, 1, simulation.Fault{Kind: providers.Unknown})
+			before, send, size, made := w.Cloud.Calls[call], w.add, 3, 3
+			if call == steps.Remove {
+				send, size, made = w.remove, 1, 2
+			}
+			id := send(1)
+			w.RunUntil(time.Minute, func() bool { return w.Cloud.Calls[call] > before })
+			lapses := w.Kill()
+			w.Start()
+			w.RunUntil(time.Minute, func() bool { return w.Cloud.Calls[call] > before+1 })
+			if waited := !w.Now.Before(lapses); waited != waits {
+				t.Errorf("a %s on a %s cloud waited out the lease: %t", call, kind, waited)
+			}
+			w.await(id, "")
+			w.settleAt(size, made)
+		}
+	}
+}

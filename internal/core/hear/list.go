@@ -176,7 +176,7 @@ func bury(b *books.Books, nodes []*fleet.Node) {
 	}
 	b.Fleet.Bury(nodes)
 	b.Steps.DropWhere(func(s *steps.Step) bool {
-		return s.Kind == steps.Remove && !b.Steps.Flying(s) && len(b.Fleet.Nodes(s.IDs)) == 0
+		return s.Kind == steps.Remove && !b.Steps.Flying(s) && !b.Steps.Contested(s) && len(b.Fleet.Nodes(s.IDs)) == 0
 	})
 }
 

@@ -81,6 +81,7 @@ func (p *planner) resendSteps() {
 	for _, step := range p.Steps.All {
 		switch {
 		case step.Answered || p.Steps.Flying(step) || p.Demand.Paused(step.Direction()) || !p.wanted(step) || !p.Come(step.Tries.NextTry):
+		case p.Steps.Contested(step):
 		case step.Kind == steps.Grow && step.Doubt && p.Settings.Keyless && !p.Lists.Settled(step.Quiet):
 		case p.Lists.Fresh():
 			p.send(step)
@@ -109,7 +110,7 @@ func (p *planner) wanted(step *steps.Step) bool {
 func (p *planner) closeSteps() {
 	for _, step := range slices.Clone(p.Steps.All) {
 		switch {
-		case p.Steps.Flying(step):
+		case p.Steps.Flying(step), p.Steps.Contested(step):
 		case step.Kind == steps.Remove:
 			if !p.wanted(step) && (!step.Doubt || p.Lists.Settled(step.Quiet)) {
 				p.closeRemoval(step)

@@ -40,7 +40,7 @@ type Step struct {
 	Answered bool      `json:"answered,omitempty"`
 	// Doubt is set once a send may have taken effect without saying so.
 	Doubt bool `json:"doubt,omitempty"`
-	// Quiet is when anything was last heard of it. Its nodes get settleTime from then to appear.
+	// Quiet is when anything was last heard of it, or when the lease of an ousted sender ends. Its nodes get settleTime from then to appear.
 	Quiet time.Time  `json:"quiet,omitzero"`
 	Tries turn.Tries `json:"tries,omitzero"`
 	// Failed is set once its failure has been counted.

@@ -61,6 +61,22 @@ func (s *Steps) TakeOver() {
 	}
 }
 
+// Inherit notes that the last owner was ousted with its lease running until a time. It starts no call any more, but
+// those that it has begun get until then to land.
+func (s *Steps) Inherit(lapses time.Time) {
+	for _, step := range s.All {
+		if !step.Answered {
+			step.Quiet = turn.Latest(step.Quiet, lapses)
+		}
+	}
+}
+
+// Contested reports whether an ousted worker's send of a step may still land, on a cloud where it would do harm beside
+// a second send or after a later call. If so it arranges another decision for when that is over.
+func (s *Steps) Contested(step *Step) bool {
+	return !step.Answered && (s.t.Settings.Keyless || s.t.Cloud.Counted) && !s.t.Come(step.Quiet)
+}
+
 // Clear forgets all steps, and disowns whatever they may still make.
 func (s *Steps) Clear() {
 	count := s.Count
@@ -167,7 +183,7 @@ func (s *Steps) Delivered(step *Step, id string) {
 // Defer keeps a step whose answer was not definite, to be sent again unchanged.
 func (s *Steps) Defer(step *Step, failure *turn.Failure) {
 	if failure.Kind == providers.Unknown {
-		step.Doubt, step.Quiet = true, s.t.Now
+		step.Doubt, step.Quiet = true, turn.Latest(step.Quiet, s.t.Now)
 	}
 	s.t.BackOff(&step.Tries, failure)
 }

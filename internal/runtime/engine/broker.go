@@ -31,18 +31,28 @@ type broker struct {
 }
 
 func newBroker(s *session, strayTTL time.Duration) *broker {
-	b := &broker{Store: s.Store, s: s, shelf: records.Shelf{Store: s.Store, StrayTTL: strayTTL, NewID: randomID}}
+	b := &broker{Store: s.Store, s: s, shelf: records.Shelf{Store: fencedStore{s.Store, s.lease}, StrayTTL: strayTTL, NewID: randomID}}
 	for kind, n := range turnPlaces {
 		b.places[kind] = make(chan struct{}, n)
 	}
 	return b
 }
 
+// fencedStore does not send or resend a save while the group may be another worker's, which would not notice it.
+type fencedStore struct {
+	*store.Store
+	lease *membership.Lease
+}
+
+func (f fencedStore) Swap(ctx context.Context, kind store.Kind, name string, expected store.Revision, data []byte, ttl time.Duration) (store.Revision, error) {
+	return f.SwapWhen(ctx, f.lease.Await, kind, name, expected, data, ttl)
+}
+
 func (b *broker) Open(ctx context.Context, group string) (loop.Record, error) {
 	return b.shelf.Open(ctx, group)
 }
 
-func (b *broker) Alive(ctx context.Context, worker string) (bool, error) {
+func (b *broker) Alive(ctx context.Context, worker string) (bool, time.Time, error) {
 	return b.s.lease.Alive(ctx, worker)
 }
 
@@ -94,9 +104,9 @@ func (b *broker) LastHistory(ctx context.Context, group string) (uint64, []byte,
 }
 
 func (b *broker) Take(ctx context.Context, kind loop.TurnKind) (func(), error) {
-	// The roster is out of date by now, and an owner that is idle would not notice what this worker saved.
-	if !b.s.lease.Valid() {
-		return nil, membership.ErrLapsed
+	// The roster may be out of date, and an owner that is idle would not notice what this worker saved.
+	if err := b.s.lease.Await(ctx); err != nil {
+		return nil, err
 	}
 	return take(ctx, b.places[kind])
 }

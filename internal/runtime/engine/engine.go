@@ -55,6 +55,8 @@ type Engine struct {
 	session  atomic.Pointer[session]
 	// nextID is kept between failed tries to join, whose heartbeats may have landed.
 	nextID string
+	// unheard is set once NATS has refused what an early takeover needs.
+	unheard bool
 	// hindrance is why the last session ended or could not begin. It is nil once another has begun.
 	hindrance atomic.Pointer[error]
 	// advised is what the last look at the streams warned of.
@@ -127,10 +129,15 @@ func (e *Engine) Ready() bool {
 // FirstReady is closed once the worker has been ready.
 func (e *Engine) FirstReady() <-chan struct{} { return e.firstReady }
 
-// fence fails if the worker may start no provider call. Its errors are Busy, since nothing was sent.
+// fence waits while the worker's heartbeat is overdue, and fails if it may start no provider call. Its errors are Busy,
+// since nothing was sent.
 func (e *Engine) fence(ctx context.Context) error {
-	if s := e.session.Load(); s == nil || !s.lease.Valid() {
-		return &providers.Error{Kind: providers.Busy, Err: membership.ErrLapsed}
+	err := membership.ErrLapsed
+	if s := e.session.Load(); s != nil {
+		err = s.lease.Await(ctx)
+	}
+	if err != nil {
+		return &providers.Error{Kind: providers.Busy, Err: err}
 	}
 	// A call from before a lapse must not run on the next lease. Its context ended before that lease began.
 	return ctx.Err()
@@ -138,15 +145,17 @@ func (e *Engine) fence(ctx context.Context) error {
 
 // admit is the gate that providers pass before each request to their cloud.
 func (e *Engine) admit(ctx context.Context, account *config.Account) error {
-	if err := e.fence(ctx); err != nil {
-		return err
+	for {
+		if err := e.fence(ctx); err != nil {
+			return err
+		}
+		err := e.budgets.Admit(ctx, account.Name, func() providers.RateLimit {
+			// The provider may have been opened under an earlier configuration.
+			return cmp.Or(e.accounts.Load().Config.Accounts[account.Name], account).RateLimit
+		})
+		// A place in the budget does not keep through a wait at the fence.
+		if s := e.session.Load(); err != nil || s != nil && s.lease.Sure() {
+			return cmp.Or(err, ctx.Err())
+		}
 	}
-	err := e.budgets.Admit(ctx, account.Name, func() providers.RateLimit {
-		// The provider may have been opened under an earlier configuration.
-		return cmp.Or(e.accounts.Load().Config.Accounts[account.Name], account).RateLimit
-	})
-	if err != nil {
-		return err
-	}
-	return e.fence(ctx)
 }

@@ -26,8 +26,8 @@ func (s *session) hearNodes() error {
 	prefix := nodecall.Subject(s.Store.Namespace, "")
 	calls, err := s.Store.Conn.Listen(prefix+"*", "", func(message *nats.Msg) {
 		var call nodecall.Call
-		// Once the lease has run out, what this worker knows may be out of date.
-		if json.Unmarshal(message.Data, &call) != nil || !s.lease.Valid() {
+		// While its heartbeat is overdue, what this worker knows may be out of date.
+		if json.Unmarshal(message.Data, &call) != nil || s.lease.Await(s.ctx) != nil {
 			return
 		}
 		s.loops.NodeCall(strings.TrimPrefix(message.Subject, prefix), call, func(answer nodecall.Answer) {
@@ -60,7 +60,7 @@ func (s *session) deafIfDenied(err error) bool {
 }
 
 func (b *broker) Probe(ctx context.Context, group string) error {
-	if !b.s.lease.Valid() {
+	if !b.s.lease.Sure() {
 		return membership.ErrLapsed
 	}
 	if b.s.deaf.Load() {

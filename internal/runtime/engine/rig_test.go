@@ -49,6 +49,8 @@ type rig struct {
 	url   string
 	store *store.Store
 	cloud *cloud
+	// unheard has workers start as if they might not listen, so that they act for their whole lease.
+	unheard bool
 
 	mu  sync.Mutex
 	log strings.Builder
@@ -119,6 +121,7 @@ func (r *rig) startAt(url string, lease time.Duration, yaml string) worker {
 	must(r.t, err)
 	e, err := New(cfg, Options{Store: storetest.Connect(r.t, url), Lease: lease, Logger: zerolog.New(r), Telemetry: metrics})
 	must(r.t, err)
+	e.unheard = r.unheard
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/runtime/feed"
 	"github.com/scaler/scaler/internal/runtime/loop"
@@ -69,10 +70,17 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 		e.nextID = randomID()
 	}
 	id := e.nextID
+	presence, err := e.listen(id)
+	if err != nil {
+		return err
+	}
+	if presence != nil {
+		defer func() { _ = presence.Unsubscribe() }()
+	}
 	requests := feed.New(e.Store, streams)
 	defer requests.Close()
 	lease, err := membership.Join(stop, membership.Options{
-		Store: e.Store, Clock: &e.clock, ID: id, Lease: e.Lease, Format: records.Format,
+		Store: e.Store, Clock: &e.clock, ID: id, Lease: e.Lease, Format: records.Format, Listens: presence != nil,
 		Catalog: func() membership.Catalog { return e.accounts.Load().Catalog }, Prepare: requests.Attach,
 	})
 	if err != nil {
@@ -89,6 +97,20 @@ func (e *Engine) runSession(stop context.Context, joined func()) error {
 	}, requests.Start)
 	e.session.Store(s)
 	return s.run(stop)
+}
+
+// listen lets NATS tell the other workers when this one's connection has closed. It returns nil if that is forbidden.
+func (e *Engine) listen(id string) (*nats.Subscription, error) {
+	if e.unheard {
+		return nil, nil
+	}
+	presence, err := e.Store.Conn.Listen(membership.Subject(e.Store.Namespace, id), "", func(*nats.Msg) {})
+	if e.unheard = jsapi.Denied(err); e.unheard {
+		e.Logger.Warn().Msgf("a takeover from this worker will wait out its lease: let this NATS user publish and subscribe to %s, then restart the worker",
+			membership.Subject(e.Store.Namespace, "*"))
+		return nil, nil
+	}
+	return presence, err
 }
 
 func (s *session) run(stop context.Context) error {

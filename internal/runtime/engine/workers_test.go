@@ -206,6 +206,7 @@ func TestAnotherAccountIsFirstSight(t *testing.T) {
 
 func TestASaveThatTimesOutAndLandsIsAppliedOnce(t *testing.T) {
 	r := newRig(t)
+	r.unheard = true
 	link := storetest.NewProxy(t, r.url)
 	resume := r.cloud.stallGrows()
 	w := r.startAt(link.URL, longLease, oneGroup)

@@ -21,7 +21,12 @@ import (
 
 const (
 	heartbeatInterval = 500 * time.Millisecond
-	missedHeartbeats  = 4
+	// The stream is read without the consumer once that has been silent for suspectAfter heartbeats, and the consumer
+	// is replaced after missedHeartbeats.
+	suspectAfter, missedHeartbeats = 2, 4
+	// While there is no consumer, a batch is read from the stream's leader each pollInterval.
+	pollInterval         = 100 * time.Millisecond
+	pollBatch, pollBytes = 256, 4 << 20
 	// Flow control keeps the server to a few megabytes ahead, so only a flood of tiny messages fills this.
 	// The gap that follows restarts the consumer.
 	maxPending = 32 << 10
@@ -105,7 +110,7 @@ func (f *Feed) consume(ctx context.Context, deliver func(store.Request), heard f
 	reconnects := conn.Stats().Reconnects
 	defer f.Close()
 	if f.subscription == nil {
-		if err := f.Attach(ctx); err != nil {
+		if err := f.reattach(ctx, deliver, heard); err != nil {
 			return err
 		}
 	}
@@ -121,6 +126,11 @@ func (f *Feed) consume(ctx context.Context, deliver func(store.Request), heard f
 			if silent++; silent > missedHeartbeats || conn.Stats().Reconnects != reconnects {
 				return errors.New("the requests feed fell silent")
 			}
+			if silent > suspectAfter && len(f.messages) == 0 {
+				if err := f.poll(ctx, deliver); errors.Is(err, ErrNewStream) {
+					return err
+				}
+			}
 		case message := <-f.messages:
 			// A consumer that only says that it is stalled does not get our answers.
 			if message.Reply != "" || message.Header.Get(stalledHeader) == "" {
@@ -134,22 +144,76 @@ func (f *Feed) consume(ctx context.Context, deliver func(store.Request), heard f
 	}
 }
 
-// Attach makes the consumer, and then checks that it is on the right stream. Run does so whenever it has none.
-func (f *Feed) Attach(ctx context.Context) (err error) {
+// Attach makes the consumer, and then checks that it is on the right stream.
+func (f *Feed) Attach(ctx context.Context) error {
+	if err := f.create(ctx, f.last+1); err != nil {
+		return err
+	}
+	return f.check(ctx)
+}
+
+// reattach is Attach that reads the stream meanwhile. A consumer needs the cluster's own leader, which is elected apart
+// from the stream's and may put it on the server that was lost, time after time.
+func (f *Feed) reattach(ctx context.Context, deliver func(store.Request), heard func()) error {
+	created, from := make(chan error, 1), f.last+1
+	go func() { created <- f.create(ctx, from) }()
+	for {
+		polled := f.poll(ctx, deliver)
+		select {
+		case err := <-created:
+			if err == nil {
+				return f.check(ctx)
+			} else if errors.Is(polled, ErrNewStream) {
+				return polled
+			} else if polled == nil && jsapi.Unreachable(err) {
+				heard()
+			}
+			return err
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// poll delivers the next requests from the stream's leader.
+func (f *Feed) poll(ctx context.Context, deliver func(store.Request)) error {
+	var requests []store.Request
+	for last, size := f.last, 0; len(requests) < pollBatch && size < pollBytes; {
+		request, err := f.store.RequestFrom(ctx, last+1)
+		if err != nil {
+			return err
+		} else if request.Sequence == 0 {
+			break
+		}
+		requests, last, size = append(requests, request), request.Sequence, size+len(request.Body)
+	}
+	if len(requests) == 0 {
+		return nil
+	}
+	if err := f.check(ctx); err != nil {
+		return err
+	}
+	for _, request := range requests {
+		f.pass(request, deliver)
+	}
+	return nil
+}
+
+// create makes a consumer that starts at a sequence.
+func (f *Feed) create(ctx context.Context, from uint64) (err error) {
 	conn, stream := f.store.Conn, f.store.Namespace.RequestsStream()
 	f.messages = make(chan *nats.Msg, maxPending)
 	if f.subscription, err = conn.ChanSubscribe(conn.NewInbox(), f.messages); err != nil {
 		return err
 	}
-	creating, cancel := context.WithTimeout(ctx, jsapi.Timeout)
-	defer cancel()
-	err = conn.UnlessDenied(creating, "CONSUMER.CREATE."+stream, func(ctx context.Context) error {
-		_, err := conn.JetStream().CreatePushConsumer(ctx, stream, jetstream.ConsumerConfig{
-			Description: "scaler: a worker's feed", DeliverSubject: f.subscription.Subject,
-			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.last + 1, AckPolicy: jetstream.AckNonePolicy,
-			FlowControl: true, IdleHeartbeat: heartbeatInterval, InactiveThreshold: store.FeedLinger, Replicas: 1, MemoryStorage: true,
+	err = conn.Within(ctx, jsapi.Timeout, func(ctx context.Context) error {
+		return conn.UnlessDenied(ctx, "CONSUMER.CREATE."+stream, func(ctx context.Context) error {
+			_, err := conn.JetStream().CreatePushConsumer(ctx, stream, jetstream.ConsumerConfig{
+				Description: "scaler: a worker's feed", DeliverSubject: f.subscription.Subject,
+				DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, AckPolicy: jetstream.AckNonePolicy,
+				FlowControl: true, IdleHeartbeat: heartbeatInterval, InactiveThreshold: store.FeedLinger, Replicas: 1, MemoryStorage: true,
+			})
+			return err
 		})
-		return err
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return ErrNewStream
@@ -157,6 +221,11 @@ func (f *Feed) Attach(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("create the requests feed: %w", err)
 	}
+	return nil
+}
+
+// check fails unless the stream is still the one that the feed has its place in.
+func (f *Feed) check(ctx context.Context) error {
 	info, err := f.info(ctx)
 	if err != nil {
 		return err
@@ -180,13 +249,17 @@ func (f *Feed) handle(message *nats.Msg, delivered *uint64, deliver func(store.R
 	if *delivered++; metadata.Sequence.Consumer != *delivered {
 		return errGap
 	}
-	if metadata.Sequence.Stream > f.last {
-		f.last, f.lastTime = metadata.Sequence.Stream, metadata.Timestamp.UTC()
-		deliver(store.Request{
-			Sequence: f.last, Time: f.lastTime, Subject: store.AsRead(message.Subject), Header: message.Header, Body: message.Data,
-		})
-	}
+	f.pass(store.Request{
+		Sequence: metadata.Sequence.Stream, Time: metadata.Timestamp.UTC(), Subject: store.AsRead(message.Subject), Header: message.Header, Body: message.Data,
+	}, deliver)
 	return nil
+}
+
+func (f *Feed) pass(request store.Request, deliver func(store.Request)) {
+	if request.Sequence > f.last {
+		f.last, f.lastTime = request.Sequence, request.Time
+		deliver(request)
+	}
 }
 
 func (f *Feed) handleControl(message *nats.Msg, delivered uint64) error {

@@ -7,8 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/scaler/scaler/internal/broker/embedded"
 	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/test/rigs/storetest"
@@ -86,6 +88,26 @@ func TestTheFeedEndsWithItsStream(t *testing.T) {
 	publish(t, s, 5)
 	<-f.ended
 	if !errors.Is(f.err, ErrNewStream) || f.last.Load() != 2 {
+		t.Errorf("the feed ended at %d with %v", f.last.Load(), f.err)
+	}
+}
+
+func TestRequestsFlowWhileNoConsumerCanBeMade(t *testing.T) {
+	broker, err := embedded.Start(embedded.Options{Dir: t.TempDir(), Customize: func(o *server.Options) {
+		o.NoAuthUser, o.Users = "u", []*server.User{{
+			Username: "u", Password: "p", Permissions: &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{"$JS.API.CONSUMER.>"}}},
+		}}
+	}})
+	storetest.Must(t, err)
+	t.Cleanup(broker.Stop)
+	s := storetest.Connect(t, broker.URL())
+	f := follow(t, s)
+	publish(t, s, pollBatch+3)
+	f.await(t, pollBatch+3)
+	storetest.Remake(t, s, s.Namespace.RequestsStream())
+	publish(t, s, pollBatch+5)
+	<-f.ended
+	if !errors.Is(f.err, ErrNewStream) || f.last.Load() != pollBatch+3 {
 		t.Errorf("the feed ended at %d with %v", f.last.Load(), f.err)
 	}
 }

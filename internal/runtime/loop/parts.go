@@ -56,8 +56,8 @@ type Clock interface {
 // Broker is NATS. All its reads are from a stream's leader.
 type Broker interface {
 	Open(ctx context.Context, group string) (Record, error)
-	// Alive reports whether a worker's heartbeat stands.
-	Alive(ctx context.Context, worker string) (bool, error)
+	// Alive reports whether a worker's heartbeat stands and, if it was ousted, when its lease would have run out.
+	Alive(ctx context.Context, worker string) (alive bool, lapses time.Time, err error)
 
 	// Requests reads a group's requests after a sequence, RequestFrom any group's first from one on, and RequestsAt
 	// those that the stream still has of some sequences.
@@ -85,8 +85,8 @@ type Broker interface {
 	// Probe fails unless a gateway passes on the calls of a group's nodes, all the way to this worker.
 	Probe(ctx context.Context, group string) error
 
-	// Take waits for a place among the turns of a kind, and returns how to give it back. It fails once the
-	// lease has run out: whoever has the group by then would not notice a save.
+	// Take waits for a place among the turns of a kind, and returns how to give it back. It waits while the
+	// heartbeat is overdue, and fails once the lease is lost: whoever has the group by then would not notice a save.
 	Take(ctx context.Context, kind TurnKind) (release func(), err error)
 }
 

@@ -101,7 +101,10 @@ func (l *Loop) open() (Record, error) {
 	// The roster may not have heard yet of a worker that has just joined.
 	alive := l.s.Roster().Live(owner)
 	if !alive {
-		alive, err = l.s.Broker.Alive(l.ctx, owner)
+		var lapses time.Time
+		if alive, lapses, err = l.s.Broker.Alive(l.ctx, owner); !lapses.IsZero() {
+			record.Books().Steps.Inherit(lapses)
+		}
 	}
 	if alive {
 		return nil, errOwned

@@ -60,14 +60,19 @@ func (w valvedWriter) Write(data []byte) (int, error) {
 // NewProxy forwards to the server at url until the test ends.
 func NewProxy(t testing.TB, url string) *Proxy {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	p, stop, err := StartProxy(url)
 	Must(t, err)
-	p := &Proxy{URL: "nats://" + listener.Addr().String()}
-	t.Cleanup(func() {
-		_ = listener.Close()
-		p.Sent.Release()
-		p.Received.Release()
-	})
+	t.Cleanup(stop)
+	return p
+}
+
+// StartProxy is NewProxy outside a test.
+func StartProxy(url string) (p *Proxy, stop func(), err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, nil, err
+	}
+	p = &Proxy{URL: "nats://" + listener.Addr().String()}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -83,7 +88,11 @@ func NewProxy(t testing.TB, url string) *Proxy {
 			go forward(client, server, &p.Received)
 		}
 	}()
-	return p
+	return p, func() {
+		_ = listener.Close()
+		p.Sent.Release()
+		p.Received.Release()
+	}, nil
 }
 
 func forward(to, from net.Conn, valve *Valve) {
