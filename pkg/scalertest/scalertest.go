@@ -51,7 +51,7 @@ type Options struct {
 	Workers int
 	// Drivers are the providers that Config may name besides local.
 	Drivers []providers.Driver
-	// Lease is how long a killed worker keeps its groups. Zero means 2 s.
+	// Lease is how long a silent worker keeps its groups. Zero means 2 s.
 	Lease time.Duration
 }
 

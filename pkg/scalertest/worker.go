@@ -74,7 +74,7 @@ func (e *Env) startWorker() (*Worker, error) {
 func (w *Worker) Stop() { w.env.must(w.stop()) }
 
 // Kill cuts the worker's connection, as a crash would, and waits until it has ended.
-// The others take its groups when its lease runs out.
+// The others take its groups once NATS shows that its connection has closed, or when its lease runs out.
 func (w *Worker) Kill() {
 	w.killed.Store(true)
 	w.conn.Close()
