@@ -1,12 +1,14 @@
 DURATION  ?= 10m
+UPGRADE   ?= yes
 CHAOS_BIN := .tools/chaos
 
 .PHONY: chaos chaos-short
 
 # The tests' build flags, so that their build cache serves. The server is the version that go.mod names.
-chaos: ## Run workers, a gateway, a NATS cluster and the simulated clouds through faults, and count what went wrong (DURATION=10m SEED=n)
+chaos: ## Run workers, a gateway, a NATS cluster and the simulated clouds through faults, and count what went wrong (DURATION=10m SEED=n FAULTS=regexp UPGRADE=)
 	$(GO) build -o $(CHAOS_BIN)/ ./test/chaos ./cmd/scaler-worker ./cmd/scaler-publisher github.com/nats-io/nats-server/v2
-	exec $(CHAOS_BIN)/chaos -programs $(CHAOS_BIN) -duration $(DURATION) $(if $(SEED),-seed $(SEED))
+	$(if $(UPGRADE),released=$$(sh .ci/build-released) &&) exec $(CHAOS_BIN)/chaos -programs $(CHAOS_BIN) -duration $(DURATION) -faults '$(FAULTS)' \
+		$(if $(SEED),-seed $(SEED)) $(if $(UPGRADE),-released "$$released/bin/scaler-worker")
 
-chaos-short: ## The same with each kind of fault once, in about a minute
-	@$(MAKE) --no-print-directory chaos DURATION=30s
+chaos-short: ## The same with a draw of the faults and no rolling update, in about a minute and a half
+	@$(MAKE) --no-print-directory chaos DURATION=45s UPGRADE=

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -10,9 +11,8 @@ import (
 	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
-// faults leaves out a write that takes effect long after it was sent: see the late calls in docs/guarantees.md.
 func (c cloud) faults() []fault {
-	return []fault{
+	faults := []fault{
 		{"cloud: write fails", c.inject(simkit.Write, simkit.Fail)},
 		{"cloud: write fails after its effect", c.inject(simkit.Write, simkit.FailAfter)},
 		{"cloud: write's reply lost", c.inject(simkit.Write, simkit.LoseReply)},
@@ -23,6 +23,11 @@ func (c cloud) faults() []fault {
 		{"cloud: throttled", c.inject(simkit.Any, simkit.Throttle)},
 		{"cloud: sold out", c.sellOut},
 	}
+	// On a cloud that keeps a count, a late call may delete any machine or raise the base: see docs/providers.md.
+	if _, namesMachines := c.Cloud.(simkit.Carrier); namesMachines {
+		faults = append(faults, fault{"cloud: create lands late", c.createLate}, fault{"cloud: delete lands late", c.deleteLate})
+	}
+	return faults
 }
 
 // interruptions strike the cloud's single-use group, if that is on Spot.
@@ -30,7 +35,7 @@ func (c cloud) interruptions(tenants []*tenant) (faults []fault) {
 	for _, t := range tenants {
 		if _, spot := c.Cloud.(*ec2.Cloud); spot && t.cloud == c.Cloud {
 			faults = append(faults, fault{"cloud: Spot interruption", func(ctx context.Context, _ *rand.Rand) (string, error) {
-				return t.group, await(ctx, "a machine in "+t.group, func() bool { return t.interrupt(c.interrupt) })
+				return c.name, await(ctx, "a machine in "+t.group, func() bool { return t.interrupt(c.interrupt) })
 			}})
 		}
 	}
@@ -44,16 +49,37 @@ func (c cloud) interrupt(id string) { c.Cloud.(*ec2.Cloud).Interrupt(id, 2*time.
 func (c cloud) inject(on simkit.Kind, mishap simkit.Mishap) func(context.Context, *rand.Rand) (string, error) {
 	return func(ctx context.Context, random *rand.Rand) (string, error) {
 		injection := c.Inject(simkit.Fault{On: on, Do: mishap, Count: 1 + random.IntN(2), RetryAfter: time.Second})
-		defer injection.Release()
-		err := await(ctx, "a call to "+c.name, func() bool { return injection.Hits() > 0 })
-		pause(ctx, between(random, 0, time.Second))
-		return c.name, err
+		return c.hold(ctx, injection, between(random, 0, time.Second))
 	}
+}
+
+// createLate may make a surplus machine, which a pool's count or a limit has no room for. So it strikes other groups.
+func (c cloud) createLate(ctx context.Context, random *rand.Rand) (string, error) {
+	injection := c.Inject(simkit.Fault{On: simkit.Create, Mentions: pick(random, c.groups()), Do: simkit.Late})
+	return c.hold(ctx, injection, between(random, 0, 4*settleTime))
+}
+
+// deleteLate stays within settleTime, after which a machine that is still listed may be put to use again.
+func (c cloud) deleteLate(ctx context.Context, random *rand.Rand) (string, error) {
+	return c.hold(ctx, c.Inject(simkit.Fault{On: simkit.Delete, Do: simkit.Late}), between(random, 0, settleTime/2))
+}
+
+// hold ends a fault some time after it has first struck.
+func (c cloud) hold(ctx context.Context, injection *simkit.Injection, length time.Duration) (string, error) {
+	defer injection.Release()
+	select {
+	case <-injection.Reached():
+		pause(ctx, length)
+	case <-ctx.Done():
+	case <-time.After(patience):
+		return "", fmt.Errorf("wait for a call to %s: %w", c.name, errNotYet)
+	}
+	return c.name, nil
 }
 
 func (c cloud) sellOut(ctx context.Context, random *rand.Rand) (string, error) {
 	creates := simkit.Count(c.Calls(), simkit.Create)
-	for _, group := range c.allGroups() {
+	for _, group := range c.loadedGroups() {
 		c.SetStock(group, 0)
 		defer c.SetStock(group, simkit.Unlimited)
 	}

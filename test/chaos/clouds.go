@@ -1,40 +1,12 @@
 package main
 
 import (
-	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/scaler/scaler/test/rigs/sim"
 	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
-
-const (
-	// settleTime is far above listLag, because a slow machine adds to the lag.
-	settleTime, listLag = 2 * time.Second, 200 * time.Millisecond
-	resyncInterval      = 2 * time.Second
-)
-
-// No fault lasts long enough to use up these attempts, and the load stays far below max. So every request takes its
-// whole effect, and the order of the requests alone says how large a group must end.
-var groupDefaults = fmt.Sprintf(`defaults:
-  max: 500
-  drain: {via: none}
-  pollInterval: 400ms
-  resyncInterval: %s
-  callTimeout: 20s
-  soldOutTime: 1s
-  retry: {initial: 200ms, max: 1s, attempts: 1000}
-`, resyncInterval)
-
-// The settings of the single-use groups. The timeouts leave room for an agent that a busy machine holds up.
-const (
-	jobsMax, spares, maxUnhealthy, maxRemoval = 8, 2, 2, 1
-	silenceLimit, bootTimeout, maxAge         = 8 * time.Second, 10 * time.Second, 24 * time.Second
-)
-
-var jobSettings = fmt.Sprintf("max: %d, reuse: never, spares: %d, bootTimeout: %s, maxAge: %s, maxUnhealthy: %d, maxRemoval: %d, "+
-	"admins: [%s], sources: {%s: {}, %s: {priority: 10}}", jobsMax, spares, bootTimeout, maxAge, maxUnhealthy, maxRemoval, admin, team, urgentTeam)
 
 // cloud is a simulator, which serves as one account.
 type cloud struct {
@@ -53,7 +25,32 @@ func (c cloud) jobGroups() []string {
 	return nil
 }
 
-func (c cloud) allGroups() []string { return append(c.groups(), c.jobGroups()...) }
+// loadedGroups are those whose load never waits for stock to be just so.
+func (c cloud) loadedGroups() []string { return append(c.groups(), c.jobGroups()...) }
+
+// drillGroups are on an account of their own, which has a limit.
+func (c cloud) drillGroups() []string { return []string{c.name + "-drill", c.name + "-rival"} }
+
+// tunedGroups names the one group whose settings each edition of the configuration changes.
+func (c cloud) tunedGroups() []string {
+	if c.name == "hetzner" {
+		return []string{c.name + "-tuned"}
+	}
+	return nil
+}
+
+func (c cloud) allGroups() []string {
+	return slices.Concat(c.loadedGroups(), c.drillGroups(), c.tunedGroups())
+}
+
+// released reports whether the last release can drive this cloud. It has no ec2 provider, and it removes ESS's
+// instances with a parameter that the simulator refuses where there is no desired capacity.
+func (c cloud) released() bool { return c.name != "ec2" && c.name != "ess" }
+
+// datesMachines reports whether the cloud tells a new machine's creation time, which it rounds down to the second.
+func (c cloud) datesMachines() bool {
+	return slices.Contains([]string{"alicloud", "equinixmetal", "hetzner"}, c.Provider())
+}
 
 // startClouds returns those that it has started, even with an error.
 func startClouds(simulators []sim.Simulator) (clouds []cloud, err error) {
@@ -64,7 +61,7 @@ func startClouds(simulators []sim.Simulator) (clouds []cloud, err error) {
 		}
 		c := cloud{started, simulator.Name}
 		c.SetBootTime(300 * time.Millisecond)
-		c.SetDeleteTime(200 * time.Millisecond)
+		c.SetDeleteTime(deleteTime)
 		c.SetListLag(listLag)
 		for _, group := range c.allGroups() {
 			c.AddGroup(group)
@@ -72,30 +69,4 @@ func startClouds(simulators []sim.Simulator) (clouds []cloud, err error) {
 		clouds = append(clouds, c)
 	}
 	return clouds, nil
-}
-
-func configFor(clouds []cloud) string {
-	var accounts, groups strings.Builder
-	for _, c := range clouds {
-		fmt.Fprintf(&accounts, "  %s: %s\n", c.name, simkit.AccountYAML(c, "settleTime: "+settleTime.String(), "rateLimit: {perSecond: 100}"))
-		for i, group := range c.groups() {
-			fmt.Fprintf(&groups, "  %s: {account: %s, scaleDownDelay: %ds, spec: %s}\n", group, c.name, i, simkit.SpecYAML(c, group))
-		}
-	}
-	return groupDefaults + "accounts:\n" + accounts.String() + "groups:\n" + groups.String()
-}
-
-// jobGroupsFor continues the groups of configFor.
-func jobGroupsFor(clouds []cloud, gateway string) string {
-	var groups strings.Builder
-	for _, c := range clouds {
-		for _, group := range c.jobGroups() {
-			spec, checkIn := simkit.SpecYAML(c, group), "off"
-			if carrier, carries := c.Cloud.(simkit.Carrier); carries {
-				spec, checkIn = simkit.CheckInSpecYAML(carrier, group), fmt.Sprintf(`{url: "http://%s", timeout: %s}`, gateway, silenceLimit)
-			}
-			fmt.Fprintf(&groups, "  %s: {account: %s, %s, checkIn: %s, spec: %s}\n", group, c.name, jobSettings, checkIn, spec)
-		}
-	}
-	return groups.String()
 }

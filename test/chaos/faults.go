@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -18,10 +20,13 @@ type fault struct {
 	do func(context.Context, *rand.Rand) (string, error)
 }
 
+// workerFaults run one at a time, since they share the workers' processes, links and configuration.
 func (r *round) workerFaults() []fault {
 	return []fault{
-		{"worker killed", r.killWorker}, {"worker frozen past its lease", r.freezeWorker}, {"worker cut off from NATS", r.cutWorker},
-		{"workers killed between a pool's members", r.killBetweenMembers},
+		{"worker killed", r.killWorker}, {"worker frozen past its lease", r.freezeWorker},
+		{"worker killed while another is frozen", r.killBesideFrozen}, {"workers killed between a pool's members", r.killBetweenMembers},
+		{"worker cut off from NATS", r.cutWorker}, {"worker's link cut one way", r.cutWorkerOneWay}, {"worker's link slow", r.slowWorker},
+		{"configuration reloaded", r.reload}, {"configuration changed by restarts", r.rollConfig}, {"configuration refused", r.reloadFaulty},
 	}
 }
 
@@ -29,11 +34,24 @@ func (r *round) gatewayFaults() []fault {
 	return []fault{{"gateway killed", r.killGateway}, {"gateway frozen past the check-in timeout", r.freezeGateway}}
 }
 
+// natsFaults run one at a time too, and each ends with a whole cluster.
 func (r *round) natsFaults() []fault {
-	return []fault{
-		{"stream leader killed", r.killLeader}, {"cluster restarted", r.restartCluster},
+	faults := []fault{
+		{"stream leader killed", r.killLeader}, {"cluster restarted", r.restartCluster}, {"server back with an empty disk", r.wipeServer},
+		{"server parted from the others", r.partServer}, {"server parted one way", r.partServerOneWay}, {"server parted from one other", r.partPair},
+		{"server killed while another is parted", r.killBesideParted}, {"routes slow", r.slowRoutes},
 		{"requests stream full", r.fillRequests}, {"results stream full", r.fillResults},
 	}
+	for i, f := range faults {
+		faults[i].do = func(ctx context.Context, random *rand.Rand) (string, error) {
+			struck, err := f.do(ctx, random)
+			if err == nil {
+				err = r.awaitCluster(ctx)
+			}
+			return struck, err
+		}
+	}
+	return faults
 }
 
 // busyWorker returns the index of the next worker to call a cloud, so that a fault meets work under way.
@@ -99,15 +117,14 @@ func (r *round) freezeWorker(ctx context.Context, random *rand.Rand) (string, er
 	return r.workers[i].name, nil
 }
 
-func (r *round) cutWorker(ctx context.Context, random *rand.Rand) (string, error) {
-	i, err := r.busyWorker(ctx, random)
-	if err != nil {
-		return "", err
-	}
-	r.links[i].cut()
-	defer r.links[i].mend(random.IntN(2) == 0)
+func (r *round) killBesideFrozen(ctx context.Context, random *rand.Rand) (string, error) {
+	frozen := pick(random, r.workers)
+	frozen.process.Freeze()
+	defer frozen.process.Thaw()
+	// The one that is killed has by then taken over some of the frozen one's groups.
 	pause(ctx, pastLease(random))
-	return r.workers[i].name, nil
+	killed, err := r.killWorker(ctx, random)
+	return killed + ", beside " + frozen.name, err
 }
 
 func (r *round) killGateway(ctx context.Context, random *rand.Rand) (string, error) {
@@ -125,20 +142,48 @@ func (r *round) freezeGateway(ctx context.Context, random *rand.Rand) (string, e
 	return fmt.Sprint("for ", down.Round(time.Second)), nil
 }
 
-func (r *round) killLeader(ctx context.Context, random *rand.Rand) (string, error) {
-	stream := pick(random, streams)
+// leader draws a stream, and returns the index of the server that leads it.
+func (r *round) leader(ctx context.Context, random *rand.Rand) (i int, stream string, err error) {
+	stream = pick(random, streams)
 	info, err := r.awaitLeader(ctx, stream)
+	if err != nil {
+		return 0, "", err
+	}
+	return slices.IndexFunc(r.servers, func(server *program) bool { return server.name == info.Cluster.Leader }), stream, nil
+}
+
+// awaitSuccessors waits until other servers lead these streams.
+func (r *round) awaitSuccessors(ctx context.Context, server *program, streams ...string) error {
+	for _, stream := range streams {
+		_, err := r.awaitStream(ctx, stream, "to have a new leader", func(info *jetstream.StreamInfo) bool { return info.Cluster.Leader != server.name })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *round) killLeader(ctx context.Context, random *rand.Rand) (string, error) {
+	i, stream, err := r.leader(ctx, random)
 	if err != nil {
 		return "", err
 	}
-	leader := r.servers[slices.IndexFunc(r.servers, func(server *program) bool { return server.name == info.Cluster.Leader })]
-	leader.kill()
-	_, err = r.awaitStream(ctx, stream, "to have a new leader", func(info *jetstream.StreamInfo) bool { return info.Cluster.Leader != leader.name })
+	r.servers[i].kill()
+	err = r.awaitSuccessors(ctx, r.servers[i], stream)
 	pause(ctx, between(random, 0, 2*time.Second))
-	if err = cmp.Or(leader.start(), err); err != nil {
+	return r.servers[i].name + ", of " + stream, cmp.Or(err, r.servers[i].start())
+}
+
+// wipeServer lets the others elect their leaders first. A vote from an empty disk could lose an acknowledged write,
+// which docs/guarantees.md leaves out of the promises.
+func (r *round) wipeServer(ctx context.Context, random *rand.Rand) (string, error) {
+	i, _, err := r.leader(ctx, random)
+	if err != nil {
 		return "", err
 	}
-	return leader.name + ", of " + stream, r.awaitCluster(ctx)
+	server := r.servers[i]
+	server.kill()
+	return server.name, cmp.Or(r.awaitSuccessors(ctx, server, streams...), os.RemoveAll(filepath.Join(r.dir, server.name)), server.start())
 }
 
 func (r *round) restartCluster(ctx context.Context, random *rand.Rand) (string, error) {
@@ -146,48 +191,28 @@ func (r *round) restartCluster(ctx context.Context, random *rand.Rand) (string, 
 		server.kill()
 	}
 	pause(ctx, between(random, 0, 2*time.Second))
-	if err := startAll(r.servers); err != nil {
-		return "", err
-	}
-	return "with SIGKILL", r.awaitCluster(ctx)
+	return "with SIGKILL", startAll(r.servers)
 }
 
 func (r *round) fillRequests(ctx context.Context, random *rand.Rand) (string, error) {
 	refusals := r.out.refusals.Load()
-	// A publish that timed out may yet land, one for each sender, tenant and pool.
-	room := func(info *jetstream.StreamInfo) int64 {
-		return int64(info.State.Msgs) + int64(len(r.senders)+len(r.tenants)+len(r.pools))
-	}
-	return r.fill(ctx, random, namespace.RequestsStream(), room, func() error {
-		return await(ctx, "a publish to be refused", func() bool { return r.out.refusals.Load() > refusals })
-	})
+	return r.fill(ctx, random, namespace.RequestsStream(), func(int64) bool { return r.out.refusals.Load() > refusals })
 }
 
 func (r *round) fillResults(ctx context.Context, random *rand.Rand) (string, error) {
-	stream, limit := namespace.ResultsStream(), int64(0)
-	room := func(*jetstream.StreamInfo) int64 {
-		limit = r.out.begun.Load()
-		return limit
-	}
-	return r.fill(ctx, random, stream, room, func() error {
-		return await(ctx, "the results to reach their limit", func() bool { return int64(r.results.count()) >= limit })
-	})
+	return r.fill(ctx, random, namespace.ResultsStream(), func(limit int64) bool { return int64(r.results.count()) >= limit })
 }
 
-// fill gives a stream a limit, leaves it full for a while, and lifts the limit. A limit below what the stream holds
-// would delete messages, so publishing stands still until the limit is set.
-func (r *round) fill(ctx context.Context, random *rand.Rand, stream string, room func(*jetstream.StreamInfo) int64, awaitFull func() error) (string, error) {
-	r.out.gate.Lock()
+// fill gives a stream a limit, leaves it full for a while, and lifts the limit. The stream may have passed the limit
+// by the time that it is set, for which the server that go.mod names deletes nothing.
+func (r *round) fill(ctx context.Context, random *rand.Rand, stream string, full func(limit int64) bool) (string, error) {
 	info, err := r.awaitLeader(ctx, stream)
 	if err != nil {
-		r.out.gate.Unlock()
 		return "", err
 	}
-	limit := room(info)
-	err = r.setLimit(ctx, info.Config, limit)
-	r.out.gate.Unlock()
-	if err == nil {
-		err = awaitFull()
+	limit := int64(info.State.Msgs) + 10
+	if err = r.setLimit(ctx, info.Config, limit); err == nil {
+		err = await(ctx, stream+" to be full", func() bool { return full(limit) })
 		pause(ctx, between(random, 2*time.Second, 4*time.Second))
 	}
 	return fmt.Sprint("at ", limit, " messages"), cmp.Or(r.setLimit(ctx, info.Config, -1), err)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -14,12 +13,12 @@ import (
 	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
-// usageTolerance is how far the node-seconds may be from the machines' lives.
-const usageTolerance = 0.01
-
 // chronicle is what scaler tells of a group's machines, beside its cloud's own log.
 type chronicle struct {
 	Cloud, Group string
+	Dated        bool
+	// Since is the end of the rolling update, if there was one. The released workers kept no history.
+	Since time.Time
 	// Until is the end of what must be told. Spares age, so a group never quite rests.
 	Until  time.Time
 	Stored historytest.Stored
@@ -28,8 +27,8 @@ type chronicle struct {
 	Log simkit.History
 }
 
-func readChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, until time.Time) (s chronicle, err error) {
-	s = chronicle{Cloud: c.name, Group: group, Until: until}
+func readChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, since, until time.Time) (s chronicle, err error) {
+	s = chronicle{Cloud: c.name, Group: group, Dated: c.datesMachines(), Since: since, Until: until}
 	scaler, err := client.New(conn, client.Options{})
 	if err != nil {
 		return s, err
@@ -42,10 +41,10 @@ func readChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, 
 }
 
 // awaitChronicle gives the workers time to see the last deletions through, and to store them.
-func awaitChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, until time.Time) (s chronicle, err error) {
+func awaitChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, since, until time.Time) (s chronicle, err error) {
 	for ; ; pause(ctx, 200*time.Millisecond) {
 		err = insist(ctx, "read the history of "+group, func(ctx context.Context) (err error) {
-			s, err = readChronicle(ctx, conn, c, group, until)
+			s, err = readChronicle(ctx, conn, c, group, since, until)
 			return err
 		})
 		if err != nil || len(s.faults()) == 0 || time.Since(until) > 3*quietTime {
@@ -64,7 +63,9 @@ func (s chronicle) faults() (faults []string) {
 			}
 		}
 		for id, at := range logged {
-			if told[id] > 1 || told[id] == 0 && at.Before(s.Until) {
+			gone, deleted := s.Log.DeletedAt[id]
+			due := at.Before(s.Until) && (!deleted || gone.After(s.Since))
+			if told[id] > 1 || told[id] == 0 && due {
 				faults = append(faults, fmt.Sprintf("%s: %s is %s %d times", s.Group, id, kind, told[id]))
 			}
 		}
@@ -75,35 +76,10 @@ func (s chronicle) faults() (faults []string) {
 	return faults
 }
 
-// seconds is what usage counts, and how long the machines lived, from their creation to the call that deleted them.
-func (s chronicle) seconds() (counted, lived float64) {
-	for _, row := range s.Usage.Rows {
-		counted += row.NodeSeconds
-	}
-	for id, made := range s.Log.MadeAt {
-		end, deleted := s.Log.DeletedAt[id]
-		if !deleted || end.After(s.Usage.Until) {
-			end = s.Usage.Until
-		}
-		lived += max(end.Sub(made).Seconds(), 0)
-	}
-	return counted, lived
-}
-
-// judgeChronicles adds up the seconds of each cloud, as its bill would. Over all of them, one's error could hide another's.
 func judgeChronicles(all []chronicle, v verdict) {
-	counted, lived := map[string]float64{}, map[string]float64{}
 	for _, s := range all {
 		if faults := s.faults(); len(faults) > 0 {
 			v[wrongHistory] = append(v[wrongHistory], faults...)
-		}
-		c, l := s.seconds()
-		counted[s.Cloud] += c
-		lived[s.Cloud] += l
-	}
-	for name, want := range lived {
-		if math.Abs(counted[name]-want) > usageTolerance*want {
-			v[wrongUsage] = append(v[wrongUsage], fmt.Sprintf("%s: usage counts %.1f node-seconds, and the machines lived %.1f", name, counted[name], want))
 		}
 	}
 }

@@ -21,18 +21,14 @@ func TestTheJudgeFindsAWrongHistory(t *testing.T) {
 	omit := func(i int) func(*chronicle) {
 		return func(s *chronicle) { s.Stored.Entries = slices.Delete(s.Stored.Entries, i, i+1) }
 	}
-	count := func(seconds float64) func(*chronicle) {
-		return func(s *chronicle) { s.Usage.Rows[0].NodeSeconds += seconds }
-	}
-	history, usage := map[harm]int{wrongHistory: 1}, map[harm]int{wrongUsage: 1}
+	history := map[harm]int{wrongHistory: 1}
 	for what, c := range map[string]struct {
 		forge func(*chronicle)
 		want  map[harm]int
 	}{
-		"within 1%":               {count(0.9), nil},
 		"told of after the end":   {tell("late", events.ChangeCreated), nil},
-		"too much time":           {count(1.1), usage},
-		"too little time":         {count(-1.1), usage},
+		"gone before the upgrade": {func(s *chronicle) { s.Since, s.Stored.Entries = at(41), s.Stored.Entries[1:2] }, nil},
+		"lost in the upgrade":     {func(s *chronicle) { s.Since = at(41); omit(1)(s) }, history},
 		"never created":           {omit(0), history},
 		"never removed":           {omit(2), history},
 		"created twice":           {tell("gone", events.ChangeCreated), history},
@@ -46,7 +42,6 @@ func TestTheJudgeFindsAWrongHistory(t *testing.T) {
 			Stored: historytest.Stored{Entries: []events.HistoryEntry{
 				{Node: "gone", Kind: events.ChangeCreated}, {Node: "running", Kind: events.ChangeCreated}, {Node: "gone", Kind: events.ChangeRemoved},
 			}},
-			Usage: events.Usage{Until: at(70), Rows: []events.UsageRow{{NodeSeconds: 75}, {NodeSeconds: 25}}},
 			Log: simkit.History{
 				MadeAt: map[string]time.Time{"gone": at(0), "running": at(10), "late": at(71)}, DeletedAt: map[string]time.Time{"gone": at(40)},
 			},

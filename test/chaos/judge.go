@@ -33,14 +33,17 @@ const (
 	// overCount is a moment at which a pool's members had more machines for a claim than it asked for.
 	overCount harm = "claims over their count"
 
-	// wrongHistory is a machine that is not created once and removed once, and wrongUsage a cloud's node-seconds.
+	// failedDrill is a story that did not go as the manual says.
+	failedDrill harm = "failed drills"
+
+	// wrongHistory is a machine that is not created once and removed once, and wrongUsage a life that is misdated or miscounted.
 	wrongHistory harm = "wrong history"
 	wrongUsage   harm = "wrong usage"
 )
 
 var harms = []harm{
 	lostRequest, doubleResult, leakedNode, wrongDeletion, missingNode, wrongResult, servedTwice, deletedHealthy, secretStored,
-	overCount, wrongHistory, wrongUsage,
+	overCount, failedDrill, wrongHistory, wrongUsage,
 }
 
 // evidence is all that is known of one group, none of it from scaler's records.

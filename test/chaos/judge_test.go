@@ -36,7 +36,7 @@ func newScene(t *testing.T) scene {
 	clouds[0].SetBootTime(0)
 	clouds[0].SetDeleteTime(0)
 	clouds[0].SetListLag(0)
-	env := scalertest.Start(t, scalertest.Options{Config: configFor(clouds), Workers: -1, Drivers: drivers.All()})
+	env := scalertest.Start(t, scalertest.Options{Config: setup{clouds: clouds}.plainYAML(), Workers: -1, Drivers: drivers.All()})
 	worker := env.StartWorker()
 	js, err := jetstream.New(env.Conn)
 	proctest.Must(t, err)
@@ -117,11 +117,11 @@ func TestTheJudgeFindsEachKindOfHarm(t *testing.T) {
 
 func second(n int) time.Time { return time.Unix(1e9+int64(n), 0) }
 
-// story is the evidence of a single-use group, told in seconds. It ends at second 20.
-type story struct{ lifeEvidence }
+// tale is the evidence of a single-use group, told in seconds. It ends at second 20.
+type tale struct{ lifeEvidence }
 
 // machine adds one that calls all its life. If it is gone at 0, it is left.
-func (s *story) machine(id string, born, gone int) {
+func (s *tale) machine(id string, born, gone int) {
 	m, last := machine{Born: second(born), Claims: map[string]time.Time{}}, 20
 	if s.History.Add(id); gone > 0 {
 		m.Gone, last = second(gone), gone
@@ -135,14 +135,14 @@ func (s *story) machine(id string, born, gone int) {
 	s.Machines[id] = m
 }
 
-func (s *story) change(id string, change func(*machine)) {
+func (s *tale) change(id string, change func(*machine)) {
 	m := s.Machines[id]
 	change(&m)
 	s.Machines[id] = m
 }
 
 // request adds one that is answered at once, and fails if there is a reason.
-func (s *story) request(at int, request events.Request, reason events.Reason, nodes ...string) {
+func (s *tale) request(at int, request events.Request, reason events.Reason, nodes ...string) {
 	request.ID = strings.Repeat("r", len(s.Sent)+1)
 	result := events.Result{ID: request.ID, Outcome: events.Completed, Reason: reason, Time: second(at)}
 	if reason != "" {
@@ -154,9 +154,9 @@ func (s *story) request(at int, request events.Request, reason events.Reason, no
 	s.Sent, s.Results = append(s.Sent, sent{Request: request, At: second(at)}), append(s.Results, result)
 }
 
-// newStory has a claim take both spares at second 1, and lose them at second 10 for no reason yet.
-func newStory() *story {
-	s := &story{lifeEvidence{ChecksIn: true, At: second(20), Machines: map[string]machine{}}}
+// newTale has a claim take both spares at second 1, and lose them at second 10 for no reason yet.
+func newTale() *tale {
+	s := &tale{lifeEvidence{ChecksIn: true, At: second(20), Machines: map[string]machine{}}}
 	s.machine("a", 0, 10)
 	s.machine("b", 0, 10)
 	s.request(1, events.Request{Action: events.Claim, Source: team, Name: "job", Count: 2, TTL: claimTTL}, "", "a", "b")
@@ -174,15 +174,15 @@ func TestTheJudgeFindsEachKindOfHarmInAMachinesLife(t *testing.T) {
 	remove := func(force bool) events.Request {
 		return events.Request{Action: events.Remove, Source: admin, Nodes: []string{"a", "b"}, Force: force}
 	}
-	asks := func(at int, request events.Request, reason events.Reason) func(*story) {
-		return func(s *story) { s.request(at, request, reason) }
+	asks := func(at int, request events.Request, reason events.Reason) func(*tale) {
+		return func(s *tale) { s.request(at, request, reason) }
 	}
 	// does has machine a do something, and leaves b's deletion as harm.
-	does := func(change func(*machine)) func(*story) { return func(s *story) { s.change("a", change) } }
-	afterRelease := func(then func(*story)) func(*story) {
-		return func(s *story) { s.request(9, release, ""); then(s) }
+	does := func(change func(*machine)) func(*tale) { return func(s *tale) { s.change("a", change) } }
+	afterRelease := func(then func(*tale)) func(*tale) {
+		return func(s *tale) { s.request(9, release, ""); then(s) }
 	}
-	replaceSpare := func(s *story, successorBorn int) {
+	replaceSpare := func(s *tale, successorBorn int) {
 		s.change("c", func(m *machine) { m.Gone, m.Calls = second(15), m.Calls[:7] })
 		s.History.Delete("c")
 		s.Inventory = []string{"d"}
@@ -191,10 +191,10 @@ func TestTheJudgeFindsEachKindOfHarmInAMachinesLife(t *testing.T) {
 	one, both := map[harm]int{deletedHealthy: 1}, map[harm]int{deletedHealthy: 2}
 
 	for what, test := range map[string]struct {
-		tell func(*story)
+		tell func(*tale)
 		want map[harm]int
 	}{
-		"a live claim's machines deleted": {func(*story) {}, both},
+		"a live claim's machines deleted": {func(*tale) {}, both},
 		"released":                        {asks(9, release, ""), nil},
 		"released only afterwards":        {asks(11, release, ""), both},
 		"released by an admin":            {asks(9, forOwner(admin), ""), nil},
@@ -208,24 +208,24 @@ func TestTheJudgeFindsEachKindOfHarmInAMachinesLife(t *testing.T) {
 		"one hung":                        {does(func(m *machine) { m.Calls = m.Calls[:1] }), one},
 		"one was late, and came back":     {does(func(m *machine) { m.Calls = slices.Delete(m.Calls, 1, 4) }), one},
 		"one missed a single call":        {does(func(m *machine) { m.Calls = slices.Delete(m.Calls, 1, 2) }), both},
-		"a result withheld":               {afterRelease(func(s *story) { s.Results = s.Results[:1] }), map[harm]int{lostRequest: 1}},
+		"a result withheld":               {afterRelease(func(s *tale) { s.Results = s.Results[:1] }), map[harm]int{lostRequest: 1}},
 
 		"an agent told of a second claim": {afterRelease(does(func(m *machine) { m.Claims["prod/job"] = second(9) })), map[harm]int{servedTwice: 1}},
-		"a machine in two claims' results": {afterRelease(func(s *story) {
+		"a machine in two claims' results": {afterRelease(func(s *tale) {
 			s.request(9, events.Request{Action: events.Claim, Source: team, Name: "next", Count: 1, TTL: claimTTL}, "", "a")
 		}), map[harm]int{servedTwice: 1}},
 		"another machine's secret": {afterRelease(does(func(m *machine) { m.Misdelivered = "b" })), map[harm]int{wrongResult: 1}},
 
-		"a spare deleted":             {afterRelease(func(s *story) { replaceSpare(s, 16) }), one},
-		"one of three spares deleted": {afterRelease(func(s *story) { replaceSpare(s, 14) }), nil},
-		"a spare too many":            {afterRelease(func(s *story) { s.machine("e", 2, 0) }), map[harm]int{leakedNode: 1}},
-		"a spare too few":             {afterRelease(func(s *story) { s.Inventory = s.Inventory[1:] }), map[harm]int{missingNode: 1}},
-		"a used machine left as a spare": {afterRelease(func(s *story) { s.Machines["c"].Claims["web/job"] = second(3) }),
+		"a spare deleted":             {afterRelease(func(s *tale) { replaceSpare(s, 16) }), one},
+		"one of three spares deleted": {afterRelease(func(s *tale) { replaceSpare(s, 14) }), nil},
+		"a spare too many":            {afterRelease(func(s *tale) { s.machine("e", 2, 0) }), map[harm]int{leakedNode: 1}},
+		"a spare too few":             {afterRelease(func(s *tale) { s.Inventory = s.Inventory[1:] }), map[harm]int{missingNode: 1}},
+		"a used machine left as a spare": {afterRelease(func(s *tale) { s.Machines["c"].Claims["web/job"] = second(3) }),
 			map[harm]int{leakedNode: 1, missingNode: 1}},
-		"a hung machine left as a spare": {afterRelease(func(s *story) { s.change("c", func(m *machine) { m.Calls = m.Calls[:1] }) }),
+		"a hung machine left as a spare": {afterRelease(func(s *tale) { s.change("c", func(m *machine) { m.Calls = m.Calls[:1] }) }),
 			map[harm]int{leakedNode: 1, missingNode: 1}},
 	} {
-		s, v := newStory(), verdict{}
+		s, v := newTale(), verdict{}
 		test.tell(s)
 		judgeLife(s.lifeEvidence, v)
 		expectVerdict(t, what, v, test.want)

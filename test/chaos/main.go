@@ -14,6 +14,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 	"time"
 )
@@ -27,7 +28,9 @@ func main() { os.Exit(run()) }
 func run() int {
 	r := &round{}
 	flag.StringVar(&r.programs, "programs", "", "the `folder` that holds scaler-worker, scaler-publisher and nats-server")
-	flag.DurationVar(&r.duration, "duration", 10*time.Minute, "how long faults go on; longer if not every kind has had its turn")
+	flag.StringVar(&r.released, "released", "", "the `path` of the last release's scaler-worker, if the round is to begin with a rolling update from it")
+	flag.DurationVar(&r.duration, "duration", 10*time.Minute, "how long faults go on, after that update")
+	flag.TextVar(&r.only, "faults", regexp.MustCompile(""), "a `regexp` that the names of faults must match")
 	flag.Uint64Var(&r.seed, "seed", uint64(rand.Uint32()), "seeds the requests and the faults")
 	flag.Parse()
 	if r.programs == "" || flag.NArg() > 0 {
@@ -42,7 +45,7 @@ func run() int {
 		fmt.Fprintln(os.Stderr, "chaos:", err)
 		return exitFailed
 	}
-	fmt.Printf("seed %d, faults for at least %s, logs in %s\n", r.seed, r.duration, r.dir)
+	fmt.Printf("seed %d, faults for %s, logs in %s\n", r.seed, r.duration, r.dir)
 	err = r.play(ctx)
 	if err != nil && ctx.Err() == nil {
 		fmt.Fprintf(os.Stderr, "FAILED with SEED=%d: %v\nThe logs, the evidence and the streams are kept in %s\n", r.seed, err, r.dir)

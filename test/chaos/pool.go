@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/scaler/scaler/pkg/events"
@@ -16,23 +14,19 @@ import (
 // pool is a pool of two groups of its own, and its load. It has one claim at a time, and starts the next only once
 // both groups are empty, so the clouds' logs alone tell whose each machine is.
 type pool struct {
-	name string
+	caller
 	// clouds are those of its members, in order. The first sells out and interrupts.
-	clouds  [2]cloud
-	out     *publisher
-	results *results
-	random  *rand.Rand
+	clouds [2]cloud
 	// spilling tells whoever waits that the first member has just given all it has, and that this is too little.
 	spilling chan<- struct{}
 
-	sent   []sent
 	warned map[string]time.Time
 }
 
 // newPools spills from EC2 to a cloud that names its machines, and to one that keeps a count.
 func newPools(clouds []cloud) (pools []*pool) {
 	for _, second := range []string{"hetzner", "aws"} {
-		p := &pool{name: "to-" + second, warned: map[string]time.Time{}}
+		p := &pool{caller: caller{name: "to-" + second}, warned: map[string]time.Time{}}
 		for i, name := range []string{"ec2", second} {
 			p.clouds[i] = clouds[slices.IndexFunc(clouds, func(c cloud) bool { return c.name == name })]
 			p.clouds[i].AddGroup(p.member(i))
@@ -53,18 +47,6 @@ func membersIn(c cloud, pools []*pool) (groups []string) {
 		}
 	}
 	return groups
-}
-
-// poolsFor continues the groups of configFor, and ends them.
-func poolsFor(pools []*pool) string {
-	var groups, lists strings.Builder
-	for _, p := range pools {
-		for i, c := range p.clouds {
-			fmt.Fprintf(&groups, "  %s: {account: %s, scaleDownDelay: 0s, spec: %s}\n", p.member(i), c.name, simkit.SpecYAML(c, p.member(i)))
-		}
-		fmt.Fprintf(&lists, "  %s: {groups: [%s, %s]}\n", p.name, p.member(0), p.member(1))
-	}
-	return groups.String() + "pools:\n" + lists.String()
 }
 
 func (p *pool) inventory() []string {
@@ -133,24 +115,6 @@ func (p *pool) announceSpill(ctx context.Context, made int) {
 			return
 		}
 	}
-}
-
-func (p *pool) ask(ctx context.Context, request events.Request) (result events.Result, err error) {
-	request.ID = fmt.Sprint("r", len(p.sent)+1)
-	entry := sent{Request: request, At: time.Now()}
-	if err := p.out.send(ctx, p.name, request); err != nil {
-		return result, err
-	}
-	if p.sent = append(p.sent, entry); p.random.IntN(3) == 0 {
-		if err := p.out.resend(ctx, p.name, pick(p.random, p.sent).Request); err != nil {
-			return result, err
-		}
-	}
-	err = await(ctx, "the result of "+request.ID, func() (answered bool) {
-		result, answered = p.results.get(p.name, request.ID)
-		return answered
-	})
-	return result, err
 }
 
 // evidence lacks the results.

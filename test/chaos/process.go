@@ -2,10 +2,14 @@ package main
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/scaler/scaler/test/rigs/proctest"
@@ -59,6 +63,43 @@ func (p *program) kill() {
 	}
 	p.process.Kill()
 	p.process = nil
+}
+
+// said counts how often this life of the program has logged a text.
+func (p *program) said(text string) int { return strings.Count(p.process.Stderr(), text) }
+
+// awaitStart waits until a worker has read its configuration, and handles signals.
+func (p *program) awaitStart(ctx context.Context) error {
+	return await(ctx, p.name+" to start", func() bool { return p.said("starting") > 0 })
+}
+
+func (p *program) signal(ctx context.Context, signal syscall.Signal) error {
+	err := p.awaitStart(ctx)
+	p.process.Signal(signal)
+	return err
+}
+
+// hangUp sends SIGHUP, and waits for the line that should answer it.
+func (p *program) hangUp(ctx context.Context, answer string) error {
+	before := p.said(answer)
+	if err := p.signal(ctx, syscall.SIGHUP); err != nil {
+		return err
+	}
+	return await(ctx, p.name+" to log "+answer, func() bool { return p.said(answer) > before })
+}
+
+// restart is an orderly one, so the worker must exit with 0.
+func (p *program) restart(ctx context.Context) error {
+	if err := p.signal(ctx, syscall.SIGTERM); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if code, err := p.process.Wait(ctx); err != nil || code != 0 {
+		return cmp.Or(err, fmt.Errorf("%s exited with %d on SIGTERM", p.name, code))
+	}
+	p.process = nil
+	return p.start()
 }
 
 func (p *program) close() {

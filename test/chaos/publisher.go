@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,32 +16,21 @@ import (
 // publisher stores the requests of all groups, as any NATS client would.
 type publisher struct {
 	js jetstream.JetStream
-	// gate is locked to hold all publishing still.
-	gate sync.RWMutex
-	// begun counts the requests that may have reached the stream, and so bounds the results.
-	begun atomic.Int64
 	// refusals counts the publishes that met a full stream.
 	refusals, resends atomic.Int64
 }
 
-func (p *publisher) send(ctx context.Context, group string, request events.Request) error {
-	p.begun.Add(1)
-	return p.store(ctx, group, request)
-}
-
 func (p *publisher) resend(ctx context.Context, group string, request events.Request) error {
 	p.resends.Add(1)
-	return p.store(ctx, group, request)
+	return p.send(ctx, group, request)
 }
 
-func (p *publisher) store(ctx context.Context, group string, request events.Request) error {
+func (p *publisher) send(ctx context.Context, group string, request events.Request) error {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return err
 	}
 	return insist(ctx, fmt.Sprintf("publish %s to %s", request.ID, group), func(ctx context.Context) error {
-		p.gate.RLock()
-		defer p.gate.RUnlock()
 		_, err := p.js.Publish(ctx, namespace.RequestSubject(group, request.Source), body)
 		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && strings.Contains(refusal.Description, "maximum messages") {
 			p.refusals.Add(1)

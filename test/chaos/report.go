@@ -27,16 +27,37 @@ func (r *round) noteFault(name, struck string, began time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.done[name]++
+	s := spell{From: began, Until: time.Now()}
+	if strings.HasPrefix(name, "cloud:") {
+		s.Cloud = struck
+	}
+	r.spells = append(r.spells, s)
 	_, _ = fmt.Fprintf(r.journal, "%s to %s  %s (%s)\n", began.Format(time.StampMilli), time.Now().Format(time.StampMilli), name, struck)
-	if !strings.HasPrefix(name, "cloud:") {
+	if s.Cloud == "" {
 		r.say(fmt.Sprintf("%s (%s)", name, struck))
 	}
 }
 
+// dossier is all the evidence of a round.
+type dossier struct {
+	Groups, Drills []evidence
+	Lives          []lifeEvidence
+	Pools          []poolEvidence
+	Chronicles     []chronicle
+	Spells         []spell
+}
+
 // report prints what was done and what came of it, and returns an error if that is any harm.
-func (r *round) report(groups []evidence, lives []lifeEvidence, pools []poolEvidence, chronicles []chronicle) error {
-	v, ends, all := judge(groups), map[string]int{}, slices.Clone(groups)
-	for _, e := range lives {
+func (r *round) report(found dossier) error {
+	v, ends, all := judge(found.Groups), map[string]int{}, slices.Concat(found.Groups, found.Drills)
+	for _, e := range found.Drills {
+		(&trial{evidence: e, verdict: v, answers: map[string]events.Result{}}).matchResults()
+	}
+	passed := map[string]int{}
+	for _, d := range append(slices.Clone(r.drills), r.tuned) {
+		d.judge(v, passed)
+	}
+	for _, e := range found.Lives {
 		for _, end := range judgeLife(e, v) {
 			ends[string(end)]++
 		}
@@ -44,7 +65,7 @@ func (r *round) report(groups []evidence, lives []lifeEvidence, pools []poolEvid
 		all = append(all, e.evidence)
 	}
 	claims := map[string]int{}
-	for _, e := range pools {
+	for _, e := range found.Pools {
 		judgePool(e, v, claims)
 		all = append(all, e.evidence)
 	}
@@ -65,11 +86,12 @@ func (r *round) report(groups []evidence, lives []lifeEvidence, pools []poolEvid
 	printCounts("Why single-use machines were deleted", ends)
 	printCounts("Claims on pools", claims)
 	printCounts("Searched for secrets", r.finds.searched)
-	judgeChronicles(chronicles, v)
-	fmt.Printf("\nNode-seconds in usage, and in the clouds' logs\n")
-	for _, s := range chronicles {
-		counted, lived := s.seconds()
-		fmt.Printf("%7.1f  %7.1f  %+.2f%%  %s\n", counted, lived, 100*(counted-lived)/lived, s.Group)
+	printCounts("Drills passed", passed)
+	judgeChronicles(found.Chronicles, v)
+	fmt.Printf("\nNode-seconds in usage and in the clouds' logs, and how far the history's dates are off (median, worst)\n")
+	for _, b := range billsOf(found.Chronicles) {
+		b.judge(found.Spells, v)
+		fmt.Println(b)
 	}
 
 	fmt.Printf("\nHarm, after %s\n", time.Since(r.began).Round(time.Second))
@@ -79,12 +101,7 @@ func (r *round) report(groups []evidence, lives []lifeEvidence, pools []poolEvid
 			fmt.Printf("%9s  %s\n", "", line)
 		}
 	}
-	text, err := json.MarshalIndent(struct {
-		Groups     []evidence
-		Lives      []lifeEvidence
-		Pools      []poolEvidence
-		Chronicles []chronicle
-	}{groups, lives, pools, chronicles}, "", " ")
+	text, err := json.MarshalIndent(found, "", " ")
 	if err == nil {
 		err = os.WriteFile(filepath.Join(r.dir, "evidence.json"), text, 0o600)
 	}
@@ -102,6 +119,8 @@ func kindOf(request events.Request) string {
 		return "claim renewed, and its release lost"
 	case request.Partial:
 		return "claim, partial"
+	case request.Atomic:
+		return string(request.Action) + ", atomic"
 	case request.Force:
 		return "remove by force"
 	case request.Action != events.Remove:

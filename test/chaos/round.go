@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/scaler/scaler/pkg/events"
@@ -20,28 +23,33 @@ const quietTime = settleTime + 2*resyncInterval
 
 // round is one run: load and faults, then quiet, then the count.
 type round struct {
-	programs, dir string
-	duration      time.Duration
-	seed          uint64
+	programs, released, dir string
+	duration                time.Duration
+	seed                    uint64
+	only                    regexp.Regexp
 
 	stage
-	clouds  []cloud
+	setup
 	out     *publisher
 	results *results
 	senders []*sender
 	tenants []*tenant
-	pools   []*pool
+	drills  []*drill
+	// tuned is on the group that shows which configuration is in force.
+	tuned *drill
 	// spilling gets a value when a pool is between its members, if somebody waits for that.
 	spilling chan struct{}
 	finds    *finds
-	began    time.Time
+	// upgraded is when the last released worker's groups had been taken over, if there was one.
+	began, upgraded time.Time
 	// sources counts the random sources handed out.
-	sources uint64
+	sources atomic.Uint64
 
 	mu      sync.Mutex
 	journal *os.File
 	// done counts faults by name.
-	done map[string]int
+	done   map[string]int
+	spells []spell
 }
 
 func (r *round) play(ctx context.Context) (err error) {
@@ -62,22 +70,22 @@ func (r *round) play(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	gateway := free[0]
-	r.pools, r.spilling = newPools(r.clouds), make(chan struct{})
-	if err := r.open(ctx, r.programs, r.dir, configFor(r.clouds)+jobGroupsFor(r.clouds, gateway)+poolsFor(r.pools), gateway); err != nil {
+	r.gatewayAddress, r.pools, r.spilling = free[0], newPools(r.clouds), make(chan struct{})
+	config := r.yaml()
+	if r.released != "" {
+		config = r.releasedYAML()
+	}
+	if err := r.writeConfig(config); err != nil {
 		return err
 	}
-	r.out, r.results, r.finds = &publisher{js: r.js}, newResults(r.conn), newFinds(r.js)
-	for _, c := range r.clouds {
-		for _, group := range c.groups() {
-			r.senders = append(r.senders, &sender{group: group, cloud: c, out: r.out, results: r.results, random: r.newRandom()})
-		}
-		for _, group := range c.jobGroups() {
-			r.tenants = append(r.tenants, &tenant{yard: newYard(c.Cloud, group, gateway, r.began, r.newRandom()), out: r.out, results: r.results, random: r.newRandom()})
-		}
+	if err := r.open(r.programs, cmp.Or(r.released, r.todaysWorker()), r.dir, r.configFile(), r.gatewayAddress); err != nil {
+		return err
 	}
-	for _, p := range r.pools {
-		p.out, p.results, p.random, p.spilling = r.out, r.results, r.newRandom(), r.spilling
+	if _, err := r.awaitLeader(ctx, namespace.RequestsStream()); err != nil {
+		return err
+	}
+	if err := r.cast(); err != nil {
+		return err
 	}
 
 	following, stopFollowing := context.WithCancel(ctx)
@@ -105,126 +113,50 @@ func (r *round) play(ctx context.Context) (err error) {
 	trouble = errors.Join(trouble, r.awaitQuiet(ctx), resting.wait())
 	stopFollowing()
 	trouble = errors.Join(trouble, followers.wait(), r.search(ctx))
-	groups, pools, err := r.gather(ctx, lives)
+	all, err := r.gather(ctx, lives)
 	if err != nil {
 		return errors.Join(trouble, err)
 	}
-	var chronicles []chronicle
 	until := time.Now()
 	for _, c := range r.clouds {
 		for _, group := range append(c.allGroups(), membersIn(c, r.pools)...) {
-			s, err := awaitChronicle(ctx, r.conn, c, group, until)
-			chronicles, trouble = append(chronicles, s), errors.Join(trouble, err)
+			s, err := awaitChronicle(ctx, r.conn, c, group, r.upgraded, until)
+			all.Chronicles, trouble = append(all.Chronicles, s), errors.Join(trouble, err)
 		}
 	}
-	return errors.Join(trouble, r.report(groups, lives, pools, chronicles))
+	return errors.Join(trouble, r.report(all))
+}
+
+// cast makes the loads.
+func (r *round) cast() error {
+	r.out, r.results, r.finds = &publisher{js: r.js}, newResults(r.conn), newFinds(r.js)
+	newCaller := func(name string) caller {
+		return caller{name: name, out: r.out, results: r.results, random: r.newRandom()}
+	}
+	for _, c := range r.clouds {
+		for _, group := range c.groups() {
+			r.senders = append(r.senders, &sender{group: group, cloud: c, out: r.out, results: r.results, random: r.newRandom()})
+		}
+		for _, group := range c.jobGroups() {
+			r.tenants = append(r.tenants, &tenant{yard: newYard(c.Cloud, group, r.gatewayAddress, r.began, r.newRandom()), out: r.out, results: r.results, random: r.newRandom()})
+		}
+		for _, group := range c.tunedGroups() {
+			r.tuned = &drill{caller: newCaller(group), cloud: c}
+		}
+		d := &drill{caller: newCaller(c.drillGroups()[0]), rival: newCaller(c.drillGroups()[1]), cloud: c}
+		if err := d.desk.open(r.conn, d.name); err != nil {
+			return err
+		}
+		r.drills = append(r.drills, d)
+	}
+	for _, p := range r.pools {
+		p.caller, p.spilling = newCaller(p.name), r.spilling
+	}
+	return nil
 }
 
 func (r *round) newRandom() *rand.Rand {
-	r.sources++
-	return rand.New(rand.NewPCG(r.seed, r.sources))
-}
-
-// crew runs jobs side by side, and keeps all their errors.
-type crew struct {
-	running sync.WaitGroup
-	mu      sync.Mutex
-	err     error
-}
-
-func (c *crew) start(job func() error) {
-	c.running.Go(func() {
-		err := job()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.err = errors.Join(c.err, err)
-	})
-}
-
-func (c *crew) wait() error {
-	c.running.Wait()
-	return c.err
-}
-
-// disturb runs the load and the faults. Each fault of a worker or of NATS first has a turn alone, and from then on
-// the two kinds overlap. The clouds' faults go on throughout. The gateway's have their first turn beside the others,
-// and then take turns with the workers'.
-func (r *round) disturb(ctx context.Context) error {
-	var load, clouds, gateway, processes crew
-	stop, end := make(chan struct{}), time.Now().Add(r.duration)
-	for _, s := range r.senders {
-		load.start(func() error { return s.run(ctx, stop) })
-	}
-	for _, t := range r.tenants {
-		load.start(func() error { return t.run(ctx, stop) })
-	}
-	for _, p := range r.pools {
-		load.start(func() error { return p.run(ctx, stop) })
-	}
-	calming, calm := context.WithCancel(ctx)
-	defer calm()
-	for _, c := range r.clouds {
-		random := r.newRandom()
-		faults := append(c.faults(), c.interruptions(r.tenants)...)
-		clouds.start(func() error {
-			if err := r.deal(ctx, random, faults, func() bool { return true }); err != nil {
-				return err
-			}
-			return r.repeat(ctx, random, faults, func() bool { return calming.Err() == nil })
-		})
-	}
-	random := r.newRandom()
-	gateway.start(func() error {
-		// An outage proves something only once there are machines to lose.
-		pause(ctx, between(random, 5*time.Second, 10*time.Second))
-		return r.deal(ctx, random, r.gatewayFaults(), func() bool { return true })
-	})
-	err := r.deal(ctx, r.newRandom(), slices.Concat(r.workerFaults(), r.natsFaults()), func() bool { return true })
-	if err = errors.Join(err, gateway.wait()); err == nil {
-		for _, faults := range [][]fault{slices.Concat(r.workerFaults(), r.gatewayFaults()), r.natsFaults()} {
-			random := r.newRandom()
-			processes.start(func() error { return r.repeat(ctx, random, faults, func() bool { return time.Now().Before(end) }) })
-		}
-		err = processes.wait()
-	}
-	calm()
-	err = errors.Join(err, clouds.wait())
-	close(stop)
-	return errors.Join(err, load.wait())
-}
-
-func (r *round) repeat(ctx context.Context, random *rand.Rand, faults []fault, goOn func() bool) (err error) {
-	// Rests leave the system time to do work that the next fault can spoil.
-	rested := func() bool {
-		if goOn() {
-			pause(ctx, between(random, 0, 8*time.Second))
-		}
-		return goOn()
-	}
-	for err == nil && goOn() {
-		err = r.deal(ctx, random, faults, rested)
-	}
-	return err
-}
-
-// deal does each fault once, in a random order, for as long as goOn holds.
-func (r *round) deal(ctx context.Context, random *rand.Rand, faults []fault, goOn func() bool) error {
-	for _, i := range random.Perm(len(faults)) {
-		if !goOn() {
-			return nil
-		}
-		pause(ctx, between(random, 500*time.Millisecond, 1500*time.Millisecond))
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		began := time.Now()
-		struck, err := faults[i].do(ctx, random)
-		if err = errors.Join(err, ctx.Err()); err != nil {
-			return fmt.Errorf("%s: %w", faults[i].name, err)
-		}
-		r.noteFault(faults[i].name, struck, began)
-	}
-	return nil
+	return rand.New(rand.NewPCG(r.seed, r.sources.Add(1)))
 }
 
 // awaitQuiet waits until nothing has changed for a while. If all looks right by then, a short while will do.
@@ -263,10 +195,10 @@ func (r *round) search(ctx context.Context) error {
 
 // gather reads the results afresh, for the lives too. One that was seen during the round and has since been replaced
 // still counts.
-func (r *round) gather(ctx context.Context, lives []lifeEvidence) (groups []evidence, pools []poolEvidence, err error) {
+func (r *round) gather(ctx context.Context, lives []lifeEvidence) (all dossier, err error) {
 	info, err := r.awaitLeader(ctx, namespace.ResultsStream())
 	if err != nil {
-		return nil, nil, err
+		return all, err
 	}
 	final := newResults(r.conn)
 	err = insist(ctx, "read the results", func(ctx context.Context) error {
@@ -276,22 +208,22 @@ func (r *round) gather(ctx context.Context, lives []lifeEvidence) (groups []evid
 		return fmt.Errorf("the stream lacks message %d of %d", final.count()+1, info.State.LastSeq)
 	})
 	if err != nil {
-		return nil, nil, err
+		return all, err
 	}
 	resultsOf := func(group string) []events.Result {
-		all := final.of(group)
+		kept := final.of(group)
 		for _, seen := range r.results.of(group) {
-			same := func(kept events.Result) bool { return kept.ID == seen.ID && kept.Time.Equal(seen.Time) }
-			if _, answered := final.get(group, seen.ID); answered && !slices.ContainsFunc(all, same) {
-				all = append(all, seen)
+			same := func(other events.Result) bool { return other.ID == seen.ID && other.Time.Equal(seen.Time) }
+			if _, answered := final.get(group, seen.ID); answered && !slices.ContainsFunc(kept, same) {
+				kept = append(kept, seen)
 			}
 		}
-		return all
+		return kept
 	}
 	for _, s := range r.senders {
 		e := s.evidence(final)
 		e.Results = resultsOf(s.group)
-		groups = append(groups, e)
+		all.Groups = append(all.Groups, e)
 	}
 	for i := range lives {
 		lives[i].Results = resultsOf(lives[i].Group)
@@ -299,7 +231,15 @@ func (r *round) gather(ctx context.Context, lives []lifeEvidence) (groups []evid
 	for _, p := range r.pools {
 		e := p.evidence()
 		e.Results = resultsOf(p.name)
-		pools = append(pools, e)
+		all.Pools = append(all.Pools, e)
 	}
-	return groups, pools, nil
+	for _, d := range append(slices.Clone(r.drills), r.tuned) {
+		for _, c := range []caller{d.caller, d.rival} {
+			if len(c.sent) > 0 {
+				all.Drills = append(all.Drills, evidence{Group: c.name, Sent: c.sent, Results: resultsOf(c.name), History: d.cloud.History(c.name)})
+			}
+		}
+	}
+	all.Lives, all.Spells = lives, r.spells
+	return all, nil
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/pkg/events"
-	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
 const (
@@ -36,7 +35,7 @@ type sent struct {
 // of sending is the order of first appearance in the stream. It waits for no result.
 type sender struct {
 	group   string
-	cloud   simkit.Cloud
+	cloud   cloud
 	out     *publisher
 	results *results
 	random  *rand.Rand

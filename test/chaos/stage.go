@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,11 +27,13 @@ const (
 	namespace                = events.DefaultNamespace
 )
 
-// Without no_advertise, a worker would learn the servers' own addresses and go round its link.
+// Nothing may go round a link. Without no_advertise a worker would learn the servers' own addresses. The servers tell
+// each other of the routes' addresses whatever that says, so they advertise one that leads nowhere.
 const serverConfig = `server_name: %s
 listen: %s
+http: %s
 jetstream {store_dir: %q, sync_interval: always}
-cluster {name: chaos, listen: %s, no_advertise: true, routes: [%s]}
+cluster {name: chaos, listen: %s, no_advertise: true, advertise: %q, routes: ["nats-route://%s"]}
 `
 
 var streams = []string{namespace.RequestsStream(), namespace.ResultsStream(), "SCALE_STATE", namespace.HistoryStream()}
@@ -37,19 +42,22 @@ var streams = []string{namespace.RequestsStream(), namespace.ResultsStream(), "S
 type stage struct {
 	servers, workers []*program
 	gateway          *program
-	// links go with workers.
-	links []*link
-	conn  *nats.Conn
-	js    jetstream.JetStream
+	network
+	// links go with workers, and monitors with servers. routes[i][j] carries all that server i sends to server j.
+	links    []*link
+	monitors []string
+	routes   [serverCount][serverCount]wire
+	conn     *nats.Conn
+	js       jetstream.JetStream
 }
 
-// open returns once the streams exist. The caller closes the stage even after an error.
-func (s *stage) open(ctx context.Context, programs, dir, config, gateway string) error {
+// open starts everything. The caller closes the stage even after an error.
+func (s *stage) open(programs, worker, dir, config, gateway string) error {
 	addresses, err := s.addServers(filepath.Join(programs, "nats-server"), dir)
 	if err != nil {
 		return err
 	}
-	if err := s.addWorkers(filepath.Join(programs, "scaler-worker"), dir, config, addresses); err != nil {
+	if err := s.addWorkers(worker, dir, config, addresses); err != nil {
 		return err
 	}
 	s.gateway, err = newProgram(dir, "gateway", proctest.Command{
@@ -67,10 +75,8 @@ func (s *stage) open(ctx context.Context, programs, dir, config, gateway string)
 	if err != nil {
 		return err
 	}
-	if s.js, err = jetstream.New(s.conn); err != nil {
-		return err
-	}
-	return s.awaitCluster(ctx)
+	s.js, err = jetstream.New(s.conn)
+	return err
 }
 
 // scalers lists the programs that are scaler's own.
@@ -93,16 +99,29 @@ func freeAddresses(count int) (addresses []string, err error) {
 }
 
 func (s *stage) addServers(path, dir string) ([]string, error) {
-	addresses, err := freeAddresses(2 * serverCount)
+	addresses, err := freeAddresses(3 * serverCount)
 	if err != nil {
 		return nil, err
 	}
-	clients, routes := addresses[:serverCount], addresses[serverCount:]
-	peers := `"nats-route://` + strings.Join(routes, `", "nats-route://`) + `"`
+	clients, routes := addresses[:serverCount], addresses[serverCount:2*serverCount]
+	s.monitors = addresses[2*serverCount:]
+	nowhere, err := s.listen(func(conn net.Conn) { _ = conn.Close() })
+	if err != nil {
+		return nil, err
+	}
 	for i := range serverCount {
+		var peers []string
+		for _, j := range othersThan(i) {
+			peer, err := s.proxy(routes[j], &s.routes[i][j], &s.routes[j][i])
+			if err != nil {
+				return nil, err
+			}
+			peers = append(peers, peer)
+		}
 		name := fmt.Sprint("nats-", i)
 		file := filepath.Join(dir, name+".conf")
-		if err := os.WriteFile(file, fmt.Appendf(nil, serverConfig, name, clients[i], filepath.Join(dir, name), routes[i], peers), 0o600); err != nil {
+		config := fmt.Appendf(nil, serverConfig, name, clients[i], s.monitors[i], filepath.Join(dir, name), routes[i], nowhere, strings.Join(peers, `", "nats-route://`))
+		if err := os.WriteFile(file, config, 0o600); err != nil {
 			return nil, err
 		}
 		server, err := newProgram(dir, name, proctest.Command{Path: path, Args: []string{"--config", file}})
@@ -114,18 +133,24 @@ func (s *stage) addServers(path, dir string) ([]string, error) {
 	return clients, nil
 }
 
+func othersThan(server int) []int {
+	return []int{(server + 1) % serverCount, (server + 2) % serverCount}
+}
+
+func natsURL(addresses []string) string { return "nats://" + strings.Join(addresses, ",nats://") }
+
 func (s *stage) addWorkers(path, dir, config string, servers []string) error {
-	file := filepath.Join(dir, "scaler.yaml")
-	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
-		return err
-	}
 	for i := range workerCount {
-		link, err := newLink(servers)
-		if err != nil {
-			return err
+		l, proxies := &link{}, []string{}
+		for _, server := range servers {
+			proxy, err := s.proxy(server, &l.up, &l.down)
+			if err != nil {
+				return err
+			}
+			proxies = append(proxies, proxy)
 		}
-		s.links = append(s.links, link)
-		args := []string{"--config", file, "--nats-url", link.url(), "--lease", lease.String(), "--replicas", fmt.Sprint(serverCount)}
+		s.links = append(s.links, l)
+		args := []string{"--config", config, "--nats-url", natsURL(proxies), "--lease", lease.String(), "--replicas", fmt.Sprint(serverCount)}
 		worker, err := newProgram(dir, fmt.Sprint("worker-", i), proctest.Command{Path: path, Args: args})
 		if err != nil {
 			return err
@@ -171,7 +196,8 @@ func (s *stage) awaitLeader(ctx context.Context, name string) (*jetstream.Stream
 	return s.awaitStream(ctx, name, "to have a leader", func(*jetstream.StreamInfo) bool { return true })
 }
 
-// awaitCluster waits until every stream has a leader and two replicas that keep up with it.
+// awaitCluster waits until every stream has a leader and two replicas that keep up with it, and every server is healthy.
+// A leader alone would take a server that has just lost its disk for current.
 func (s *stage) awaitCluster(ctx context.Context) error {
 	for _, name := range streams {
 		_, err := s.awaitStream(ctx, name, "to be on every server", func(info *jetstream.StreamInfo) bool {
@@ -180,6 +206,24 @@ func (s *stage) awaitCluster(ctx context.Context) error {
 		})
 		if err != nil {
 			return err
+		}
+	}
+	return insist(ctx, "wait for the servers to be healthy", s.checkHealth)
+}
+
+func (s *stage) checkHealth(ctx context.Context) error {
+	for i, monitor := range s.monitors {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+monitor+"/healthz", nil)
+		if err != nil {
+			return err
+		}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		why, _ := io.ReadAll(response.Body)
+		if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
+			return fmt.Errorf("%s: %s", s.servers[i].name, why)
 		}
 	}
 	return nil
@@ -195,8 +239,6 @@ func (s *stage) close() error {
 		p.close()
 		deaths = append(deaths, p.died)
 	}
-	for _, link := range s.links {
-		link.close()
-	}
+	s.network.close()
 	return errors.Join(deaths...)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -61,8 +62,31 @@ func pause(ctx context.Context, length time.Duration) {
 	}
 }
 
+// crew runs jobs side by side, and keeps all their errors.
+type crew struct {
+	running sync.WaitGroup
+	mu      sync.Mutex
+	err     error
+}
+
+func (c *crew) start(job func() error) {
+	c.running.Go(func() {
+		err := job()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.err = errors.Join(c.err, err)
+	})
+}
+
+func (c *crew) wait() error {
+	c.running.Wait()
+	return c.err
+}
+
 func between(random *rand.Rand, least, most time.Duration) time.Duration {
 	return least + time.Duration(random.Int64N(int64(most-least)))
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+func toss(random *rand.Rand) bool { return random.IntN(2) == 0 }

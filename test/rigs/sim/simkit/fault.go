@@ -1,6 +1,7 @@
 package simkit
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,7 @@ const (
 	Hang       Mishap = "hang"        // no effect and no reply, until the client gives up or it is released
 	HoldBefore Mishap = "hold before" // waits to be released, then has its effect even if the client has gone
 	HoldAfter  Mishap = "hold after"  // the effect, then no reply until the client gives up or it is released
+	Late       Mishap = "late"        // the connection breaks at once, and the effect comes when it is released
 )
 
 // Always is the Count of a fault that lasts until it is released.
@@ -31,6 +33,8 @@ type Fault struct {
 	// On is the kinds of operation to match; zero means Any. Name, if set, must match as well.
 	On   Kind
 	Name string
+	// Mentions, if set, must be in the request's body, as a group's name is in the tags of a create.
+	Mentions string
 	// Skip lets so many matching requests pass first.
 	Skip int
 	// Every strikes only each nth of the rest, starting with the first; zero means each.
@@ -83,9 +87,9 @@ func (in *Injection) spent() bool {
 }
 
 // due counts the operation if it matches, and tells whether its turn has come.
-func (in *Injection) due(op Operation) bool {
+func (in *Injection) due(op Operation, body []byte) bool {
 	f := in.fault
-	if in.spent() || f.On != 0 && f.On&op.Kind == 0 || f.Name != "" && f.Name != op.Name {
+	if in.spent() || f.On != 0 && f.On&op.Kind == 0 || f.Name != "" && f.Name != op.Name || !bytes.Contains(body, []byte(f.Mentions)) {
 		return false
 	}
 	place := in.matched - f.Skip

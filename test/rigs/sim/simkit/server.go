@@ -97,7 +97,7 @@ func (s *Server) SetHook(hook func(Call, Moment)) {
 }
 
 // admit logs a request and returns its place in the log and the fault that strikes it, if any.
-func (s *Server) admit(op Operation) (index int, struck *Injection) {
+func (s *Server) admit(op Operation, body []byte) (index int, struck *Injection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
@@ -106,7 +106,7 @@ func (s *Server) admit(op Operation) (index int, struck *Injection) {
 		struck = &Injection{fault: Fault{Do: Throttle, RetryAfter: wait}, reach: func() {}}
 	} else {
 		for _, in := range s.faults {
-			if in.due(op) && struck == nil {
+			if in.due(op, body) && struck == nil {
 				struck = in
 				in.hits.Add(1)
 			}
@@ -133,11 +133,13 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	x := &exchange{Server: s, original: r, body: body}
 	var struck *Injection
-	x.index, struck = s.admit(s.api.Classify(x.request()))
+	x.index, struck = s.admit(s.api.Classify(x.request()), body)
 	if struck == nil {
 		x.takeEffect()
 	} else if !x.suffer(struck) {
-		breakConnection(w)
+		if breakConnection(w); struck.fault.Do == Late && x.await(struck, nil) {
+			x.takeEffect()
+		}
 		return
 	}
 	maps.Copy(w.Header(), x.reply.Header())
@@ -202,7 +204,7 @@ func (x *exchange) suffer(in *Injection) bool {
 	case Hang:
 		x.await(in, x.original.Context().Done())
 		return false
-	case LoseReply:
+	case LoseReply, Late:
 		return false
 	default:
 		panic(fmt.Sprintf("simkit: unknown mishap %q", f.Do))

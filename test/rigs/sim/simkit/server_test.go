@@ -91,6 +91,21 @@ func TestEachMishapHasItsEffectAndReply(t *testing.T) {
 	}
 }
 
+func TestALateCallLandsAfterItsSenderHasGivenUp(t *testing.T) {
+	server, api := start(t)
+	fault := server.Inject(Fault{Do: Late, Mentions: "gpu"})
+	other, struck := send(t.Context(), server, http.MethodPost, "make ci"), send(t.Context(), server, http.MethodPost, "make gpu")
+	if other != "200 make ci" || struck != "broken" || api.effects.Load() != 1 {
+		t.Errorf("replies %q and %q, with %d effects", other, struck, api.effects.Load())
+	}
+	landed := make(chan Moment, 2)
+	server.SetHook(func(_ Call, moment Moment) { landed <- moment })
+	fault.Release()
+	if _, last := <-landed, <-landed; last != AfterEffect || api.effects.Load() != 2 {
+		t.Errorf("%d effects after the release", api.effects.Load())
+	}
+}
+
 func TestAFaultStrikesOnlyItsTurns(t *testing.T) {
 	server, _ := start(t)
 	server.Inject(Fault{On: Create, Name: "make", Skip: 1, Every: 2, Count: 2, Do: Fail, Status: 503})

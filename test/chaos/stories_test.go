@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/scaler/scaler/internal/config/drivers"
+	"github.com/scaler/scaler/pkg/scalertest"
+	"github.com/scaler/scaler/test/rigs/proctest"
+	"github.com/scaler/scaler/test/rigs/sim"
+)
+
+// garbler changes requests on their way, so that a sound worker does what a broken one would.
+type garbler struct {
+	jetstream.JetStream
+	*strings.Replacer
+}
+
+func (g garbler) Publish(ctx context.Context, subject string, body []byte, _ ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	return g.JetStream.Publish(ctx, subject, []byte(g.Replace(string(body))))
+}
+
+func TestEachStoryFindsAWorkerThatMisbehaves(t *testing.T) {
+	var all sync.WaitGroup
+	// Each replaces a text in the requests or the configuration.
+	for _, c := range []struct{ story, text, with, want string }{
+		{"replace", "drain: {via: nats}", "drain: {via: nats}, rollout: {maxSurge: 0, maxUnavailable: 1}", "took it from"},
+		{"replace", "via: nats", "via: none", "without its consent"},
+		{"cancel", `"count":3`, `"count":3,"timeout":"1ns"`, `where ["cancelled"] was due`},
+		{"pause", `"action":"pause"`, `"action":"pause","ttl":"1ms"`, "the cloud has"},
+		{"atomic", `"atomic":true`, `"atomic":false`, "a failed atomic claim kept"},
+		{"drain", "via: nats", "via: none", "the cloud has"},
+		{"partial", `"partial":true`, `"clamp":true`, "too soon"},
+		{"protect", `"action":"protect"`, `"action":"protect","ttl":"1ns"`, `where ["forbidden"] was due`},
+		{"account limit", "limits: {nodes: 6}", "limits: {nodes: 8}", "the adds got 4 and 4"},
+	} {
+		d, ctx := newDrill(t, strings.NewReplacer(c.text, c.with))
+		all.Go(func() {
+			d.rehearse(ctx, stories[slices.IndexFunc(stories, func(s story) bool { return s.name == c.story })])
+			if !strings.Contains(d.failure, c.want) {
+				t.Errorf("%s with %s: found %q, want %q", c.story, c.with, d.failure, c.want)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func newDrill(t *testing.T, garble *strings.Replacer) (*drill, context.Context) {
+	clouds, err := startClouds(slices.DeleteFunc(sim.All(), func(s sim.Simulator) bool { return s.Name != "hetzner" }))
+	proctest.Must(t, err)
+	c := clouds[0]
+	t.Cleanup(c.Close)
+	c.SetBootTime(0)
+	c.SetDeleteTime(0)
+	c.SetListLag(0)
+	config := setup{clouds: clouds, gatewayAddress: "127.0.0.1:1"}.yaml()
+	env := scalertest.Start(t, scalertest.Options{Config: garble.Replace(config), Drivers: drivers.All()})
+	js, err := jetstream.New(env.Conn)
+	proctest.Must(t, err)
+
+	ctx, d := proctest.Context(t), &drill{cloud: c}
+	d.caller = caller{name: c.drillGroups()[0], out: &publisher{js: garbler{js, garble}}, results: newResults(env.Conn), random: rand.New(rand.NewPCG(1, 1))}
+	d.rival = d.caller
+	d.rival.name = c.drillGroups()[1]
+	proctest.Must(t, d.desk.open(env.Conn, d.name))
+	go keepUp(ctx, 50*time.Millisecond, d.results.catchUp)
+	return d, ctx
+}
