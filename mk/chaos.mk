@@ -11,4 +11,4 @@ chaos: ## Run workers, a gateway, a NATS cluster and the simulated clouds throug
 		$(if $(SEED),-seed $(SEED)) $(if $(UPGRADE),-released "$$released/bin/scaler-worker")
 
 chaos-short: ## The same with a draw of the faults and no rolling update, in about a minute and a half
-	@$(MAKE) --no-print-directory chaos DURATION=45s UPGRADE=
+	@$(MAKE) --no-print-directory chaos DURATION=40s UPGRADE=

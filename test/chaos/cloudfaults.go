@@ -72,7 +72,7 @@ func (c cloud) hold(ctx context.Context, injection *simkit.Injection, length tim
 		pause(ctx, length)
 	case <-ctx.Done():
 	case <-time.After(patience):
-		return "", fmt.Errorf("wait for a call to %s: %w", c.name, errNotYet)
+		return c.name, fmt.Errorf("wait for a call to %s: %w", c.name, errNotYet)
 	}
 	return c.name, nil
 }

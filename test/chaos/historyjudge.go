@@ -41,13 +41,14 @@ func readChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, 
 }
 
 // awaitChronicle gives the workers time to see the last deletions through, and to store them.
+// Usage also counts the lines that have yet to reach the stream.
 func awaitChronicle(ctx context.Context, conn *nats.Conn, c cloud, group string, since, until time.Time) (s chronicle, err error) {
 	for ; ; pause(ctx, 200*time.Millisecond) {
 		err = insist(ctx, "read the history of "+group, func(ctx context.Context) (err error) {
 			s, err = readChronicle(ctx, conn, c, group, since, until)
 			return err
 		})
-		if err != nil || len(s.faults()) == 0 || time.Since(until) > 3*quietTime {
+		if err != nil || len(s.faults()) == 0 && billsOf([]chronicle{s})[0].addsUp() || time.Since(until) > 3*quietTime {
 			return s, err
 		}
 	}

@@ -23,17 +23,19 @@ func (r *round) say(text string) {
 }
 
 // noteFault prints all but the clouds' faults, which are many. The journal has them all.
-func (r *round) noteFault(name, struck string, began time.Time) {
+func (r *round) noteFault(name, struck string, began time.Time, whole bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.done[name]++
 	s := spell{From: began, Until: time.Now()}
 	if strings.HasPrefix(name, "cloud:") {
 		s.Cloud = struck
 	}
 	r.spells = append(r.spells, s)
 	_, _ = fmt.Fprintf(r.journal, "%s to %s  %s (%s)\n", began.Format(time.StampMilli), time.Now().Format(time.StampMilli), name, struck)
-	if s.Cloud == "" {
+	if !whole {
+		return
+	}
+	if r.done[name]++; s.Cloud == "" {
 		r.say(fmt.Sprintf("%s (%s)", name, struck))
 	}
 }

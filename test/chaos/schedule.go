@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,11 @@ func (r *round) disturb(ctx context.Context) (err error) {
 			if random, faults := r.newRandom(), r.chosen(c.faults(), c.interruptions(r.tenants)); on(c) {
 				goOn := func() bool { return calming.Err() == nil }
 				clouds.start(func() error {
-					return errors.Join(r.deal(ctx, random, faults, goOn), r.repeat(ctx, calming, random, faults))
+					err := cmp.Or(r.deal(calming, random, faults, goOn), r.repeat(calming, calming, random, faults))
+					if errors.Is(err, context.Canceled) {
+						return nil // The calm cuts a cloud's fault short.
+					}
+					return err
 				})
 			}
 		}
@@ -118,9 +123,9 @@ func (r *round) deal(ctx context.Context, random *rand.Rand, faults []fault, goO
 func (r *round) strike(ctx context.Context, random *rand.Rand, f fault) error {
 	began := time.Now()
 	struck, err := f.do(ctx, random)
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	err = errors.Join(err, ctx.Err())
+	if r.noteFault(f.name, struck, began, err == nil); err != nil {
 		return fmt.Errorf("%s: %w", f.name, err)
 	}
-	r.noteFault(f.name, struck, began)
 	return nil
 }

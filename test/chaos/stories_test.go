@@ -28,6 +28,7 @@ func (g garbler) Publish(ctx context.Context, subject string, body []byte, _ ...
 }
 
 func TestEachStoryFindsAWorkerThatMisbehaves(t *testing.T) {
+	t.Parallel()
 	var all sync.WaitGroup
 	// Each replaces a text in the requests or the configuration.
 	for _, c := range []struct{ story, text, with, want string }{
@@ -50,6 +51,24 @@ func TestEachStoryFindsAWorkerThatMisbehaves(t *testing.T) {
 		})
 	}
 	all.Wait()
+}
+
+func TestAConfigurationThatIsNotInForceIsFound(t *testing.T) {
+	t.Parallel()
+	d, ctx := newDrill(t, strings.NewReplacer())
+	d.name = d.cloud.tunedGroups()[0]
+	if d.play(ctx, story{"", func(t take) { t.inForce(setup{}) }}); d.failure != "" {
+		t.Fatal(d.failure)
+	}
+	// The first has another min and spec, and the second only another spec.
+	for _, edition := range []int{1, 2} {
+		brief, cancel := context.WithTimeout(ctx, time.Second)
+		if d.play(brief, story{"", func(t take) { t.inForce(setup{edition: edition}) }}); d.failure == "" {
+			t.Errorf("edition %d passed for the one in force", edition)
+		}
+		cancel()
+		d.failure = ""
+	}
 }
 
 func newDrill(t *testing.T, garble *strings.Replacer) (*drill, context.Context) {

@@ -100,12 +100,14 @@ func (b *bill) add(s chronicle) {
 	}
 }
 
+// addsUp allows for the rounding of each row to a millisecond.
+func (b *bill) addsUp() bool { return math.Abs(b.counted-b.told) < 0.05 }
+
 func (b *bill) judge(spells []spell, v verdict) {
 	find := func(format string, args ...any) {
 		v[wrongUsage] = append(v[wrongUsage], b.cloud+": "+fmt.Sprintf(format, args...))
 	}
-	// Usage rounds each row to a millisecond.
-	if math.Abs(b.counted-b.told) > 0.05 {
+	if !b.addsUp() {
 		find("usage counts %.2f node-seconds, and the history's lives come to %.2f", b.counted, b.told)
 	}
 	spells = slices.SortedFunc(slices.Values(spells), func(x, y spell) int { return x.From.Compare(y.From) })
