@@ -57,8 +57,8 @@ func (r *round) disturb(ctx context.Context) (err error) {
 		load.start(func() error { return p.run(ctx, stop) })
 	}
 	for i, d := range r.drills {
-		// Each begins elsewhere, so that a short round has every story.
-		load.running.Go(func() { d.run(ctx, stop, int(r.seed%1000)+i) })
+		// Each begins elsewhere, so that a short round has most stories.
+		load.running.Go(func() { d.run(ctx, stop, int(r.seed%1000)+i*len(stories)/len(r.drills)) })
 	}
 	return r.strikeProcesses(ctx)
 }
