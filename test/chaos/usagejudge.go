@@ -14,8 +14,9 @@ import (
 // a fault or a busy machine held that call up, and no share of a bill bounds that. Instead usage must add up to the
 // history's dates exactly, and each of those is held against the cloud's log.
 const (
-	// recovery is how far a date may be off beyond the faults in between: a takeover, and the wait after a doubtful call.
-	recovery = lease + 2*settleTime
+	// recovery is how far a date may be off beyond the faults in between. A worker may lose 10 s on a try to rejoin,
+	// and its doubtful call then waits for the lease and settleTime.
+	recovery = 10*time.Second + lease + settleTime
 	// bias is the least by which a date that was taken from a list is off. A fault spoils some dates, and a wrong rule
 	// all, so a tenth of them must be closer.
 	bias = min(listLag, deleteTime)
