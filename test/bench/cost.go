@@ -27,8 +27,9 @@ var costed = [...]string{"claim", "renewal", "release"}
 
 // spent is what a worker has used.
 type spent struct {
-	Bytes uint64
-	CPU   time.Duration
+	Bytes                   uint64
+	CPU                     time.Duration
+	Lists, PeakKiB, Workers int64
 }
 
 // beMeasured is a worker in a process of its own, so that the server's work does not count as its own.
@@ -50,7 +51,7 @@ func beMeasured(ctx context.Context, url, config string) error {
 		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 		cloud.mu.Lock()
 		defer cloud.mu.Unlock()
-		reply, _ := json.Marshal(spent{conn.Stats().OutBytes, time.Duration(usage.Utime.Nano()+usage.Stime.Nano()) - cloud.busy})
+		reply, _ := json.Marshal(spent{Bytes: conn.Stats().OutBytes, CPU: ownCPU() - cloud.busy, Lists: cloud.lists, PeakKiB: int64(usage.Maxrss)})
 		_ = m.Respond(reply)
 	})
 	if err != nil {
@@ -98,13 +99,18 @@ func (b *bench) cost(ctx context.Context) error {
 		fmt.Printf("  %-8s %d bytes at 10 nodes, %d at 5,000: ratio %s\n", name, small.Bytes, large.Bytes, goal{2, 2}.judge(float64(large.Bytes)/float64(small.Bytes)))
 		fmt.Printf("  %-8s %.2f ms of CPU, and %.2f: ratio %s\n", "", milliseconds(small.CPU), milliseconds(large.CPU), goal{3, 3}.judge(float64(large.CPU)/float64(small.CPU)))
 	}
+	var cycle time.Duration
+	for _, mean := range means[1] {
+		cycle += mean.CPU
+	}
+	fmt.Printf("  requests a CPU-second at 5,000 nodes: %s\n", goal{99, 100}.judge(float64(len(costed))/cycle.Seconds()))
 	return nil
 }
 
 // costAt fills a group but for one claim. Then, again and again, it takes that claim, renews one at random, and releases
 // the oldest.
 func (r *rig) costAt(ctx context.Context, nodes, claims int) (mean [len(costed)]spent, err error) {
-	if _, err := r.launchSelf("-work", r.url, "-config", configFor(instantAccount, 1)); err != nil {
+	if _, err := r.launchSelf("-work", r.url); err != nil {
 		return mean, err
 	}
 
@@ -156,7 +162,7 @@ func (r *rig) costAt(ctx context.Context, nodes, claims int) (mean [len(costed)]
 		}
 	}
 	for i := range total {
-		mean[i] = spent{total[i].Bytes / cycles, total[i].CPU / cycles}
+		mean[i] = spent{Bytes: total[i].Bytes / cycles, CPU: total[i].CPU / cycles}
 	}
 	return mean, nil
 }

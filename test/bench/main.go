@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -39,6 +40,9 @@ var measurements = []measurement{
 	{"takeover", (*bench).takeover},
 	{"failover", (*bench).failover},
 	{"scaling", (*bench).scaling},
+	{"backlog", (*bench).backlog},
+	{"restart", (*bench).restart},
+	{"fleet", (*bench).fleet},
 	{"memory", (*bench).memory},
 	{"workers", (*bench).workers},
 	{"check-in", (*bench).checkIn},
@@ -65,6 +69,7 @@ func run() error {
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
 	work := flag.String("work", "", "be the worker whose cost is measured, on this NATS server")
 	config := flag.String("config", "", "the configuration for -work")
+	groups := flag.Int("groups", 1, "without -config, how many plain groups -work serves")
 	bare := flag.String("bare", "", "be the bare HTTP server whose cost is measured, on this address")
 	serve := flag.String("serve", "", "be a NATS server with this configuration")
 	flag.Parse()
@@ -90,7 +95,7 @@ func run() error {
 	defer cancel()
 
 	if *work != "" {
-		return beMeasured(ctx, *work, *config)
+		return beMeasured(ctx, *work, cmp.Or(*config, configFor(instantAccount, *groups)))
 	}
 	if *serve != "" {
 		return beServer(ctx, *serve)

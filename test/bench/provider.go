@@ -24,7 +24,8 @@ type instant struct {
 	// tokens are those of all the nodes that it has made to check in.
 	tokens []string
 	// busy is the time that it has taken to copy its lists.
-	busy time.Duration
+	busy  time.Duration
+	lists int64
 }
 
 func (p *instant) driver() providers.Driver {
@@ -47,6 +48,7 @@ func (p *instant) Observe(ctx context.Context, group providers.Group, _ []provid
 	err := p.wait(ctx, group)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.lists++
 	return providers.Observation{Nodes: slices.Clip(p.nodes[group.Name])}, err
 }
 

@@ -71,6 +71,7 @@ func (r *rig) close() {
 	for _, undo := range slices.Backward(r.closers) {
 		undo()
 	}
+	r.closers = nil
 }
 
 func (r *rig) start(ctx context.Context, s servers) (err error) {
