@@ -13,9 +13,6 @@ import (
 	"github.com/scaler/scaler/pkg/idempotency"
 )
 
-// maxBatchBytes ends a read of a group's requests early.
-const maxBatchBytes = 4 << 20
-
 // Request is a message of the requests stream.
 type Request struct {
 	Sequence uint64
@@ -76,53 +73,6 @@ func (s *Store) RequestFrom(ctx context.Context, sequence uint64) (Request, erro
 	return asRequest(message), nil
 }
 
-// Requests reads a group's next requests after a sequence from the leader, in order and with none left out.
-// It returns at most limit, and none only if there were none when it began. The group is as its subject spells it.
-//
-// It uses single gets, because a batched get holds a lock that stalls every publisher.
-func (s *Store) Requests(ctx context.Context, group string, after uint64, limit int) ([]Request, error) {
-	stream := s.Namespace.RequestsStream()
-	subject := string(s.Namespace) + ".request." + searchable(group)
-	filters := []string{subject}
-	if !strings.Contains(group, ".") && group != ">" {
-		filters = append(filters, subject+".*")
-	}
-
-	// The filters are read at different moments, so "no more" from one holds only up to where the stream ended
-	// before it was asked. Anything later waits for the next call.
-	last, err := jsapi.Newest(ctx, s.Conn, stream, s.AllRequests())
-	if err != nil || last == nil || last.Sequence <= after {
-		return nil, err
-	}
-	queries := make([]jsapi.Query, len(filters))
-	for i, filter := range filters {
-		queries[i] = jsapi.Query{Sequence: after + 1, NextFor: filter}
-	}
-	heads, err := jsapi.GetAll(ctx, s.Conn, stream, queries)
-	if err != nil {
-		return nil, err
-	}
-
-	var requests []Request
-	for size := 0; len(requests) < limit && size < maxBatchBytes; {
-		first := earliest(heads)
-		if first < 0 || heads[first].Sequence > last.Sequence {
-			break
-		}
-		head := heads[first]
-		// A malformed group may spell a wildcard, and its filters then match other groups too.
-		if _, spelled := s.Namespace.GroupOf(head.Subject); spelled == group {
-			requests = append(requests, asRequest(head))
-			size += len(head.Data)
-		}
-		heads[first], err = jsapi.Get(ctx, s.Conn, stream, jsapi.Query{Sequence: head.Sequence + 1, NextFor: filters[first]})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return requests, nil
-}
-
 // AsRead is a subject as a read from the stream returns it: JetStream's API speaks JSON, which replaces each byte
 // that is not UTF-8. A request must have one subject, and so one identity, however it reaches a worker.
 func AsRead(subject string) string {
@@ -130,27 +80,6 @@ func AsRead(subject string) string {
 		return subject
 	}
 	return string([]rune(subject))
-}
-
-// searchable puts a wildcard for each token whose bytes may have been replaced.
-func searchable(group string) string {
-	tokens := strings.Split(group, ".")
-	for i, token := range tokens {
-		if strings.ContainsRune(token, utf8.RuneError) {
-			tokens[i] = "*"
-		}
-	}
-	return strings.Join(tokens, ".")
-}
-
-func earliest(heads []*jsapi.Message) int {
-	first := -1
-	for i, head := range heads {
-		if head != nil && (first < 0 || head.Sequence < heads[first].Sequence) {
-			first = i
-		}
-	}
-	return first
 }
 
 func asRequest(message *jsapi.Message) Request {
