@@ -51,7 +51,7 @@ func beMeasured(ctx context.Context, url, config string) error {
 		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 		cloud.mu.Lock()
 		defer cloud.mu.Unlock()
-		reply, _ := json.Marshal(spent{Bytes: conn.Stats().OutBytes, CPU: ownCPU() - cloud.busy, Lists: cloud.lists, PeakKiB: int64(usage.Maxrss)})
+		reply, _ := json.Marshal(spent{Bytes: conn.Stats().OutBytes, CPU: ownCPU() - cloud.busy, Lists: cloud.lists, PeakKiB: usage.Maxrss})
 		_ = m.Respond(reply)
 	})
 	if err != nil {
