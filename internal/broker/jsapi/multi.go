@@ -8,11 +8,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// replicaTries is how often a replica that is a moment behind is asked again.
-const replicaTries = 3
+const (
+	// replicaTries is how often a read is made whose replica is a moment behind, or silent.
+	replicaTries = 3
+	// NATS goes on picking a replica that is frozen or cut off for minutes. So each gets only replicaPatience to begin
+	// its answer, and more when the leader was slow too.
+	replicaPatience = 200 * time.Millisecond
+)
 
 // ErrUnproven means that no replica gave an answer that is known to be complete and as new as the leader's.
 var ErrUnproven = errors.New("no replica vouched for its answer")
@@ -23,6 +29,7 @@ var ErrUnproven = errors.New("no replica vouched for its answer")
 // Any replica may answer such a read, so it also asks for the leader's newest message. Replicas store in order:
 // one that has that message has all before it.
 func LastOfEach(ctx context.Context, nc Conn, stream, all string, filters []string) ([]*Message, error) {
+	began := time.Now()
 	witness, err := Newest(ctx, nc, stream, all)
 	if err != nil || witness == nil {
 		return nil, err
@@ -33,9 +40,10 @@ func LastOfEach(ctx context.Context, nc Conn, stream, all string, filters []stri
 	if err != nil {
 		return nil, err
 	}
-	for range replicaTries {
-		found, err := readBatch(ctx, nc, stream, body, 2*len(filters)+2)
-		if err != nil {
+	patience := min(replicaPatience+4*time.Since(began), Timeout/replicaTries)
+	for try := 1; try <= replicaTries; try++ {
+		found, err := readBatch(ctx, nc, stream, body, 2*len(filters)+2, patience)
+		if err != nil && (try == replicaTries || !errors.Is(err, nats.ErrTimeout)) {
 			return nil, fmt.Errorf("read %s: %w", stream, err)
 		}
 		if slices.ContainsFunc(found, func(m *Message) bool { return m.Subject == witness.Subject && m.Time.Equal(witness.Time) }) {
@@ -47,7 +55,7 @@ func LastOfEach(ctx context.Context, nc Conn, stream, all string, filters []stri
 
 // readBatch returns a direct read's messages, or none unless it got them all from the stream itself.
 // A mirror answers on the same subject, and may have the newest message without those before it.
-func readBatch(ctx context.Context, nc Conn, stream string, body []byte, most int) ([]*Message, error) {
+func readBatch(ctx context.Context, nc Conn, stream string, body []byte, most int, patience time.Duration) ([]*Message, error) {
 	in, err := openInbox(nc.Conn, most)
 	if err != nil {
 		return nil, err
@@ -57,7 +65,7 @@ func readBatch(ctx context.Context, nc Conn, stream string, body []byte, most in
 		return nil, err
 	}
 
-	ctx, silence, done := nc.watchSilence(ctx, Timeout)
+	ctx, silence, done := nc.watchSilence(ctx, patience)
 	defer done()
 	var found []*Message
 	// Each message names the one before it, which shows any that was lost on the way.
