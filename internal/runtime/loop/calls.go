@@ -63,7 +63,7 @@ func (l *Loop) list(t *tenure, link accounts.Link, look *plan.Look) {
 		if listing.Err == nil && applied.Readiness == settings.Kubernetes {
 			listing.Observation.Nodes, listing.Err = l.askReadiness(t.ctx, listing.Observation.Nodes)
 		}
-		l.post(t, func(mail *group.Input) { mail.List = listing })
+		l.post(t, listed(listing))
 	})
 }
 
@@ -117,11 +117,11 @@ func (l *Loop) call(t *tenure, link accounts.Link, call plan.Call) {
 func (l *Loop) book(t *tenure, booking bookings.Booking) {
 	applied, request := t.Settings, ledger.Request{Group: l.Group, Record: t.Bookings.ID, Booking: booking}
 	l.s.Clock.Go(func() {
-		booked := l.s.Outside.Book(applied, request)
-		if booked.Err != nil && t.ctx.Err() == nil {
-			l.log(zerolog.InfoLevel).Err(booked.Err).Msg("waiting for the account's limits")
+		answer := l.s.Outside.Book(applied, request)
+		if answer.Err != nil && t.ctx.Err() == nil {
+			l.log(zerolog.InfoLevel).Err(answer.Err).Msg("waiting for the account's limits")
 		}
-		l.post(t, func(mail *group.Input) { mail.Booked = &booked })
+		l.post(t, booked(&answer))
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/scaler/scaler/internal/core/group"
 	"github.com/scaler/scaler/internal/core/hear"
 	"github.com/scaler/scaler/internal/core/plan"
 	"github.com/scaler/scaler/internal/core/spill"
@@ -27,7 +26,7 @@ func (l *Loop) sight(t *tenure, look *plan.Look) {
 		} else if listing.Sight.Results, listing.Err = l.s.Broker.Results(t.ctx, look.Results); listing.Err == nil {
 			listing.Sight.Members, listing.Err = t.members.Read(t.ctx, l.s.Broker, l.Group, look.Members)
 		}
-		l.post(t, func(mail *group.Input) { mail.List = listing })
+		l.post(t, listed(listing))
 	})
 }
 
