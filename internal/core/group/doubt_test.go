@@ -256,3 +256,23 @@ func TestWhichStepsWaitOutAnOustedWorkersLease(t *testing.T) {
 		}
 	}
 }
+
+func TestACloudsReplacementIsNotTakenForWhatADoubtfulStepMade(t *testing.T) {
+	w := newWorld(t, simulation.Token)
+	w.begin(2)
+	w.Cloud.Lag = 10 * time.Second
+	w.Cloud.Fail(steps.Grow, 1, simulation.Fault{Kind: providers.Unknown})
+	w.Cloud.Fail(steps.Grow, 1, simulation.Fault{Kind: providers.Transient})
+	claim := w.Send(events.Request{Action: events.Claim, Name: "job", Count: 1})
+	// The takeover keeps the step in doubt for longer than settleTime after it began.
+	w.Run(25 * time.Second)
+	w.Crash()
+	w.Start()
+	w.Cloud.Terminate(w.Cloud.Live()[0])
+	w.Cloud.Fill()
+	w.await(claim, "")
+	w.Run(2 * time.Hour)
+	w.Settle()
+	w.equal("base", w.Record().Demand.Base, 2)
+	w.equal("machines", len(w.Cloud.Live()), 2)
+}

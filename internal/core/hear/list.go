@@ -195,7 +195,10 @@ func trace(b *books.Books, fresh []providers.Node, list *providers.Observation) 
 			// The cloud keeps one count, so any new node settles the oldest call on it.
 			switch oldest := b.Steps.Unfinished(); {
 			case oldest != nil && (list.Ahead == 0 || places <= 0):
-				step, own = oldest, true
+				if step, own = oldest, true; places > 0 && (!step.Answered || step.Failed) {
+					// The call may have done nothing, and this be the cloud's own replacement. The loss is then no drift.
+					b.Refresh(&b.Cloud.Replacing)
+				}
 			case places > 0:
 				b.Fleet.Regard(node, fleet.Successor)
 				places, own = places-1, false
