@@ -43,7 +43,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.embedded, "embedded", false, "use the embedded NATS even though the configuration has a cloud account")
 	flags.IntVar(&f.embeddedPort, "embedded-port", 4222, "the embedded NATS's `port` on 127.0.0.1; 0 picks a free one")
 	flags.StringVar(&f.dataDir, "data-dir", "scaler-data", "`directory` for the embedded NATS's data and the demo group's nodes")
-	flags.DurationVar(&f.lease, "lease", 10*time.Second, "how long a silent worker keeps its groups; at least "+minLease.String())
+	flags.DurationVar(&f.lease, "lease", 10*time.Second, "how long a silent worker keeps its groups, unless its connection has closed; at least "+minLease.String())
 	flags.DurationVar(&f.retention, "retention", 0, "how long requests are kept and their ids remembered; never shortens a stream's (default: 168h)")
 	flags.DurationVar(&f.historyRetention, "history-retention", 0, "how long the history of machines is kept; never shortens a stream's (default: 400d)")
 	flags.IntVar(&f.replicas, "replicas", 0, "`copies` of each stream; never lowers a stream's (default: 3 on a cluster, else 1)")

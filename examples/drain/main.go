@@ -22,6 +22,7 @@ import (
 func main() {
 	url := flag.String("nats-url", nats.DefaultURL, "NATS server")
 	group := flag.String("group", "demo", "node group")
+	source := flag.String("source", "", "answer only for the nodes of this source's claims, as beside a connector")
 	dir := flag.String("dir", ".", "folder with a file for each busy node")
 	flag.Parse()
 
@@ -29,14 +30,14 @@ func main() {
 	defer stop()
 	conn, err := nats.Connect(*url, nats.MaxReconnects(-1))
 	if err == nil {
-		err = serve(ctx, conn, *group, *dir)
+		err = serve(ctx, conn, *group, *source, *dir)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func serve(ctx context.Context, conn *nats.Conn, group, dir string) error {
+func serve(ctx context.Context, conn *nats.Conn, group, source, dir string) error {
 	// Node names come from outside, and a Root keeps them inside the folder.
 	folder, err := os.OpenRoot(dir)
 	if err != nil {
@@ -47,6 +48,9 @@ func serve(ctx context.Context, conn *nats.Conn, group, dir string) error {
 		return err
 	}
 	return scaler.ServeDrain(ctx, group, func(_ context.Context, request events.DrainRequest) events.DrainReply {
+		if source != "" && request.Source != source {
+			return events.DrainReply{}
+		}
 		reply, err := decide(folder, request)
 		if err != nil {
 			// With no reply the node stays, which is the safe way to fail.

@@ -16,7 +16,7 @@ func TestABusyNodeStaysUntilItsJobEnds(t *testing.T) {
 accounts: {dev: {provider: local, dir: ./nodes}}
 groups: {ci: {max: 1, pollInterval: 20ms, drain: {via: nats}}}`})
 	ctx, dir := proctest.Context(t), t.TempDir()
-	go func() { _ = serve(ctx, env.Conn, "ci", dir) }() // nothing below happens without it
+	go func() { _ = serve(ctx, env.Conn, "ci", "", dir) }() // nothing below happens without it
 	grown, err := env.Client.Do(ctx, "ci", events.Request{Action: events.Set, Size: 1})
 	proctest.Must(t, err)
 	job := filepath.Join(dir, grown.Added[0].Name)
