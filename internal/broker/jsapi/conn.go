@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unicode"
 	"weak"
 
@@ -67,7 +68,7 @@ func (c Conn) notes() *notes {
 	found, known := notesByConn.Load(key)
 	if !known {
 		fresh := &notes{}
-		fresh.era.Store(newEra())
+		fresh.era.Store(newEra(time.Time{}))
 		if found, known = notesByConn.LoadOrStore(key, fresh); !known {
 			runtime.AddCleanup(c.Conn, func(key weak.Pointer[nats.Conn]) { notesByConn.Delete(key) }, key)
 		}

@@ -16,15 +16,20 @@ const grace = 200 * time.Millisecond
 type era struct {
 	ctx context.Context
 	end context.CancelFunc
+	// began is zero for a connection's first.
+	began time.Time
 }
 
-func newEra() *era {
+func newEra(began time.Time) *era {
 	ctx, end := context.WithCancel(context.Background())
-	return &era{ctx, end}
+	return &era{ctx, end, began}
 }
 
 // hasten leaves the calls under way no more than grace for their next reply.
-func (c Conn) hasten() { c.notes().era.Swap(newEra()).end() }
+func (c Conn) hasten() { c.notes().era.Swap(newEra(time.Now())).end() }
+
+// Unsettled reports whether a stream has lately had an election, or the connection has moved. A replica may then lag.
+func (c Conn) Unsettled() bool { return time.Since(c.notes().era.Load().began) < time.Minute }
 
 // watchSilence ends a context with nats.ErrTimeout after a patience, or sooner if its call is hastened. Reset the timer
 // with each reply.

@@ -118,7 +118,7 @@ func (f *Feed) consume(ctx context.Context, deliver func(store.Request), heard f
 	watchdog := time.NewTicker(heartbeatInterval)
 	defer watchdog.Stop()
 	var delivered uint64
-	for silent := 0; ; {
+	for silent, ticked := 0, delivered; ; {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -126,11 +126,13 @@ func (f *Feed) consume(ctx context.Context, deliver func(store.Request), heard f
 			if silent++; silent > missedHeartbeats || conn.Stats().Reconnects != reconnects {
 				return errors.New("the requests feed fell silent")
 			}
-			if silent > suspectAfter && len(f.messages) == 0 {
+			// A consumer on a replica that lags goes on with its heartbeats.
+			if (silent > suspectAfter || delivered == ticked && conn.Unsettled()) && len(f.messages) == 0 {
 				if err := f.poll(ctx, deliver); errors.Is(err, ErrNewStream) {
 					return err
 				}
 			}
+			ticked = delivered
 		case message := <-f.messages:
 			// A consumer that only says that it is stalled does not get our answers.
 			if message.Reply != "" || message.Header.Get(stalledHeader) == "" {
