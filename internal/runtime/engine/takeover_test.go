@@ -10,7 +10,6 @@ import (
 	"github.com/scaler/scaler/internal/broker/clock"
 	"github.com/scaler/scaler/internal/broker/membership"
 	"github.com/scaler/scaler/internal/broker/store"
-	"github.com/scaler/scaler/internal/runtime/telemetry"
 	"github.com/scaler/scaler/pkg/providers"
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
@@ -34,19 +33,13 @@ func (r *rig) startMidCall(url, yaml string) (w worker, resume func()) {
 	return w, resume
 }
 
-// expectFenced checks that a worker whose heartbeat is overdue starts no call and sends no save.
+// expectFenced checks that a worker whose heartbeat is overdue starts no call.
 func (r *rig) expectFenced(w worker) {
 	r.t.Helper()
-	s := w.session.Load()
 	ctx, cancel := context.WithTimeout(r.t.Context(), 50*time.Millisecond)
 	defer cancel()
-	err := outside{s}.Call(ctx, telemetry.Call{Account: "a"}, time.Minute, func(context.Context) error { return nil })
-	if providers.KindOf(err) != providers.Busy {
-		r.t.Errorf("a call ended with %v", err)
-	}
-	// Were it sent, it would arrive once the link is back.
-	if _, err := (fencedStore{s.Store, s.lease}).Swap(ctx, store.Usages, "fenced", store.Revision{}, []byte("{}"), 0); err == nil {
-		r.t.Error("a save went through")
+	if err := w.fence(ctx); providers.KindOf(err) != providers.Busy {
+		r.t.Errorf("the fence says %v", err)
 	}
 }
 
@@ -121,6 +114,12 @@ func TestOnlyAWorkerThatListenedAndHasNoConnectionIsOusted(t *testing.T) {
 	link.Sent.Hold()
 	eventually(t, "its term to end", func() bool { return !slow.session.Load().lease.Sure() })
 	r.expectFenced(slow)
+	// Were this save sent, it would arrive once the link is back.
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := (fencedStore{slow.Store, slow.session.Load().lease}).Swap(ctx, store.Usages, "fenced", store.Revision{}, []byte("{}"), 0); err == nil {
+		t.Error("a save went through")
+	}
 	r.awaitBeats(other, 4)
 	if roster := other.session.Load().loops.Roster(); !roster.Live(id) || !roster.Live("released") {
 		t.Errorf("the roster is %v", roster)
