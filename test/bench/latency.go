@@ -50,7 +50,7 @@ func (b *bench) cloud(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("  %s  p99 in ms, against a batch window of 1,000: %s\n", s, goal{100, 20}.judge(times[0]))
+		fmt.Printf("  %s  p99 in ms: %s\n", s, goal{10, 10}.judge(times[0]))
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func (b *bench) burst(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("  %s  %.0f requests/s, bare loop %.0f: ratio %s\n", s, rates[0], rates[1], goal{0.5, 1}.judge(rates[0]/rates[1]))
+		fmt.Printf("  %s  %.0f requests/s, bare loop %.0f: ratio %s\n", s, rates[0], rates[1], goal{0.7, 1}.judge(rates[0]/rates[1]))
 		fmt.Printf("  %s  bare loop with events of a result's size %.0f: ratio %.2f\n", s, rates[2], rates[0]/rates[2])
 	}
 	return nil

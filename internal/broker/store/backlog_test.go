@@ -19,9 +19,13 @@ func TestABacklogIsReadWholeAndInOrderHoweverItIsSpread(t *testing.T) {
 	subjects := map[string][]string{"a": {"a", "a.web", "a.ops"}, "b": {"b.web"}}
 	want := map[string][]uint64{"absent": nil, "*": nil}
 	var messages []*nats.Msg
-	for range 30 {
-		share, size := []float64{0, 0.03, 0.5, 1}[random.IntN(4)], []int{10, 10, 10, 60 << 10}[random.IntN(4)]
-		for range random.IntN(100) {
+	for run := range 30 {
+		share, size := []float64{0, 0.03, 0.5, 1}[random.IntN(4)], 10
+		length := random.IntN(100)
+		if run == 20 {
+			share, size, length = 1, 60<<10, 90
+		}
+		for range length {
 			group := "b"
 			if random.Float64() < share {
 				group = "a"
