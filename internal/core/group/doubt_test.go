@@ -276,3 +276,19 @@ func TestACloudsReplacementIsNotTakenForWhatADoubtfulStepMade(t *testing.T) {
 	w.equal("base", w.Record().Demand.Base, 2)
 	w.equal("machines", len(w.Cloud.Live()), 2)
 }
+
+func TestASoldOutResendDoesNotFreeTheRoomOfAnOustedWorkersCall(t *testing.T) {
+	w := newWorld(t, simulation.Naming)
+	w.SetMax(2)
+	w.Cloud.Lag = 10 * time.Second
+	w.begin(0)
+	w.Cloud.Fail(steps.Grow, 1, simulation.Fault{Delay: 6 * time.Second})
+	w.Cloud.Fail(steps.Grow, 1, simulation.Fault{Kind: providers.Quota})
+	w.add(2)
+	w.Run(time.Second)
+	w.Kill()
+	w.Start()
+	w.Run(4 * time.Second)
+	w.Send(events.Request{Action: events.Set, Size: 2})
+	w.settleAt(2, 2)
+}

@@ -81,7 +81,8 @@ func grown(b *books.Books, step *steps.Step, receipt providers.GrowReceipt, fail
 		// A refusal at the door says nothing of an earlier send, whose nodes get settleTime to appear.
 		if !step.Doubt {
 			b.Steps.Retract(step)
-		} else if failure.Kind == providers.OutOfStock || failure.Kind == providers.Quota {
+		} else if (failure.Kind == providers.OutOfStock || failure.Kind == providers.Quota) && !step.Quiet.After(b.Now) {
+			// That answers for the earlier sends too, unless an ousted worker's may still be on its way.
 			b.Steps.WriteOff(step, step.Outstanding())
 		}
 	}
