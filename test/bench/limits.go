@@ -82,7 +82,8 @@ func (b *bench) restart(ctx context.Context) error {
 
 // fleet runs four worker processes that share 100,000 empty groups, lets them idle, and then restarts them all.
 func (b *bench) fleet(ctx context.Context) error {
-	const groups, workers, idle = 100_000, 4, time.Minute
+	// Each group is listed once in the idle time, which is resyncInterval.
+	const groups, workers, idle = 100_000, 4, 5 * time.Minute
 	_, err := on(ctx, b.servers[0], func(r *rig) (float64, error) {
 		for _, start := range []string{"first start", "restart"} {
 			processes, began := &rig{}, time.Now()

@@ -73,7 +73,7 @@ func (k *worker) Forward(_ context.Context, requests []loop.Forwarded) error {
 func (g *Group) Interrupt(m *Machine, warn bool) {
 	g.note("the cloud is to take %s back, with a warning: %t", m.ID, warn)
 	m.hurt = true
-	if m.warned = warn; warn {
+	if m.warned = m.warned || warn; warn {
 		for _, k := range g.w.running() {
 			k.do(func() { k.loops.Warn(g.name, m.ID) })
 		}
