@@ -18,14 +18,14 @@ import (
 	"github.com/scaler/scaler/test/rigs/realgitea"
 )
 
-// Each job notes its machine, and lasts until the file "go" exists. No runner of ours has all the labels of "other".
+// Each job notes its machine, and lasts until the file "go" exists, or the test is over. No runner of ours has all the labels of "other".
 const workflow = `on: push
 jobs:
   build:
     runs-on: vm
     strategy: {matrix: {n: [%s]}}
     steps:
-      - run: echo "$MACHINE" >>'%[2]s/ran'; until [ -e '%[2]s/go' ]; do sleep 0.3; done
+      - run: echo "$MACHINE" >>'%[2]s/ran'; until [ -e '%[2]s/go' ] || [ ! -d '%[2]s' ]; do sleep 0.3; done
   other:
     runs-on: [vm, gpu]
     steps: [{run: "true"}]
