@@ -39,7 +39,7 @@ func Answer(
 	}
 	// A group that has left the pool may still have machines of ours, so none is dropped.
 	served := map[string]bool{}
-	for wait := time.Duration(0); sleep(ctx, wait); {
+	for wait := time.Duration(0); Sleep(ctx, wait); {
 		bounded, cancel := context.WithTimeout(ctx, callTimeout)
 		status, err := scaler.Status(bounded, settings.Group)
 		// Until a worker has read its settings, a pool looks like a group.

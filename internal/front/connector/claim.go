@@ -36,7 +36,7 @@ func (c *Connector) keepClaim(ctx context.Context) {
 		began := time.Now()
 		k.sending.note(ctx, k.adjust(ctx))
 		// However slow the reads are, the CI system gets as much rest.
-		if !sleep(ctx, max(leastGap, min(time.Since(began), c.Poll))) {
+		if !Sleep(ctx, max(leastGap, min(time.Since(began), c.Poll))) {
 			return
 		}
 		select {

@@ -92,12 +92,11 @@ func (t *trouble) note(ctx context.Context, err error) {
 	}
 }
 
-// sleep reports whether ctx is still live after a time.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep reports whether a time passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
-	case <-ctx.Done():
-		return false
 	case <-time.After(d):
-		return true
+	case <-ctx.Done():
 	}
+	return ctx.Err() == nil
 }

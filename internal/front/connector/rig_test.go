@@ -140,7 +140,7 @@ func start(t *testing.T, group string, idleTimeout time.Duration) *rig {
 	}
 	running.Go(func() {
 		heard := map[string]bool{}
-		for sleep(t.Context(), 20*time.Millisecond) {
+		for Sleep(t.Context(), 20*time.Millisecond) {
 			nodes, _ := os.ReadDir(r.tokens)
 			for _, node := range nodes {
 				heard[node.Name()] = heard[node.Name()] || r.call(node.Name(), http.MethodPost, "check-in").Code == http.StatusOK

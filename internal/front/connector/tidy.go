@@ -14,7 +14,7 @@ func (c *Connector) keepTidy(ctx context.Context) {
 	const pollsApart = 5
 	tidying := trouble{log: c.log, what: "look for stray runners and idle machines"}
 	var strays map[Runner]bool
-	for sleep(ctx, min(pollsApart*c.Poll, c.ShrinkDelay, c.IdleTimeout/2)) {
+	for Sleep(ctx, min(pollsApart*c.Poll, c.ShrinkDelay, c.IdleTimeout/2)) {
 		bounded, cancel := context.WithTimeout(ctx, callTimeout)
 		// A machine is saved before its runner is made, so the later read has that of every runner in the earlier one.
 		runners, err := c.system.Runners(bounded, "")

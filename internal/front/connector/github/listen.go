@@ -71,7 +71,7 @@ func (l *listener) fail(ctx context.Context, err error) {
 		wait = max(l.retry.NextBackOff(), refused(err).wait)
 	}
 	l.report(0, err)
-	pause(ctx, wait)
+	connector.Sleep(ctx, wait)
 }
 
 func (l *listener) report(jobs int, err error) {
@@ -138,7 +138,7 @@ func (l *listener) follow(ctx context.Context) error {
 		if fruitless++; l.session.last > last {
 			fruitless = 0
 		} else if fruitless > 2 {
-			pause(ctx, l.timing.pace-time.Since(began))
+			connector.Sleep(ctx, l.timing.pace-time.Since(began))
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/scaler/scaler/internal/front/connector"
 )
 
 // signIn is the outcome of trading a credential for the Actions service's address and token. A failure is kept for a
@@ -116,7 +118,7 @@ func (s *System) trade(ctx context.Context, credential string) (service *url.URL
 		// A new registration token takes a moment to be known everywhere.
 		r := refused(err)
 		early := r.wait == 0 && (r.status == http.StatusUnauthorized || r.status == http.StatusForbidden)
-		if !early || try == 4 || !pause(ctx, s.timing.retry<<try) {
+		if !early || try == 4 || !connector.Sleep(ctx, s.timing.retry<<try) {
 			const advice = "see that Actions and self-hosted runners are allowed there"
 			return nil, "", s.advise(err, advice, advice)
 		}

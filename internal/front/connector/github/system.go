@@ -113,12 +113,3 @@ func (s *System) Check(ctx context.Context) error {
 	_, err := s.agents(ctx, s.options.ScaleSet)
 	return err
 }
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

@@ -94,17 +94,17 @@ func (e entry) open(name string, namespace events.Namespace, log zerolog.Logger)
 		ShrinkDelay: cmp.Or(time.Duration(e.ShrinkDelay), 30*time.Second),
 		IdleTimeout: cmp.Or(time.Duration(e.IdleTimeout), 10*time.Minute),
 	}}
-	// A redirect could take a credential to another host.
-	web := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	switch e.Kind {
 	case "gitea":
+		// A redirect could take a credential to another host.
+		web := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 		m.system, err = gitea.New(gitea.Options{
 			URL: e.URL, Scope: e.Scope, Labels: e.Labels, TokenFile: e.TokenFile, Max: e.Max, RunnerPrefix: m.RunnerPrefix(), HTTP: web,
 		})
 	case "github":
 		m.system, err = github.New(github.Options{
 			URL: e.URL, ScaleSet: e.ScaleSet, RunnerGroup: e.RunnerGroup, Labels: e.Labels, Max: e.Max, TokenFile: e.TokenFile,
-			AppID: e.AppID, InstallationID: e.InstallationID, PrivateKeyFile: e.PrivateKeyFile, HTTP: web, Log: log,
+			AppID: e.AppID, InstallationID: e.InstallationID, PrivateKeyFile: e.PrivateKeyFile, Log: log,
 		})
 	case "slurm":
 		m.slurm = &slurm.Machines{Groups: e.Groups, Source: name, MungeKey: e.MungeKeyFile, Log: log}
