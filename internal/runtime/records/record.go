@@ -164,8 +164,9 @@ func (r *Record) commit(ctx context.Context) error {
 			scratch.Put(change.body)
 		}
 		pages := group + "." + string(change.table.name) + "."
-		if change.whole && len(change.old) > 0 {
-			// That takes in any that a crash left: whoever wrote them can no longer win a swap.
+		if change.whole && len(change.old) > 0 && r.books.Settings != nil {
+			// That takes in any that a crash left: whoever wrote them can no longer win a swap. A stray's record is
+			// deleted, though, and then a first swap can still win.
 			r.shelf.Discard(store.Pages, pages+">", cmp.Or(first, revision.Sequence))
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -203,19 +204,28 @@ func TestTheLoserOfASwapLeavesTheWinnersPagesAlone(t *testing.T) {
 	s.expectStatus()
 }
 
-// strayWithPages saves a group that was never served, with enough results on their way out for a page.
 func strayWithPages(t *testing.T) *site {
 	_, nats := storetest.Start(t)
 	s := &site{T: t, metered: &metered{Store: nats}}
+	s.saveStrayWithPages()
+	return s
+}
+
+// saveStrayWithPages saves a group that was never served, with enough results on their way out for a page.
+func (s *site) saveStrayWithPages() {
 	s.record = s.open()
 	s.Books = s.record.Books()
-	for i := range 100 {
-		s.Answers.Outbox = append(s.Answers.Outbox, &answers.Outgoing{Key: events.NewKey("g", "ci", fmt.Sprint(i))})
-	}
+	s.Answers.Outbox = manyResults()
 	if s.save(); s.pagesNamed() == 0 {
-		t.Fatal("the stray has no page")
+		s.Fatal("the stray has no page")
 	}
-	return s
+}
+
+func manyResults() (outbox []*answers.Outgoing) {
+	for i := range 100 {
+		outbox = append(outbox, &answers.Outgoing{Key: events.NewKey("g", "ci", fmt.Sprint(i))})
+	}
+	return outbox
 }
 
 func TestAStrayLeavesNothingOnceItsResultsAreStored(t *testing.T) {
@@ -275,5 +285,39 @@ func TestAStraysFirstSaveThatLandsLateBringsNoAnsweredRequestBack(t *testing.T) 
 
 	if got := s.open().Books().Answers; len(got.Undecided) != 1 || got.Undecided[0].Sequence != 3 || got.Cursor != a.Cursor {
 		t.Errorf("the record has %+v", got)
+	}
+}
+
+// held is a store whose swaps wait for something else to happen first.
+type held struct {
+	*metered
+	meanwhile func()
+}
+
+func (h held) Swap(ctx context.Context, kind store.Kind, name string, expected store.Revision, data []byte, ttl time.Duration) (store.Revision, error) {
+	h.meanwhile()
+	return h.metered.Swap(ctx, kind, name, expected, data, ttl)
+}
+
+func TestAStraysFirstSaveThatLandsLateStillHasItsPages(t *testing.T) {
+	t.Parallel()
+	_, nats := storetest.Start(t)
+	s := &site{T: t, metered: &metered{Store: nats}}
+	late, err := records.Shelf{NewID: func() string { return "late" }, Store: held{s.metered, func() {
+		s.saveStrayWithPages()
+		s.Answers.Outbox = nil
+		s.save()
+		storetest.Eventually(t, "the other worker's pages to go", func() bool {
+			stored, err := s.Names(t.Context(), store.Pages+".g.*.*")
+			return err == nil && !slices.ContainsFunc(stored, func(name string) bool { return !strings.Contains(name, "late") })
+		})
+	}}}.Open(t.Context(), "g")
+	storetest.Must(t, err)
+	late.Books().Answers.Outbox = manyResults()
+	_, err = late.Save(t.Context(), false)
+	storetest.Must(t, err)
+
+	if got := len(s.open().Books().Answers.Outbox); got != 100 {
+		t.Errorf("the record has %d results", got)
 	}
 }
