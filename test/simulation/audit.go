@@ -33,7 +33,8 @@ func (k *worker) audit(b *books.Books, input group.Input, effects group.Effects)
 	if list := input.List; list != nil && !list.Began.Before(r.listed) {
 		r.informed, r.listed = list.Err == nil, list.Began
 	}
-	left := r.seen && !b.Seen
+	// One decision can take the first list and a forget, and then only the history shows it.
+	left := !b.Seen && (r.seen || len(effects.History) > 0)
 	if r.seen = b.Seen; k.dead || !r.current() {
 		// This decision cannot be saved.
 		return
@@ -49,7 +50,7 @@ func (k *worker) audit(b *books.Books, input group.Input, effects group.Effects)
 		g.unbooked = len(g.Cloud.Machines)
 	}
 	g.checkBooks(b)
-	g.checkShares(b.Demand.Claims())
+	g.checkShares(r, b.Demand.Claims())
 	g.checkCalls(r.informed, effects.Calls)
 	if len(effects.Calls) > 0 || (effects.Look != nil && !b.Settings.Pool()) {
 		g.checkHome(k.config[g.name].Settings.Home)

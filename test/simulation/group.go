@@ -49,7 +49,8 @@ type Group struct {
 	writer *record
 	read   *books.Books
 	readAt uint64
-	// unnoticed is the last swap that landed after its worker was gone. The next owner finds out only when it saves.
+	// unnoticed is the last swap that landed after its worker was gone, or had lost a stray to another. The next owner
+	// finds out only when it saves.
 	unnoticed store.Revision
 	// swaps counts those that are on their way to the store.
 	swaps int

@@ -14,6 +14,7 @@ import (
 
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/runtime/records"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -74,7 +75,7 @@ func (s *state) Swap(_ context.Context, _ store.Kind, _ string, expected store.R
 	land := func() {
 		if g.flush(); expected == g.revision() {
 			s.revision, err = s.write(g.subject, data), nil
-			if g.expire(s.revision, ttl); k != nil && (k.dead || !k.live()) {
+			if g.expire(s.revision, ttl); k != nil && (k.dead || !k.live() || (ttl > 0 && k.loops.Roster().Assignee(g.name) != k.id)) {
 				g.unnoticed = s.revision
 			}
 		} else if k != nil {
@@ -145,6 +146,8 @@ type record struct {
 	// inherited has the keys of the steps that had no answer, and lapses is the end of their sender's lease if it was ousted.
 	inherited []string
 	lapses    time.Time
+	// shares has the counts with which the shares of pools were last checked.
+	shares map[*demand.Claim]int
 }
 
 // current reports whether nobody else has written the record since this one did, or loaded it.
