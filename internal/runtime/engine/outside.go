@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/scaler/scaler/internal/base/fence"
 	"github.com/scaler/scaler/internal/config"
 	"github.com/scaler/scaler/internal/core/bookings"
 	"github.com/scaler/scaler/internal/core/fleet"
@@ -45,7 +46,7 @@ func (o outside) Call(ctx context.Context, call telemetry.Call, timeout time.Dur
 	}
 
 	traced, done := o.Telemetry.StartCall(ctx, call)
-	bounded, cancel := context.WithTimeout(traced, timeout)
+	bounded, cancel := context.WithTimeout(fence.With(traced, o.fence), timeout)
 	defer cancel()
 	metered, meter := budget.WithCall(bounded, call.Group)
 	// However the provider wrapped the gate's error, a call that got no budget has sent nothing.

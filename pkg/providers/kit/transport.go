@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/scaler/scaler/internal/base/fence"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -48,13 +49,21 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, TransportError(err)
 	}
 
-	var connected atomic.Bool
+	var connection atomic.Pointer[net.Conn]
 	ctx, cancel := context.WithTimeout(request.Context(), t.timeout)
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	response, err := pool.RoundTrip(unrepeatable(request.WithContext(ctx)))
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(got httptrace.GotConnInfo) { connection.Store(&got.Conn) },
+		// Connecting can take longer than a lease. Here the end of the headers is still in the buffer.
+		WroteHeaders: func() {
+			if fence.Await(ctx) != nil {
+				_ = (*connection.Load()).Close()
+			}
+		},
+	})
+	response, err := pool.RoundTrip(unrepeatable(request.WithContext(traced)))
 	if err != nil {
 		cancel()
-		if !connected.Load() && request.Context().Err() == nil {
+		if connection.Load() == nil && request.Context().Err() == nil {
 			return nil, unreachable(err)
 		}
 		return nil, TransportError(err)
@@ -96,8 +105,11 @@ type boundedBody struct {
 	cancel context.CancelFunc
 }
 
+// Close reads on to the end if that is near. A JSON decoder stops short of it, which would cost the connection.
 func (b *boundedBody) Close() error {
 	defer b.cancel()
+	defer time.AfterFunc(50*time.Millisecond, b.cancel).Stop()
+	_, _ = io.CopyN(io.Discard, b.ReadCloser, 4<<10)
 	return b.ReadCloser.Close()
 }
 

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/scaler/scaler/internal/base/fence"
 	"github.com/scaler/scaler/pkg/providers"
 )
 
@@ -85,6 +86,44 @@ func TestTheGateComesFirstAndIsNotTimed(t *testing.T) {
 	err := send(client, http.MethodPost, address+signedQuery)
 	if expectKind(t, err, providers.Throttled); providers.RetryAfter(err) != time.Minute {
 		t.Error("the hint was lost")
+	}
+}
+
+func TestAWorkerThatIsFencedWhileItConnectsSendsNothing(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("a %s arrived", r.Method) }))
+	// That waits for any request that has begun.
+	defer server.Close()
+	client := Client(fence.With(t.Context(), func(context.Context) error { return errors.New("ousted") }), Transport(providers.Account{}))
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+		if err := send(client, method, server.URL+"/?"+strings.Repeat("x", 10<<10)); err == nil {
+			t.Errorf("a %s succeeded", method)
+		}
+	}
+}
+
+func TestAConnectionOutlastsAReplyThatIsNotReadToItsEnd(t *testing.T) {
+	decoded := make(chan struct{})
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.RemoteAddr)
+		_ = http.NewResponseController(w).Flush()
+		<-decoded
+	})
+	peers := map[string]bool{}
+	const requests = 10
+	for range requests {
+		request, _ := http.NewRequest(http.MethodGet, address, nil)
+		response, err := Client(t.Context(), Transport(providers.Account{})).Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		buffer := make([]byte, 64)
+		n, _ := response.Body.Read(buffer)
+		peers[string(buffer[:n])] = true
+		decoded <- struct{}{}
+		_ = response.Body.Close()
+	}
+	if len(peers) == requests {
+		t.Error("each request had a connection of its own")
 	}
 }
 
