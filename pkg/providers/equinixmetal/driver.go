@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/packethost/packngo"
@@ -105,8 +106,10 @@ type provider struct {
 	settleTime time.Duration
 	transport  http.RoundTripper
 
-	lists  kit.Coalescer[struct{}, []device]
-	ledger ledger
+	lists kit.Coalescer[string, []device]
+	// longCluster is set if the last list of the cluster took more than a page.
+	longCluster atomic.Bool
+	ledger      ledger
 }
 
 func open(account providers.Account) (providers.Provider, error) {

@@ -29,9 +29,14 @@ func (p *provider) Observe(ctx context.Context, group providers.Group, _ []provi
 	return seen, nil
 }
 
-// members picks a group's devices from the list of the cluster's, which all of the account's groups share.
+// members picks a group's devices from the list of the cluster's, which all of the account's groups share. Once that
+// takes several pages, a group that nobody shares it with asks for its own pool's.
 func (p *provider) members(ctx context.Context, group string) ([]device, error) {
-	all, err := p.lists.Do(ctx, struct{}{}, p.listCluster)
+	tag := clusterTag + p.ClusterName
+	if p.longCluster.Load() {
+		tag = poolTag + group
+	}
+	all, err := p.lists.DoBatch(ctx, tag, p.listCovering)
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +49,26 @@ func (p *provider) members(ctx context.Context, group string) ([]device, error) 
 	return members, nil
 }
 
-// listCluster returns every device that has the cluster's tag.
-func (p *provider) listCluster(ctx context.Context) ([]device, error) {
+// listCovering gives each tag one list, which has at least the cluster's devices with that tag. The API filters by only one.
+func (p *provider) listCovering(ctx context.Context, tags []string) (map[string][]device, error) {
+	cluster, filter := clusterTag+p.ClusterName, tags[0]
+	if len(tags) > 1 {
+		filter = cluster
+	}
+	all, err := p.listTagged(ctx, filter)
+	if err == nil && filter == cluster {
+		p.longCluster.Store(len(all) > pageSize)
+	}
+	lists := map[string][]device{}
+	for _, tag := range tags {
+		lists[tag] = all
+	}
+	return lists, err
+}
+
+func (p *provider) listTagged(ctx context.Context, tag string) ([]device, error) {
 	read := func(number int) (kit.Page[device], error) {
-		page, err := p.readPage(ctx, number)
+		page, err := p.readPage(ctx, tag, number)
 		if err != nil {
 			return kit.Page[device]{}, err
 		}
@@ -65,8 +86,8 @@ type devicePage struct {
 	} `json:"meta"`
 }
 
-func (p *provider) readPage(ctx context.Context, number int) (page devicePage, err error) {
-	options := (&packngo.ListOptions{Page: number, PerPage: pageSize}).Filter("tag", clusterTag+p.ClusterName)
+func (p *provider) readPage(ctx context.Context, tag string, number int) (page devicePage, err error) {
+	options := (&packngo.ListOptions{Page: number, PerPage: pageSize}).Filter("tag", tag)
 	err = p.send(ctx, request{purpose: "list devices", method: http.MethodGet, path: options.WithQuery(p.devicesPath())}, &page)
 	switch {
 	case statusOf(err) == http.StatusNotFound:

@@ -128,6 +128,18 @@ func TestGroupsShareAList(t *testing.T) {
 	}
 }
 
+func TestAGroupThatIsListedAloneIsSparedALongCluster(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, metal.Quirks{})
+	r.AddOutside("large", 250)
+	own := sorted(r.AddOutside(pool, 2))
+	r.observe()
+	before := r.count(simkit.List)
+	if got, lists := idsOf(r.observe()), r.count(simkit.List)-before; !slices.Equal(got, own) || lists != 1 {
+		t.Errorf("%d requests found %v, want 1 and %v", lists, got, own)
+	}
+}
+
 // watchedContext tells when its user begins to wait.
 type watchedContext struct {
 	context.Context
