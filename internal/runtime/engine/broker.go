@@ -25,6 +25,7 @@ var cloudEventHeader = nats.Header{"Content-Type": {events.ContentType}}
 // broker is NATS, as a session's loops use it.
 type broker struct {
 	*store.Store
+	*lookups
 	s      *session
 	shelf  records.Shelf
 	places [len(turnPlaces)]chan struct{}
@@ -32,6 +33,7 @@ type broker struct {
 
 func newBroker(s *session, strayTTL time.Duration) *broker {
 	b := &broker{Store: s.Store, s: s, shelf: records.Shelf{Store: fencedStore{s.Store, s.lease}, StrayTTL: strayTTL, NewID: randomID}}
+	b.lookups = &lookups{ctx: s.ctx, read: s.results.Lookup, places: make(chan struct{}, sharedReads)}
 	for kind, n := range turnPlaces {
 		b.places[kind] = make(chan struct{}, n)
 	}
@@ -68,10 +70,6 @@ func (b *broker) Decode(request store.Request) answers.Message {
 	b.s.clock.Observe(request.Time)
 	envelope := b.Store.Decode(request, b.s.feed.Generations)
 	return answers.Message{Envelope: envelope, Sequence: request.Sequence, Stored: request.Time, Fingerprint: idempotency.FingerprintOf(envelope)}
-}
-
-func (b *broker) Lookup(ctx context.Context, keys []events.Key) (map[events.Key]string, error) {
-	return b.s.results.Lookup(ctx, keys)
 }
 
 func (b *broker) Put(ctx context.Context, entries []idempotency.Entry) ([]idempotency.Entry, error) {
