@@ -1,14 +1,17 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
 
 	"github.com/scaler/scaler/internal/broker/embedded"
 	"github.com/scaler/scaler/internal/broker/jsapi"
@@ -77,6 +80,36 @@ func TestTheFeedCarriesOnAfterAServerRestart(t *testing.T) {
 	storetest.Must(t, server.Restart())
 	publish(t, storetest.Connect(t, server.URL()), 3)
 	f.await(t, 6)
+}
+
+// A paused consumer stands in for one on a replica that lags: it brings nothing, and goes on with its heartbeats.
+func TestAfterAMoveTheFeedDoesNotTrustAConsumerThatBringsNothing(t *testing.T) {
+	t.Parallel()
+	server, direct := storetest.Start(t)
+	s := storetest.Connect(t, server.URL()+","+strings.Replace(server.URL(), "127.0.0.1", "localhost", 1))
+	stream, probes := s.Namespace.RequestsStream(), make(chan *nats.Msg, 64)
+	_, err := direct.Conn.ChanSubscribe("$JS.API.STREAM.INFO."+stream, probes)
+	storetest.Must(t, cmp.Or(err, direct.Conn.Flush()))
+	s.Conn.Roam(t.Context(), []string{stream}, zerolog.Nop())
+	<-probes
+	storetest.Must(t, server.Restart())
+	storetest.Eventually(t, "the move to be noticed", s.Conn.Unsettled)
+
+	f := follow(t, s)
+	storetest.Eventually(t, "the consumer to be paused", func() bool {
+		requests, err := s.Conn.JetStream().Stream(t.Context(), stream)
+		storetest.Must(t, err)
+		for name := range requests.ConsumerNames(t.Context()).Name() {
+			_, err := requests.PauseConsumer(t.Context(), name, time.Now().Add(time.Hour))
+			return err == nil
+		}
+		return false
+	})
+	// The feed may still be reading the stream as it did before it had the consumer.
+	for sequence := range uint64(2) {
+		publish(t, s, 1)
+		f.await(t, sequence+1)
+	}
 }
 
 func TestTheFeedEndsWithItsStream(t *testing.T) {
