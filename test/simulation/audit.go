@@ -50,7 +50,7 @@ func (k *worker) audit(b *books.Books, input group.Input, effects group.Effects)
 		g.unbooked = len(g.Cloud.Machines)
 	}
 	g.checkBooks(b)
-	g.checkShares(r, b.Demand.Claims())
+	g.checkShares(b.Demand.Claims())
 	g.checkCalls(r.informed, effects.Calls)
 	if len(effects.Calls) > 0 || (effects.Look != nil && !b.Settings.Pool()) {
 		g.checkHome(k.config[g.name].Settings.Home)

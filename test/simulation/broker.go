@@ -9,7 +9,6 @@ import (
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/core/answers"
 	"github.com/scaler/scaler/internal/core/books"
-	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/core/each"
 	"github.com/scaler/scaler/internal/core/turn"
 	"github.com/scaler/scaler/internal/runtime/loop"
@@ -45,7 +44,7 @@ func (k *worker) Open(_ context.Context, name string) (loop.Record, error) {
 		return owned{g.Record()}, nil
 	}
 	g.flush()
-	r := &record{state: &state{g: g, k: k}, shares: map[*demand.Claim]int{}}
+	r := &record{state: &state{g: g, k: k}}
 	var err error
 	if r.Record, err = r.state.open(); err != nil {
 		g.fatalf("%v", err)

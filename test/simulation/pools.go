@@ -150,13 +150,11 @@ func (g *Group) finishSome() {
 
 // checkShares fails if the members' shares of a claim, as this group is about to save its own, come to more than the
 // claim has asked for since those shares were last within it.
-func (g *Group) checkShares(r *record, claims []*demand.Claim) {
+func (g *Group) checkShares(claims []*demand.Claim) {
 	for _, claim := range claims {
-		// Only a share that has changed can spoil the sum.
-		if claim.Share.Pool == "" || r.shares[claim] == claim.Count {
+		if claim.Share.Pool == "" {
 			continue
 		}
-		r.shares[claim] = claim.Count
 		p, total, most := g.w.group(claim.Share.Pool), claim.Count, 0
 		for _, name := range p.Settings.Members {
 			if other := g.w.group(name); other != g {

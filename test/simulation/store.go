@@ -14,7 +14,6 @@ import (
 
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/internal/core/books"
-	"github.com/scaler/scaler/internal/core/demand"
 	"github.com/scaler/scaler/internal/runtime/records"
 	"github.com/scaler/scaler/pkg/events"
 )
@@ -146,8 +145,6 @@ type record struct {
 	// inherited has the keys of the steps that had no answer, and lapses is the end of their sender's lease if it was ousted.
 	inherited []string
 	lapses    time.Time
-	// shares has the counts with which the shares of pools were last checked.
-	shares map[*demand.Claim]int
 }
 
 // current reports whether nobody else has written the record since this one did, or loaded it.
