@@ -16,7 +16,7 @@ const (
 	maxBatchBytes = 4 << 20
 	// Each get says where the next must begin. So a backlog is cut into stretches that are read side by side, once a
 	// sample has shown how far apart its requests lie.
-	sampleSize, stretches = 8, 64
+	sampleSize, stretches = 8, 16
 )
 
 // stretch is the sequences of one filter that are still to be read, from next to last.
