@@ -282,6 +282,10 @@ func (l *Lease) syncClock(ctx context.Context, stored time.Time) error {
 // Leave tells the other workers to take the groups now. The worker must have stopped its provider calls.
 func (l *Lease) Leave(ctx context.Context) error {
 	l.end()
+	// The mark of an ousting says as much, and also how long its calls may yet land.
+	if _, lapses, err := l.Alive(ctx, l.ID); err != nil || !lapses.IsZero() {
+		return err
+	}
 	_, err := l.Store.Put(ctx, store.Workers, l.ID, l.encode(heartbeat{Left: true}), l.Lease+afterlife)
 	return err
 }

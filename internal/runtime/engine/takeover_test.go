@@ -94,6 +94,10 @@ func TestAWorkerThatIsWronglyThoughtDeadStartsNothingAndRejoins(t *testing.T) {
 	eventually(t, "it to rejoin", func() bool {
 		return w.Ready() && w.sees(2) && next.sees(2) && !next.session.Load().loops.Roster().Live(ousted)
 	})
+	// Groups that nobody has loaded since must still learn of its lease.
+	if _, lapses, err := next.session.Load().lease.Alive(t.Context(), ousted); err != nil || lapses.IsZero() {
+		t.Errorf("the mark of its ousting is gone: %v", err)
+	}
 	r.send("g", add("two", 1))
 	r.expect("two", "")
 	r.expectSize("g", 2)
