@@ -33,7 +33,7 @@ type broker struct {
 
 func newBroker(s *session, strayTTL time.Duration) *broker {
 	b := &broker{Store: s.Store, s: s, shelf: records.Shelf{Store: fencedStore{s.Store, s.lease}, StrayTTL: strayTTL, NewID: randomID}}
-	b.lookups = &lookups{ctx: s.ctx, read: s.results.Lookup, places: make(chan struct{}, sharedReads)}
+	b.lookups = newLookups(s.ctx, s.results.Lookup, idempotency.NewStoreInDomain(b.Conn.Conn, b.Conn.Domain, b.Namespace).Lookup)
 	for kind, n := range turnPlaces {
 		b.places[kind] = make(chan struct{}, n)
 	}

@@ -2,21 +2,29 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// So many shared reads run at once. A lookup of more keys than sharedKeys is a batch by itself, and would only hold others up.
-const sharedReads, sharedKeys = 2, 16
+const (
+	// So many small lookups run by themselves, straight to the leader, and any more in so many shared reads.
+	ownReads, sharedReads = 16, 2
+	// A lookup of more keys than this is a batch already.
+	smallLookup = 16
+)
 
-// lookups lets groups that ask at the same moment share one read of the results, which costs the server little more
-// than each one's would. A lookup joins only a read that has yet to begin.
+type lookUp func(context.Context, []events.Key) (map[events.Key]string, error)
+
+// lookups lets groups share one read of the results when many ask at once, which costs the server little more than
+// each one's would. A lookup joins only a read that has yet to begin.
 type lookups struct {
 	// ctx is the session's, so that a group which is let go fails no other.
-	ctx    context.Context
-	read   func(context.Context, []events.Key) (map[events.Key]string, error)
-	places chan struct{}
+	ctx context.Context
+	// Shared reads have a reader of their own, so as not to queue behind a flooded group's batches.
+	read, readShared lookUp
+	own, shared      chan struct{}
 
 	mu   sync.Mutex
 	next *sharedRead
@@ -30,38 +38,49 @@ type sharedRead struct {
 	err   error
 }
 
+func newLookups(ctx context.Context, read, readShared lookUp) *lookups {
+	return &lookups{ctx: ctx, read: read, readShared: readShared, own: make(chan struct{}, ownReads), shared: make(chan struct{}, sharedReads)}
+}
+
 // Lookup may return other groups' keys too.
 func (l *lookups) Lookup(ctx context.Context, keys []events.Key) (map[events.Key]string, error) {
-	if len(keys) > sharedKeys {
-		return l.read(ctx, keys)
+	if len(keys) <= smallLookup {
+		select {
+		case l.own <- struct{}{}:
+			defer func() { <-l.own }()
+		default:
+			// If that fails, the fault may be in another group's result.
+			if shared := l.share(keys); shared.err == nil {
+				return shared.ended, nil
+			}
+		}
 	}
+	return l.read(ctx, keys)
+}
+
+// share returns a read of some keys, and of whichever come while it waits for a place.
+func (l *lookups) share(keys []events.Key) *sharedRead {
 	l.mu.Lock()
 	first := l.next == nil
 	if first {
-		l.next = &sharedRead{done: make(chan struct{})}
+		// A read that panics must not pass for one that found nothing.
+		l.next = &sharedRead{done: make(chan struct{}), err: errors.New("the read did not end")}
 	}
-	shared := l.next
-	shared.keys = append(shared.keys, keys...)
+	read := l.next
+	read.keys = append(read.keys, keys...)
 	l.mu.Unlock()
-	if first {
-		l.run(shared)
+	if !first {
+		<-read.done
+		return read
 	}
-	if <-shared.done; shared.err != nil && len(shared.keys) > len(keys) {
-		// The fault may be in another group's result.
-		return l.read(ctx, keys)
-	}
-	return shared.ended, shared.err
-}
 
-func (l *lookups) run(shared *sharedRead) {
-	defer close(shared.done)
+	defer close(read.done)
 	// Every read ends with the session, so this wait does too.
-	l.places <- struct{}{}
-	defer func() { <-l.places }()
+	l.shared <- struct{}{}
+	defer func() { <-l.shared }()
 	l.mu.Lock()
 	l.next = nil
 	l.mu.Unlock()
-	// A panic must not read as a miss.
-	shared.err = context.Canceled
-	shared.ended, shared.err = l.read(l.ctx, shared.keys)
+	read.ended, read.err = l.readShared(l.ctx, read.keys)
+	return read
 }

@@ -13,17 +13,23 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
-// askTogether has 20 groups look up a key each while the only place is taken, and returns their errors.
+// askTogether has 20 groups look up a key each while all places are taken, and returns their errors.
 func askTogether(t *testing.T, read func([]events.Key) error) (failures []error) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &lookups{ctx: t.Context(), places: make(chan struct{}, 1), read: func(_ context.Context, keys []events.Key) (map[events.Key]string, error) {
+		answer := func(_ context.Context, keys []events.Key) (map[events.Key]string, error) {
 			ended := map[events.Key]string{}
 			for _, key := range keys {
 				ended[key] = key.Group
 			}
 			return ended, read(keys)
-		}}
-		l.places <- struct{}{}
+		}
+		l := newLookups(t.Context(), answer, answer)
+		for range ownReads {
+			l.own <- struct{}{}
+		}
+		for range sharedReads {
+			l.shared <- struct{}{}
+		}
 		failures = make([]error, 20)
 		var asking sync.WaitGroup
 		for i := range failures {
@@ -36,7 +42,7 @@ func askTogether(t *testing.T, read func([]events.Key) error) (failures []error)
 			})
 		}
 		synctest.Wait()
-		<-l.places
+		<-l.shared
 		asking.Wait()
 	})
 	return failures
