@@ -5,6 +5,9 @@ import (
 	"time"
 
 	"github.com/scaler/scaler/test/rigs/sim"
+	"github.com/scaler/scaler/test/rigs/sim/ec2"
+	"github.com/scaler/scaler/test/rigs/sim/hcloud"
+	"github.com/scaler/scaler/test/rigs/sim/metal"
 	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
 
@@ -39,8 +42,51 @@ func (c cloud) tunedGroups() []string {
 	return nil
 }
 
+// movedGroups names the one group that a fault moves between two names of its account.
+func (c cloud) movedGroups() []string {
+	if c.name == "hetzner" {
+		return []string{c.name + "-moved"}
+	}
+	return nil
+}
+
+// The ends of the names of the groups that play sidelines.
+const lateGroup, sideGroup, timedGroup = "-late", "-side", "-timed"
+
+// sidelineGroups are only on clouds that name their machines. The others take no fallbacks, and scaler may mistake
+// a late call or an outside change there for something else: see docs/outside.md.
+func (c cloud) sidelineGroups() []string {
+	switch _, namesMachines := c.Cloud.(simkit.Carrier); {
+	case !namesMachines:
+		return nil
+	case c.name == "hetzner":
+		return []string{c.name + lateGroup, c.name + sideGroup, c.name + timedGroup}
+	}
+	return []string{c.name + lateGroup, c.name + sideGroup}
+}
+
 func (c cloud) allGroups() []string {
-	return slices.Concat(c.loadedGroups(), c.drillGroups(), c.tunedGroups())
+	return slices.Concat(c.loadedGroups(), c.drillGroups(), c.tunedGroups(), c.movedGroups(), c.sidelineGroups())
+}
+
+// offer is a type of machine that only the side group asks for, and so has a stock of its own.
+type offer struct {
+	instanceType string
+	// key and value ask for it in a spec. The value is JSON.
+	key, value string
+	setStock   func(left int)
+}
+
+func (c cloud) scarceOffer() offer {
+	switch its := c.Cloud.(type) {
+	case *hcloud.Cloud:
+		return offer{"cpx32", "serverType", `"cpx32"`, func(left int) { its.SetTypeStock("cpx32", "fsn1", left) }}
+	case *metal.Cloud:
+		return offer{"m3.small.x86", "plan", `"m3.small.x86"`, func(left int) { its.SetPlanStock("sv", "m3.small.x86", left) }}
+	case *ec2.Cloud:
+		return offer{"m7i.xlarge", "instanceTypes", `["m7i.xlarge"]`, func(left int) { its.SetOfferingStock(ec2.Offering{Type: "m7i.xlarge"}, left) }}
+	}
+	panic(c.name + " has no side group")
 }
 
 // released reports whether the last release can drive this cloud. It has no ec2 provider, and it removes ESS's

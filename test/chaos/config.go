@@ -41,6 +41,24 @@ var jobSettings = fmt.Sprintf("max: %d, reuse: never, spares: %d, bootTimeout: %
 // drillMax is the max of a drill's group, and drillLimit what that and its rival may have together.
 const drillMax, drillLimit = 5, 6
 
+// drillTemplate is the size of a drill's node, by which each of an account's limits comes to drillLimit nodes.
+const drillTemplate = "{cpu: 2, memory: 4Gi, gpu: 1}"
+
+func (c cloud) drillLimits() string {
+	switch c.name {
+	case "metal":
+		return fmt.Sprintf("{cpu: %d}", 2*drillLimit)
+	case "ec2", "ess-desired":
+		return fmt.Sprintf("{memory: %dGi}", 4*drillLimit)
+	case "ess":
+		return fmt.Sprintf("{gpu: %d}", drillLimit)
+	}
+	return fmt.Sprintf("{nodes: %d}", drillLimit)
+}
+
+// The timed group has so many nodes for so long, from the start of each minute.
+const scheduled, windowTime = 2, 30 * time.Second
+
 // setup is what the workers' configuration is made from.
 type setup struct {
 	clouds         []cloud
@@ -49,6 +67,8 @@ type setup struct {
 	// edition changes a setting of every group and account, so that the workers disagree on all until each has it.
 	// Only the tuned group shows it.
 	edition int
+	// renamed puts the moved group on another account, which is the same but for its name.
+	renamed bool
 }
 
 func (s setup) tunedMin() int { return 1 + s.edition%2 }
@@ -67,7 +87,10 @@ func (s setup) plainYAML() string {
 	shared := []string{"settleTime: " + settleTime.String(), fmt.Sprintf("rateLimit: {perSecond: %d}", 100+s.edition)}
 	for _, c := range s.clouds {
 		fmt.Fprintf(&accounts, "  %s: %s\n", c.name, simkit.AccountYAML(c, shared...))
-		fmt.Fprintf(&accounts, "  %s-limited: %s\n", c.name, simkit.AccountYAML(unwarned{c}, append(shared, fmt.Sprintf("limits: {nodes: %d}", drillLimit))...))
+		fmt.Fprintf(&accounts, "  %s-limited: %s\n", c.name, simkit.AccountYAML(unwarned{c}, append(shared, "limits: "+c.drillLimits())...))
+		if len(c.movedGroups()) > 0 {
+			fmt.Fprintf(&accounts, "  %s-renamed: %s\n", c.name, simkit.AccountYAML(c, shared...))
+		}
 		for i, group := range c.groups() {
 			fmt.Fprintf(&groups, "  %s: {account: %s, scaleDownDelay: %ds, spec: %s}\n", group, c.name, i, simkit.SpecYAML(c, group))
 		}
@@ -89,7 +112,25 @@ func (s setup) yaml() string {
 			add(group, c.name, spec, "%s, checkIn: %s", jobSettings, checkIn)
 		}
 		for i, group := range c.drillGroups() {
-			add(group, c.name+"-limited", simkit.SpecYAML(c, group), "max: %d, drain: {via: %s}", drillMax, []string{"nats", "none"}[i])
+			add(group, c.name+"-limited", simkit.SpecYAML(c, group), "max: %d, template: %s, drain: {via: %s}", drillMax, drillTemplate, []string{"nats", "none"}[i])
+		}
+		for _, group := range c.sidelineGroups() {
+			spec, settings := simkit.SpecYAML(c, group), fmt.Sprintf("max: %d, drain: {via: nats}", drillMax)
+			switch strings.TrimPrefix(group, c.name) {
+			case sideGroup:
+				key := c.scarceOffer().key
+				spec, settings = simkit.SpecYAML(choosy{c}, group), fmt.Sprintf("%s, fallbacks: [{%s: %s}]", settings, key, c.Spec(group)[key])
+			case timedGroup:
+				settings += fmt.Sprintf(`, schedules: [{name: minutely, cron: "* * * * *", duration: %s, count: %d}]`, windowTime, scheduled)
+			}
+			add(group, c.name, spec, "%s", settings)
+		}
+		for _, group := range c.movedGroups() {
+			account := c.name
+			if s.renamed {
+				account += "-renamed"
+			}
+			add(group, account, simkit.SpecYAML(c, group), "max: %d", drillMax)
 		}
 		for _, group := range c.tunedGroups() {
 			spec := fmt.Sprintf("{serverType: cpx22, image: ubuntu-24.04, location: fsn1, userData: %q}", s.tunedUserData())
@@ -103,6 +144,15 @@ func (s setup) yaml() string {
 		fmt.Fprintf(&pools, "  %s: {groups: [%s, %s]}\n", p.name, p.member(0), p.member(1))
 	}
 	return s.plainYAML() + groups.String() + "pools:\n" + pools.String()
+}
+
+// choosy is a cloud whose spec asks for its scarce offer.
+type choosy struct{ cloud }
+
+func (c choosy) Spec(group string) providers.Values {
+	spec, offer := c.cloud.Spec(group), c.scarceOffer()
+	spec[offer.key] = []byte(offer.value)
+	return spec
 }
 
 // unwarned is a second account on a cloud, which leaves the interruption warnings to the first.

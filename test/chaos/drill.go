@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime"
@@ -20,6 +21,11 @@ type drill struct {
 	rival caller
 	cloud cloud
 	desk  desk
+	// stories are its own, which run plays.
+	stories []story
+	stop    <-chan struct{}
+	thaws   *thaws
+	alarm   alarm
 
 	passed []string
 	// failure ends the drill, since the group's state is no longer known.
@@ -33,12 +39,12 @@ type story struct {
 
 // run plays the stories in turn, from the nth, until stop is closed.
 func (d *drill) run(ctx context.Context, stop <-chan struct{}, n int) {
-	for ; d.failure == ""; n++ {
+	for d.stop = stop; d.failure == "" && ctx.Err() == nil; n++ {
 		select {
 		case <-stop:
 			return
 		default:
-			d.rehearse(ctx, stories[n%len(stories)])
+			d.rehearse(ctx, d.stories[n%len(d.stories)])
 		}
 	}
 }
@@ -114,10 +120,15 @@ type take struct {
 }
 
 func (t take) expect(holds bool, format string, args ...any) {
-	if !holds {
-		t.failure = fmt.Sprintf("%s: %s, after r%d at %s: %s", t.name, t.story, len(t.sent), time.Now().Format(time.StampMilli), fmt.Sprintf(format, args...))
-		runtime.Goexit()
+	if holds {
+		return
 	}
+	// A story that is cut short has shown nothing.
+	if !errors.Is(context.Cause(t.ctx), errCutShort) {
+		t.failure = fmt.Sprintf("%s: %s, after r%d at %s: %s", t.name, t.story, len(t.sent), time.Now().Format(time.StampMilli), fmt.Sprintf(format, args...))
+		t.alarm.raise(t.failure)
+	}
+	runtime.Goexit()
 }
 
 func (t take) must(err error) { t.expect(err == nil, "%v", err) }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,6 +28,7 @@ func (r *round) workerFaults() []fault {
 		{"worker killed while another is frozen", r.killBesideFrozen}, {"workers killed between a pool's members", r.killBetweenMembers},
 		{"worker cut off from NATS", r.cutWorker}, {"worker's link cut one way", r.cutWorkerOneWay}, {"worker's link slow", r.slowWorker},
 		{"configuration reloaded", r.reload}, {"configuration changed by restarts", r.rollConfig}, {"configuration refused", r.reloadFaulty},
+		{"configuration holds a group", r.holdGroup},
 	}
 }
 
@@ -103,6 +105,16 @@ func (r *round) killBetweenMembers(ctx context.Context, random *rand.Rand) (stri
 	return fmt.Sprint(delay.Round(time.Millisecond), " after the first ran out"), startAll(r.workers)
 }
 
+// thaws knows when a worker last woke, and so may have sent a call that it had begun long before.
+type thaws struct{ last atomic.Int64 }
+
+func (t *thaws) thaw(worker *program) {
+	t.last.Store(time.Now().UnixNano())
+	worker.process.Thaw()
+}
+
+func (t *thaws) since(at time.Time) bool { return t.last.Load() > at.UnixNano() }
+
 // freezeWorker takes any moment. Aimed at the start of a call, it would force the late call that docs/guarantees.md
 // leaves out of the promises.
 func (r *round) freezeWorker(ctx context.Context, random *rand.Rand) (string, error) {
@@ -112,7 +124,7 @@ func (r *round) freezeWorker(ctx context.Context, random *rand.Rand) (string, er
 	}
 	pause(ctx, between(random, 100*time.Millisecond, time.Second))
 	r.workers[i].process.Freeze()
-	defer r.workers[i].process.Thaw()
+	defer r.thaws.thaw(r.workers[i])
 	pause(ctx, pastLease(random))
 	return r.workers[i].name, nil
 }
@@ -120,7 +132,7 @@ func (r *round) freezeWorker(ctx context.Context, random *rand.Rand) (string, er
 func (r *round) killBesideFrozen(ctx context.Context, random *rand.Rand) (string, error) {
 	frozen := pick(random, r.workers)
 	frozen.process.Freeze()
-	defer frozen.process.Thaw()
+	defer r.thaws.thaw(frozen)
 	// The one that is killed has by then taken over some of the frozen one's groups.
 	pause(ctx, pastLease(random))
 	killed, err := r.killWorker(ctx, random)

@@ -33,6 +33,9 @@ const (
 	// overCount is a moment at which a pool's members had more machines for a claim than it asked for.
 	overCount harm = "claims over their count"
 
+	// reusedKey is one that stood for two steps.
+	reusedKey harm = "keys used twice"
+
 	// failedDrill is a story that did not go as the manual says.
 	failedDrill harm = "failed drills"
 
@@ -43,7 +46,7 @@ const (
 
 var harms = []harm{
 	lostRequest, doubleResult, leakedNode, wrongDeletion, missingNode, wrongResult, servedTwice, deletedHealthy, secretStored,
-	overCount, failedDrill, wrongHistory, wrongUsage,
+	overCount, reusedKey, failedDrill, wrongHistory, wrongUsage,
 }
 
 // evidence is all that is known of one group, none of it from scaler's records.

@@ -25,6 +25,8 @@ type program struct {
 	process *proctest.Process
 	// calls counts the changes that a worker has logged as it sends them to a cloud.
 	calls atomic.Int64
+	// keys hears of those too.
+	keys *keyring
 	// died is set once it has ended without being killed.
 	died error
 }
@@ -41,7 +43,10 @@ func newProgram(dir, name string, command proctest.Command) (*program, error) {
 
 // Write takes what the process prints.
 func (p *program) Write(data []byte) (int, error) {
-	p.calls.Add(int64(bytes.Count(data, []byte("calling the provider"))))
+	if calls := bytes.Count(data, []byte(callLine)); calls > 0 {
+		p.calls.Add(int64(calls))
+		p.keys.read(data)
+	}
 	return p.log.Write(data)
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/test/rigs/sim/simkit"
 )
@@ -59,7 +60,42 @@ func (t take) inForce(s setup) {
 
 func (r *round) reload(ctx context.Context, random *rand.Rand) (string, error) {
 	r.edition++
+	return r.hangUp(ctx, random)
+}
+
+func (r *round) hangUp(ctx context.Context, random *rand.Rand) (string, error) {
 	return r.configure(ctx, random, r.yaml(), func(worker *program) error { return worker.hangUp(ctx, "configuration reloaded") })
+}
+
+// holdGroup renames the account of a group that has a claim. Nothing may change in the cloud until that has ended.
+func (r *round) holdGroup(ctx context.Context, random *rand.Rand) (string, error) {
+	scaler, err := client.New(r.conn, client.Options{})
+	if err != nil {
+		return "", err
+	}
+	r.moved.play(ctx, story{"held group", func(t take) {
+		claimed := idsOf(t.do(claimOf("job", 1)).Nodes)
+		t.settle(claimed)
+		r.renamed = !r.renamed
+		_, err := r.hangUp(ctx, random)
+		t.must(err)
+		t.must(insist(ctx, "wait for the hold", func(ctx context.Context) error {
+			status, err := scaler.Status(ctx, t.name)
+			if err == nil && !status.Held {
+				return errNotYet
+			}
+			return err
+		}))
+		id := t.start(events.Request{Action: events.Add, Count: 2})
+		t.linger()
+		t.has(claimed)
+		t.stillOpen(id)
+		t.do(releaseOf("job"))
+		t.settle(idsOf(t.end(id).Added))
+		t.clear(2)
+		t.settle(nil)
+	}})
+	return r.moved.name, nil
 }
 
 func (r *round) rollConfig(ctx context.Context, random *rand.Rand) (string, error) {

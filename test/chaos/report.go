@@ -56,7 +56,7 @@ func (r *round) report(found dossier) error {
 		(&trial{evidence: e, verdict: v, answers: map[string]events.Result{}}).matchResults()
 	}
 	passed := map[string]int{}
-	for _, d := range append(slices.Clone(r.drills), r.tuned) {
+	for _, d := range r.allDrills() {
 		d.judge(v, passed)
 	}
 	for _, e := range found.Lives {
@@ -89,6 +89,7 @@ func (r *round) report(found dossier) error {
 	printCounts("Claims on pools", claims)
 	printCounts("Searched for secrets", r.finds.searched)
 	printCounts("Drills passed", passed)
+	printCounts("Compared in the workers' logs", map[string]int{"keys of steps": r.keys.judge(v)})
 	judgeChronicles(found.Chronicles, v)
 	fmt.Printf("\nNode-seconds in usage and in the clouds' logs, and how far the history's dates are off (median, worst)\n")
 	for _, b := range billsOf(found.Chronicles) {

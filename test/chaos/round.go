@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,13 +31,15 @@ type round struct {
 
 	stage
 	setup
-	out     *publisher
-	results *results
-	senders []*sender
-	tenants []*tenant
-	drills  []*drill
-	// tuned is on the group that shows which configuration is in force.
-	tuned *drill
+	out               *publisher
+	results           *results
+	senders           []*sender
+	tenants           []*tenant
+	drills, sidelines []*drill
+	// tuned is on the group that shows which configuration is in force, and moved on the one that a configuration holds.
+	tuned, moved *drill
+	thaws        thaws
+	alarm        alarm
 	// spilling gets a value when a pool is between its members, if somebody waits for that.
 	spilling chan struct{}
 	finds    *finds
@@ -53,7 +56,8 @@ type round struct {
 }
 
 func (r *round) play(ctx context.Context) (err error) {
-	r.began, r.done = time.Now(), map[string]int{}
+	r.began, r.done, r.alarm = time.Now(), map[string]int{}, newAlarm()
+	r.keys.alarm = r.alarm
 	if r.journal, err = os.Create(filepath.Join(r.dir, "faults.log")); err != nil {
 		return err
 	}
@@ -97,7 +101,10 @@ func (r *round) play(ctx context.Context) (err error) {
 		followers.start(func() error { return t.live(following, r.conn) })
 	}
 	// Trouble in playing the round fails it, but the count still says what that trouble did.
-	trouble := r.disturb(ctx)
+	heeding, stopHeeding := context.WithCancel(ctx)
+	defer stopHeeding()
+	unharmed, playing := r.heed(heeding)
+	trouble := r.disturb(playing, unharmed)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -106,11 +113,15 @@ func (r *round) play(ctx context.Context) (err error) {
 	lives := make([]lifeEvidence, len(r.tenants))
 	for i, t := range r.tenants {
 		resting.start(func() (err error) {
-			lives[i], err = t.finish(ctx)
+			lives[i], err = t.finish(playing)
 			return err
 		})
 	}
-	trouble = errors.Join(trouble, r.awaitQuiet(ctx), resting.wait())
+	trouble = errors.Join(trouble, r.awaitQuiet(playing), resting.wait())
+	if ctx.Err() == nil && playing.Err() != nil {
+		// The other errors are of the waits that it ended.
+		trouble = errCutShort
+	}
 	stopFollowing()
 	trouble = errors.Join(trouble, followers.wait(), r.search(ctx))
 	all, err := r.gather(ctx, lives)
@@ -135,24 +146,40 @@ func (r *round) cast() error {
 	}
 	for _, c := range r.clouds {
 		for _, group := range c.groups() {
-			r.senders = append(r.senders, &sender{group: group, cloud: c, out: r.out, results: r.results, random: r.newRandom()})
+			r.senders = append(r.senders, &sender{group: group, cloud: c, out: r.out, results: r.results, random: r.newRandom(), alarm: r.alarm})
 		}
 		for _, group := range c.jobGroups() {
 			r.tenants = append(r.tenants, &tenant{yard: newYard(c.Cloud, group, r.gatewayAddress, r.began, r.newRandom()), out: r.out, results: r.results, random: r.newRandom()})
 		}
-		for _, group := range c.tunedGroups() {
-			r.tuned = &drill{caller: newCaller(group), cloud: c}
+		newDrill := func(group string, stories []story) *drill {
+			return &drill{caller: newCaller(group), cloud: c, stories: stories, thaws: &r.thaws, alarm: r.alarm}
 		}
-		d := &drill{caller: newCaller(c.drillGroups()[0]), rival: newCaller(c.drillGroups()[1]), cloud: c}
+		for _, group := range c.tunedGroups() {
+			r.tuned = newDrill(group, nil)
+		}
+		for _, group := range c.movedGroups() {
+			r.moved = newDrill(group, nil)
+		}
+		for _, group := range c.sidelineGroups() {
+			r.sidelines = append(r.sidelines, newDrill(group, sidelines[strings.TrimPrefix(group, c.name)]))
+		}
+		d := newDrill(c.drillGroups()[0], stories)
+		d.rival = newCaller(c.drillGroups()[1])
+		r.drills = append(r.drills, d)
+	}
+	for _, d := range slices.Concat(r.drills, r.sidelines) {
 		if err := d.desk.open(r.conn, d.name); err != nil {
 			return err
 		}
-		r.drills = append(r.drills, d)
 	}
 	for _, p := range r.pools {
 		p.caller, p.spilling = newCaller(p.name), r.spilling
 	}
 	return nil
+}
+
+func (r *round) allDrills() []*drill {
+	return slices.Concat(r.drills, r.sidelines, []*drill{r.tuned, r.moved})
 }
 
 func (r *round) newRandom() *rand.Rand {
@@ -233,7 +260,7 @@ func (r *round) gather(ctx context.Context, lives []lifeEvidence) (all dossier, 
 		e.Results = resultsOf(p.name)
 		all.Pools = append(all.Pools, e)
 	}
-	for _, d := range append(slices.Clone(r.drills), r.tuned) {
+	for _, d := range r.allDrills() {
 		for _, c := range []caller{d.caller, d.rival} {
 			if len(c.sent) > 0 {
 				all.Drills = append(all.Drills, evidence{Group: c.name, Sent: c.sent, Results: resultsOf(c.name), History: d.cloud.History(c.name)})

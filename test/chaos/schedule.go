@@ -10,21 +10,21 @@ import (
 	"time"
 )
 
-// disturb runs the load and the faults. The clouds' faults go on throughout.
-func (r *round) disturb(ctx context.Context) (err error) {
+// disturb runs the load and the faults. The clouds' faults go on throughout. No other begins once unharmed has ended.
+func (r *round) disturb(ctx, unharmed context.Context) (err error) {
 	var load, clouds crew
 	stop := make(chan struct{})
 	calming, calm := context.WithCancel(ctx)
 	defer func() {
 		calm()
-		err = errors.Join(err, clouds.wait())
+		err = errors.Join(r.alarm.pass(err), clouds.wait())
 		close(stop)
 		err = errors.Join(err, load.wait())
 	}()
 	begin := func(on func(cloud) bool) {
 		for _, s := range r.senders {
 			if on(s.cloud) {
-				load.start(func() error { return s.run(ctx, stop) })
+				load.start(func() error { return r.alarm.pass(s.run(ctx, stop)) })
 			}
 		}
 		for _, c := range r.clouds {
@@ -51,22 +51,25 @@ func (r *round) disturb(ctx context.Context) (err error) {
 	}
 	begin(func(c cloud) bool { return !early(c) })
 	for _, t := range r.tenants {
-		load.start(func() error { return t.run(ctx, stop) })
+		load.start(func() error { return r.alarm.pass(t.run(ctx, stop)) })
 	}
 	for _, p := range r.pools {
-		load.start(func() error { return p.run(ctx, stop) })
+		load.start(func() error { return r.alarm.pass(p.run(ctx, stop)) })
 	}
 	for i, d := range r.drills {
 		// Each begins elsewhere, so that a short round has most stories.
 		load.running.Go(func() { d.run(ctx, stop, int(r.seed%1000)+i*len(stories)/len(r.drills)) })
 	}
-	return r.strikeProcesses(ctx)
+	for i, d := range r.sidelines {
+		load.running.Go(func() { d.run(ctx, stop, int(r.seed%1000)+i/2) })
+	}
+	return r.strikeProcesses(ctx, unharmed)
 }
 
 // strikeProcesses first gives each fault of the workers or of NATS a turn alone, in a random order and as far as the
 // time goes, and the gateway's a turn beside those. From then on the two kinds overlap.
-func (r *round) strikeProcesses(ctx context.Context) error {
-	term, cancel := context.WithTimeout(ctx, r.duration)
+func (r *round) strikeProcesses(ctx, unharmed context.Context) error {
+	term, cancel := context.WithTimeout(unharmed, r.duration)
 	defer cancel()
 	goOn := func() bool { return term.Err() == nil }
 	workers, servers, gateway := r.chosen(r.workerFaults()), r.chosen(r.natsFaults()), r.chosen(r.gatewayFaults())

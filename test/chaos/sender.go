@@ -39,6 +39,7 @@ type sender struct {
 	out     *publisher
 	results *results
 	random  *rand.Rand
+	alarm   alarm
 
 	sent []sent
 	fold fold
@@ -60,6 +61,7 @@ func (s *sender) run(ctx context.Context, stop <-chan struct{}) error {
 		if err := s.send(ctx, s.choose()); err != nil {
 			return err
 		}
+		s.checkTargets()
 		// One resend meets its original while that is open, the other mostly after its result.
 		for _, again := range []events.Request{s.sent[len(s.sent)-1].Request, pick(s.random, s.sent).Request} {
 			if s.random.IntN(6) == 0 {
@@ -91,6 +93,18 @@ func (s *sender) send(ctx context.Context, request events.Request) error {
 		s.named[id] = true
 	}
 	return nil
+}
+
+// checkTargets raises the alarm for a result so far that began from another target than the requests before it give.
+func (s *sender) checkTargets() {
+	var f fold
+	for _, entry := range s.sent {
+		due := f.apply(entry.Request).targetBefore
+		if result, answered := s.results.get(s.group, entry.Request.ID); answered && result.TargetBefore != due {
+			s.alarm.raise(fmt.Sprintf("%s: %s found a target of %d, where %d was due", s.group, result.ID, result.TargetBefore, due))
+			return
+		}
+	}
 }
 
 // heldNodes lists nodes that the base is sure to hold, and that no request has named yet.

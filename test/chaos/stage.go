@@ -42,6 +42,7 @@ var streams = []string{namespace.RequestsStream(), namespace.ResultsStream(), "S
 type stage struct {
 	servers, workers []*program
 	gateway          *program
+	keys             keyring
 	network
 	// links go with workers, and monitors with servers. routes[i][j] carries all that server i sends to server j.
 	links    []*link
@@ -155,6 +156,7 @@ func (s *stage) addWorkers(path, dir, config string, servers []string) error {
 		if err != nil {
 			return err
 		}
+		worker.keys = &s.keys
 		s.workers = append(s.workers, worker)
 	}
 	return nil

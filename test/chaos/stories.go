@@ -143,10 +143,16 @@ func (t take) partial() {
 	t.clear(0)
 }
 
-// protect keeps a node from each way in which another source could take it.
+// protect keeps a node from each way in which another source could take it. A shrink goes round it, and one that
+// is atomic and cannot takes no other either.
 func (t take) protect() {
-	kept := []string{pick(t.random, t.fill(2))}
+	base := t.fill(3)
+	kept := []string{pick(t.random, base)}
 	t.do(events.Request{Action: events.Protect, Source: team, Nodes: kept})
+	whole := t.do(events.Request{Action: events.Set, Atomic: true}, events.Blocked)
+	t.expect(whole.TargetAfter == len(base), "an atomic set that failed left a target of %d, and removed %q", whole.TargetAfter, idsOf(whole.Removed))
+	t.has(base)
+	t.do(events.Request{Action: events.Remove, Count: 1})
 	t.do(events.Request{Action: events.Remove, Nodes: kept}, events.Forbidden)
 	t.do(events.Request{Action: events.Forget}, events.Blocked)
 	t.do(events.Request{Action: events.Set}, events.Blocked)

@@ -149,7 +149,7 @@ func otherTeam(source string) string {
 // plain that this will not be. Age goes on replacing spares, so there is no later quiet to wait for.
 func (t *tenant) finish(ctx context.Context) (e lifeEvidence, err error) {
 	began, steady := time.Now(), time.Now()
-	for ; err == nil && ctx.Err() == nil && time.Since(began) < patience; pause(ctx, 200*time.Millisecond) {
+	for e = t.evidence(); err == nil && ctx.Err() == nil && time.Since(began) < patience; pause(ctx, 200*time.Millisecond) {
 		err = t.tend(ctx, true)
 		before := e.Inventory
 		e = t.evidence()
