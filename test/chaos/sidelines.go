@@ -27,15 +27,26 @@ func (t take) late() {
 	injection := t.cloud.Inject(simkit.Fault{On: simkit.Create, Mentions: t.name, Do: simkit.Late})
 	holding, letGo := context.WithCancel(t.ctx)
 	defer letGo()
-	delay := between(t.random, settleTime/4, settleTime/2)
-	go func() { _, _ = t.cloud.hold(holding, injection, delay) }() // Another fault may take the create, and none follow.
+	delay, broken := between(t.random, settleTime*2/5, settleTime*3/5), make(chan time.Time, 1)
+	go func() {
+		defer injection.Release()
+		select {
+		case <-injection.Reached():
+			broken <- time.Now()
+			pause(holding, delay)
+		case <-holding.Done(): // Another fault took the create, and none followed.
+			broken <- time.Time{}
+		}
+	}()
 	t.do(events.Request{Action: events.Add, Count: 1})
 	letGo()
-	t.linger()
-	// A twin is allowed if the create took longer after all, or if a frozen worker woke and sent an old one.
-	log := t.cloud.History(t.name)
-	made := slices.DeleteFunc(log.Made[before:], func(id string) bool { return log.MadeAt[id].Sub(began) >= settleTime })
-	t.expect(len(made) <= 1 || t.thaws.since(began.Add(-settleTime)), "an add of 1 made %q within settleTime", made)
+	pause(t.ctx, settleTime/2)
+	// A twin is allowed if lists could not show the create in time after all, or if a frozen worker woke and sent an old one.
+	log, broke := t.cloud.History(t.name), <-broken
+	if made := log.Made[before:]; len(made) > 1 && !t.thaws.since(began.Add(-settleTime)) {
+		first, second := log.MadeAt[made[0]].Sub(broke), log.MadeAt[made[1]].Sub(broke)
+		t.expect(first > settleTime-2*listLag || second > 2*settleTime, "an add of 1 made %q, %s and %s after its connection broke", made, first, second)
+	}
 	t.clear(1)
 }
 
