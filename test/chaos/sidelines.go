@@ -60,7 +60,7 @@ func (t take) fallback() {
 	claim.Atomic = toss(t.random)
 	nodes := t.do(claim).Nodes
 	scarce := func(node events.Node) bool { return node.InstanceType == offer.instanceType }
-	t.expect(len(nodes) == claim.Count && !(claim.Atomic && slices.ContainsFunc(nodes, scarce)), "%s of %d completed with %+v", kindOf(claim), claim.Count, nodes)
+	t.expect(len(nodes) == claim.Count && (!claim.Atomic || !slices.ContainsFunc(nodes, scarce)), "%s of %d completed with %+v", kindOf(claim), claim.Count, nodes)
 	offer.setStock(simkit.Unlimited)
 	t.settle(idsOf(slices.Concat(first, nodes)))
 	t.do(releaseOf(claim.Name))

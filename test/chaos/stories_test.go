@@ -40,14 +40,17 @@ func TestEachStoryFindsAWorkerThatMisbehaves(t *testing.T) {
 		{"atomic", `"atomic":true`, `"atomic":false`, "a failed atomic claim kept"},
 		{"drain", "via: nats", "via: none", "the cloud has"},
 		{"partial", `"partial":true`, `"clamp":true`, "too soon|a partial claim of"},
-		{"protect", `"action":"protect"`, `"action":"protect","ttl":"1ns"`, `"forbidden". was due`},
+		{"protect", `"action":"protect"`, `"action":"protect","ttl":"1ns"`, `"blocked". was due`},
+		{"protect", `"atomic":true`, `"atomic":false`, "an atomic set that failed"},
 		{"account limit", "limits: {nodes: 6}", "limits: {nodes: 8}", "the adds got 4 and 4"},
+		{"late create", `"count":1`, `"count":2`, "after its connection broke"},
+		{"fallback", `"cpx32"`, `"cax21"`, "in stock, an add of 1 got"},
 	} {
-		d, ctx := newDrill(t, strings.NewReplacer(c.text, c.with))
+		d, ctx := newDrill(t, strings.NewReplacer(c.text, c.with), c.story)
 		all.Go(func() {
 			// A worker that is slow enough has yet to misbehave when a story looks.
 			for d.failure == "" {
-				d.rehearse(ctx, stories[slices.IndexFunc(stories, func(s story) bool { return s.name == c.story })])
+				d.rehearse(ctx, d.stories[0])
 			}
 			if !regexp.MustCompile(c.want).MatchString(d.failure) {
 				t.Errorf("%s with %s: found %q, want %q", c.story, c.with, d.failure, c.want)
@@ -59,7 +62,7 @@ func TestEachStoryFindsAWorkerThatMisbehaves(t *testing.T) {
 
 func TestAConfigurationThatIsNotInForceIsFound(t *testing.T) {
 	t.Parallel()
-	d, ctx := newDrill(t, strings.NewReplacer())
+	d, ctx := newDrill(t, strings.NewReplacer(), "")
 	d.name = d.cloud.tunedGroups()[0]
 	if d.play(ctx, story{"", func(t take) { t.inForce(setup{}) }}); d.failure != "" {
 		t.Fatal(d.failure)
@@ -75,7 +78,8 @@ func TestAConfigurationThatIsNotInForceIsFound(t *testing.T) {
 	}
 }
 
-func newDrill(t *testing.T, garble *strings.Replacer) (*drill, context.Context) {
+// newDrill has only the named story, and is on the group that plays it.
+func newDrill(t *testing.T, garble *strings.Replacer, name string) (*drill, context.Context) {
 	clouds, err := startClouds(slices.DeleteFunc(sim.All(), func(s sim.Simulator) bool { return s.Name != "hetzner" }))
 	proctest.Must(t, err)
 	c := clouds[0]
@@ -88,10 +92,16 @@ func newDrill(t *testing.T, garble *strings.Replacer) (*drill, context.Context) 
 	js, err := jetstream.New(env.Conn)
 	proctest.Must(t, err)
 
-	ctx, d := proctest.Context(t), &drill{cloud: c}
+	ctx, d := proctest.Context(t), &drill{cloud: c, thaws: &thaws{}}
 	d.caller = caller{name: c.drillGroups()[0], out: &publisher{js: garbler{js, garble}}, results: newResults(env.Conn), random: rand.New(rand.NewPCG(1, 1))}
 	d.rival = d.caller
 	d.rival.name = c.drillGroups()[1]
+	repertoires := map[string][]story{d.name: stories, c.name + lateGroup: sidelines[lateGroup], c.name + sideGroup: sidelines[sideGroup]}
+	for group, its := range repertoires {
+		if i := slices.IndexFunc(its, func(s story) bool { return s.name == name }); i >= 0 {
+			d.name, d.stories = group, its[i:i+1]
+		}
+	}
 	proctest.Must(t, d.desk.open(env.Conn, d.name))
 	go keepUp(ctx, 50*time.Millisecond, d.results.catchUp)
 	return d, ctx
