@@ -52,12 +52,24 @@ func (k *worker) audit(b *books.Books, input group.Input, effects group.Effects)
 	g.checkBooks(b)
 	g.checkShares(b.Demand.Claims())
 	g.checkCalls(r.informed, effects.Calls)
+	g.checkAsks(effects.Asks)
 	if len(effects.Calls) > 0 || (effects.Look != nil && !b.Settings.Pool()) {
 		g.checkHome(k.config[g.name].Settings.Home)
 	}
 	for _, event := range effects.Events {
 		if g.events = append(g.events, event); event.Kind == events.Drift {
 			g.note("drift: %s", event.Message)
+		}
+	}
+}
+
+// checkAsks judges questions as they are put. One that is overtaken on its way is followed by an undrain, and its answer is not used.
+func (g *Group) checkAsks(asks []fleet.Ask) {
+	for _, ask := range asks {
+		// A connector answers only for its own source's nodes, and lets an unused one go unasked.
+		m := g.Cloud.Machine(ask.Node.ID)
+		if ask.Action == events.Drain && g.Settings.SingleUse && m.served != "" && g.fresh == 0 && (ask.Unused || m.served != ask.Source+"/"+ask.Claim) {
+			g.fatalf("drained for the wrong source: %s, which served %s, for %q", m.ID, m.served, ask.Source)
 		}
 	}
 }

@@ -83,10 +83,6 @@ func (g *Group) respond(ask fleet.Ask) (reply events.DrainReply, err error) {
 		m.cordoned, m.drained = false, false
 		return reply, nil
 	}
-	// A connector answers only for its own source's nodes, and lets an unused one go unasked.
-	if g.Settings.SingleUse && m.served != "" && g.fresh == 0 && (ask.Unused || m.served != ask.Source+"/"+ask.Claim) {
-		g.fatalf("drained for the wrong source: %s, which served %s, for %q", m.ID, m.served, ask.Source)
-	}
 	status := cmp.Or(m.Says, events.Drained)
 	if !m.cordoned || status == events.Drained {
 		g.note("drain %s: %s", m.ID, status)
