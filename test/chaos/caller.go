@@ -28,7 +28,7 @@ func (c *caller) send(ctx context.Context, request events.Request) (id string, e
 	if c.sent = append(c.sent, entry); c.random.IntN(3) == 0 {
 		err = c.out.resend(ctx, c.name, pick(c.random, c.sent).Request)
 	}
-	return request.ID, err
+	return request.ResultID(), err
 }
 
 func (c *caller) wait(ctx context.Context, id string) (result events.Result, err error) {

@@ -97,7 +97,7 @@ func (t *trial) find(kind harm, format string, args ...any) {
 func (t *trial) matchResults() {
 	asked := map[string]bool{}
 	for _, entry := range t.Sent {
-		asked[entry.Request.ID] = true
+		asked[entry.Request.ResultID()] = true
 	}
 	for _, result := range t.Results {
 		if _, again := t.answers[result.ID]; again {

@@ -52,7 +52,9 @@ func (k *keyring) read(piece []byte) {
 func (k *keyring) judge(v verdict) int {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if len(k.reused) > 0 {
+	if len(k.calls) == 0 {
+		v[reusedKey] = []string{"no log has a line " + callLine + ", so no key was compared"}
+	} else if len(k.reused) > 0 {
 		v[reusedKey] = k.reused
 	}
 	return len(k.calls)

@@ -1,7 +1,7 @@
 // Chaos runs worker processes, a gateway, three nats-server processes and every simulated cloud under steady load and faults.
 // It then heals everything, and counts what went wrong from what a user could see: the acknowledged requests, the
 // results stream, the clouds' own histories and what the machines' agents saw. It reads scaler's records only to search
-// them for secrets. Run it with make chaos.
+// them for secrets, and to see that a group is held. Run it with make chaos.
 //
 // The seed fixes the random choices, but not how the processes interleave, so a failure keeps its logs.
 package main

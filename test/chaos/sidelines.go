@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -38,16 +39,19 @@ func (t take) late() {
 			broken <- time.Time{}
 		}
 	}()
-	t.do(events.Request{Action: events.Add, Count: 1})
+	added := t.do(events.Request{Action: events.Add, Count: 1})
 	letGo()
 	pause(t.ctx, settleTime/2)
 	// A twin is allowed if lists could not show the create in time after all, or if a frozen worker woke and sent an old one.
 	log, broke := t.cloud.History(t.name), <-broken
 	if made := log.Made[before:]; len(made) > 1 && !t.thaws.since(began.Add(-settleTime)) {
-		first, second := log.MadeAt[made[0]].Sub(broke), log.MadeAt[made[1]].Sub(broke)
-		t.expect(first > settleTime-2*listLag || second > 2*settleTime, "an add of 1 made %q, %s and %s after its connection broke", made, first, second)
+		first := log.MadeAt[made[0]].Sub(cmp.Or(broke, log.MadeAt[made[0]]))
+		t.expect(first > settleTime-2*listLag, "an add of 1 made %q, the first %s after its connection broke", made, first)
 	}
-	t.clear(1)
+	if t.clear(added.TargetAfter); broke.IsZero() {
+		t.settle(nil)
+		runtime.Goexit() // No create was late, so this is no pass.
+	}
 }
 
 // fallback gets the first spec while that is in stock, and then more than it has. An atomic claim has one spec for all.
@@ -117,9 +121,7 @@ func (t take) claimLoses() {
 // schedule waits for a window to be filled and to be emptied. Faults may take a window away, but none gets its nodes
 // twice, or loses one before its end.
 func (t take) schedule() {
-	// scaler's clock is NATS's, as well as it can read that.
-	const slack = time.Second
-	window := func(at time.Time) time.Time { return at.Add(slack).Truncate(time.Minute) }
+	window := func(at time.Time) time.Time { return at.Add(clockSlack).Truncate(time.Minute) }
 	for _, size := range []int{scheduled, 0} {
 		t.await("the group to follow its schedule", func() bool {
 			log, made := t.cloud.History(t.name), map[time.Time]int{}
@@ -127,15 +129,21 @@ func (t take) schedule() {
 				made[window(at)]++
 				t.expect(made[window(at)] <= scheduled, "the window of %s made too many machines", window(at).Format(time.TimeOnly))
 				gone, deleted := log.DeletedAt[id]
-				t.expect(!deleted || gone.Sub(window(at)) > windowTime-slack, "%s was deleted inside its window", id)
+				t.expect(!deleted || gone.Sub(window(at)) > windowTime-clockSlack, "%s was deleted inside its window", id)
 			}
+			due := 0
+			if time.Since(time.Now().Truncate(time.Minute)) < windowTime {
+				due = scheduled
+			}
+			follows := len(t.inventory()) == due
 			select {
 			case <-t.stop:
-				runtime.Goexit() // The next edge is too far off to wait for.
+				if follows && len(log.Made) > 0 {
+					runtime.Goexit() // The next edge is too far off to wait for.
+				}
 			default:
 			}
-			open := time.Since(time.Now().Truncate(time.Minute)) < windowTime
-			return open == (size > 0) && len(t.inventory()) == size
+			return follows && due == size
 		})
 	}
 }

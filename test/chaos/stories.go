@@ -12,9 +12,13 @@ import (
 var stories = []story{
 	{"replace", take.replace}, {"cancel", take.cancel}, {"pause", take.pause}, {"atomic", take.atomic},
 	{"drain", take.drain}, {"partial", take.partial}, {"protect", take.protect}, {"account limit", take.limit},
+	{"dry run", take.dryRun}, {"deadline and until", take.times},
 }
 
 const completed events.Reason = ""
+
+// clockSlack allows for scaler's clock being NATS's, as well as it can read that.
+const clockSlack = time.Second
 
 func claimOf(name string, count int) events.Request {
 	return events.Request{Action: events.Claim, Source: claimant, Name: name, Count: count, TTL: claimTTL}
@@ -179,6 +183,41 @@ func (t take) limit() {
 		return t.do(events.Request{Action: events.Set, Size: drillMax}, completed, events.Limit).Outcome == events.Completed
 	})
 	t.clear(drillMax)
+}
+
+// dryRun tells the target that each request would leave, and changes nothing.
+func (t take) dryRun() {
+	base := t.fill(2)
+	for _, c := range []struct {
+		events.Request
+		target int
+	}{{events.Request{Action: events.Set, Size: 1}, 1}, {events.Request{Action: events.Add, Count: 3}, 5}, {claimOf("job", 2), 4}} {
+		c.DryRun = true
+		found := t.do(c.Request).TargetAfter
+		t.expect(found == c.target, "a dry %s would leave a target of %d, where %d was due", c.Action, found, c.target)
+	}
+	t.linger()
+	t.has(base)
+	t.clear(len(base))
+}
+
+// times has an add run out under a pause, which stops no deadline, and a claim end by itself, but not early.
+func (t take) times() {
+	t.do(events.Request{Action: events.Pause})
+	t.do(events.Request{Action: events.Add, Count: 1, Deadline: time.Now().Add(time.Second)}, events.Timeout, events.Expired)
+	t.do(events.Request{Action: events.Resume})
+	claim := claimOf("job", 1)
+	nodes := idsOf(t.do(claim).Nodes)
+	t.settle(nodes)
+	// A renewal that is stored after its until is refused.
+	t.await("a renewal in time", func() bool {
+		claim.TTL, claim.Until = 0, time.Now().Add(3*time.Second)
+		return t.do(claim, completed, events.Expired).Outcome == events.Completed
+	})
+	t.settle(nil)
+	early := claim.Until.Sub(t.cloud.History(t.name).DeletedAt[nodes[0]])
+	t.expect(early < clockSlack, "a claim lost its node %s before its until", early)
+	t.clear(0)
 }
 
 func without(ids []string, gone ...string) []string {

@@ -43,6 +43,8 @@ func TestEachStoryFindsAWorkerThatMisbehaves(t *testing.T) {
 		{"protect", `"action":"protect"`, `"action":"protect","ttl":"1ns"`, `"blocked". was due`},
 		{"protect", `"atomic":true`, `"atomic":false`, "an atomic set that failed"},
 		{"account limit", "limits: {nodes: 6}", "limits: {nodes: 8}", "the adds got 4 and 4"},
+		{"dry run", `"size":1`, `"size":0`, "would leave a target of 0"},
+		{"deadline and until", `"action":"pause"`, `"action":"resume"`, `"expired". was due`},
 		{"late create", `"count":1`, `"count":2`, "after its connection broke"},
 		{"fallback", `"cpx32"`, `"cax21"`, "in stock, an add of 1 got"},
 	} {
@@ -58,6 +60,19 @@ func TestEachStoryFindsAWorkerThatMisbehaves(t *testing.T) {
 		})
 	}
 	all.Wait()
+}
+
+func TestAScheduleThatNeverFiresIsFoundAtTheEndOfARound(t *testing.T) {
+	t.Parallel()
+	d, ctx := newDrill(t, strings.NewReplacer("schedules: [{name: minutely, cron: \"* * * * *\", duration: 30s, count: 2}]", "min: 0"), "schedule")
+	stop := make(chan struct{})
+	close(stop)
+	d.stop = stop
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if d.play(brief, d.stories[0]); !strings.Contains(d.failure, "follow its schedule") {
+		t.Errorf("found %q", d.failure)
+	}
 }
 
 func TestAConfigurationThatIsNotInForceIsFound(t *testing.T) {
@@ -96,7 +111,10 @@ func newDrill(t *testing.T, garble *strings.Replacer, name string) (*drill, cont
 	d.caller = caller{name: c.drillGroups()[0], out: &publisher{js: garbler{js, garble}}, results: newResults(env.Conn), random: rand.New(rand.NewPCG(1, 1))}
 	d.rival = d.caller
 	d.rival.name = c.drillGroups()[1]
-	repertoires := map[string][]story{d.name: stories, c.name + lateGroup: sidelines[lateGroup], c.name + sideGroup: sidelines[sideGroup]}
+	repertoires := map[string][]story{d.name: stories}
+	for suffix, its := range sidelines {
+		repertoires[c.name+suffix] = its
+	}
 	for group, its := range repertoires {
 		if i := slices.IndexFunc(its, func(s story) bool { return s.name == name }); i >= 0 {
 			d.name, d.stories = group, its[i:i+1]

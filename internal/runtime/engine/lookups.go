@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// So many small lookups run by themselves, straight to the leader, and any more in so many shared reads.
+	// So many small lookups run by themselves, and any more in so many shared reads.
 	ownReads, sharedReads = 16, 2
 	// A lookup of more keys than this is a batch already.
 	smallLookup = 16

@@ -68,3 +68,26 @@ func TestAResultThatCannotBeReadFailsOnlyItsOwnGroup(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASmallLookupThatFindsNoPlaceIsShared(t *testing.T) {
+	by := func(reader string) lookUp {
+		return func(_ context.Context, keys []events.Key) (map[events.Key]string, error) {
+			return map[events.Key]string{keys[0]: reader}, nil
+		}
+	}
+	l, key := newLookups(t.Context(), by("own"), by("shared")), events.NewKey("g", "ci", "r")
+	expect := func(keys int, reader string) {
+		t.Helper()
+		if ended, err := l.Lookup(t.Context(), slices.Repeat([]events.Key{key}, keys)); err != nil || ended[key] != reader {
+			t.Fatalf("a lookup of %d got %v, %v; want the %s reader", keys, ended, err, reader)
+		}
+	}
+	for range 2 * ownReads {
+		expect(1, "own")
+	}
+	for range ownReads {
+		l.own <- struct{}{}
+	}
+	expect(smallLookup, "shared")
+	expect(smallLookup+1, "own")
+}
