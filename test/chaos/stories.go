@@ -209,10 +209,10 @@ func (t take) times() {
 	claim := claimOf("job", 1)
 	nodes := idsOf(t.do(claim).Nodes)
 	t.settle(nodes)
-	// A renewal that is stored after its until is refused.
+	// A renewal that is stored after its until changes nothing. One that is only decided after it ends the claim.
 	t.await("a renewal in time", func() bool {
 		claim.TTL, claim.Until = 0, time.Now().Add(3*time.Second)
-		return t.do(claim, completed, events.Expired).Outcome == events.Completed
+		return t.do(claim, completed, events.Expired).Changed
 	})
 	t.settle(nil)
 	early := claim.Until.Sub(t.cloud.History(t.name).DeletedAt[nodes[0]])
