@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -30,7 +29,6 @@ func (g garbler) Publish(ctx context.Context, subject string, body []byte, _ ...
 
 func TestEachStoryFindsAWorkerThatMisbehaves(t *testing.T) {
 	t.Parallel()
-	var all sync.WaitGroup
 	// Each replaces a text in the requests or the configuration.
 	for _, c := range []struct{ story, text, with, want string }{
 		{"replace", "drain: {via: nats}", "drain: {via: nats}, rollout: {maxSurge: 0, maxUnavailable: 1}", "took it from"},
@@ -44,22 +42,22 @@ func TestEachStoryFindsAWorkerThatMisbehaves(t *testing.T) {
 		{"protect", `"atomic":true`, `"atomic":false`, "an atomic set that failed"},
 		{"account limit", "limits: {nodes: 6}", "limits: {nodes: 8}", "the adds got 4 and 4"},
 		{"dry run", `"size":1`, `"size":0`, "would leave a target of 0"},
-		{"deadline and until", `"action":"pause"`, `"action":"resume"`, `"expired". was due`},
+		{"deadline and until", `"count":1,"deadline"`, `"count":0,"reason"`, `"expired". was due`},
 		{"late create", `"count":1`, `"count":2`, "after its connection broke"},
 		{"fallback", `"cpx32"`, `"cax21"`, "in stock, an add of 1 got"},
 	} {
-		d, ctx := newDrill(t, strings.NewReplacer(c.text, c.with), c.story)
-		all.Go(func() {
+		t.Run(c.story, func(t *testing.T) {
+			t.Parallel()
+			d, ctx := newDrill(t, strings.NewReplacer(c.text, c.with), c.story)
 			// A worker that is slow enough has yet to misbehave when a story looks.
 			for d.failure == "" {
 				d.rehearse(ctx, d.stories[0])
 			}
 			if !regexp.MustCompile(c.want).MatchString(d.failure) {
-				t.Errorf("%s with %s: found %q, want %q", c.story, c.with, d.failure, c.want)
+				t.Errorf("with %s: found %q, want %q", c.with, d.failure, c.want)
 			}
 		})
 	}
-	all.Wait()
 }
 
 func TestAScheduleThatNeverFiresIsFoundAtTheEndOfARound(t *testing.T) {
