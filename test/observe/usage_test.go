@@ -3,6 +3,7 @@ package observe
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -72,22 +73,32 @@ func TestUsageGoesOnAtTheNextWorker(t *testing.T) {
 
 func TestHoldersAreFew(t *testing.T) {
 	r := newRig(t)
-	w := r.start(worker.Options{Config: fakeConfig("web:60, admins: ops")})
-	sources := []string{"(base)"}
-	for i := range 40 {
-		sources = append(sources, fmt.Sprint("team-", i))
-	}
-	for _, source := range append(sources, "ops") {
+	w := r.start(worker.Options{Config: fakeConfig("web:60, admins: ops, scaleDownDelay: 1h")})
+	claim := func(source string) {
 		r.do("web", events.Request{Action: events.Claim, Source: source, Name: "job", Count: 1})
 	}
-	w.awaitAbove(used("node_seconds", "ops"), 0)
-	got, holders := w.scrape(), 0
-	for series := range got {
-		if strings.HasPrefix(series, `scaler_group_node_seconds_total{group="web"`) {
-			holders++
+	// A new node may or may not be idle for a moment before it is held. This one surely is.
+	claim("(base)")
+	r.do("web", events.Request{Action: events.Release, Source: "(base)", Name: "job"})
+	w.awaitAbove(used("node_seconds", "(idle)"), 0)
+
+	want := []string{"(idle)", "(other)", "ops"}
+	for i := range 40 {
+		source := fmt.Sprint("team-", i)
+		if claim(source); i < 32 {
+			want = append(want, source)
 		}
 	}
-	if holders != 33 || got[used("node_seconds", "(other)")] == 0 || got.mentions(used("node_seconds", "(base)")) {
-		t.Errorf("there are %d holders: %v", holders, got)
+	claim("ops")
+	w.awaitAbove(used("node_seconds", "ops"), 0)
+	var got []string
+	for series := range w.scrape() {
+		if holder, is := strings.CutPrefix(series, `scaler_group_node_seconds_total{group="web",holder="`); is {
+			got = append(got, strings.TrimSuffix(holder, `"}`))
+		}
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		t.Errorf("the holders are %v, want %v", got, want)
 	}
 }

@@ -15,8 +15,8 @@ import (
 
 const (
 	baseHolder, idleHolder, otherHolder = "(base)", "(idle)", "(other)"
-	// maxHolders bounds the holders of a group that its configuration does not name, and maxHolderBytes their names.
-	maxHolders, maxHolderBytes = 32, 128
+	// maxUnlisted bounds the sources with a tab that the group's configuration does not list, and maxHolderBytes all names.
+	maxUnlisted, maxHolderBytes = 32, 128
 )
 
 var (
@@ -30,6 +30,7 @@ type usage struct {
 	// epoch is the zero of every tab's time, and tenure tells when the record was loaded anew.
 	epoch, tenure time.Time
 	tabs          map[string]*tab
+	unlisted      int
 	open          map[string]stretch
 	// ending has the nodes whose lives seem to be over, which the history says only once they are gone.
 	ending map[string]bool
@@ -109,7 +110,7 @@ func (u *usage) tabOf(turn *Turn, held bool, source *string) *tab {
 	case !held:
 	case source == nil:
 		holder = baseHolder
-	case u.mayName(turn, *source):
+	case u.admit(turn, *source):
 		holder = *source
 	default:
 		holder = otherHolder
@@ -120,12 +121,19 @@ func (u *usage) tabOf(turn *Turn, held bool, source *string) *tab {
 	return u.tabs[holder]
 }
 
-func (u *usage) mayName(turn *Turn, source string) bool {
+// admit says whether a source gets a tab of its own, and takes a place for it if it needs one.
+func (u *usage) admit(turn *Turn, source string) bool {
 	if strings.HasPrefix(source, "(") || len(source) > maxHolderBytes || !utf8.ValidString(source) {
 		return false
 	}
-	_, listed := turn.Settings.Sources[source]
-	return listed || turn.Settings.Admin(source) || u.tabs[source] != nil || len(u.tabs) < maxHolders
+	if _, listed := turn.Settings.Sources[source]; listed || turn.Settings.Admin(source) || u.tabs[source] != nil {
+		return true
+	}
+	if u.unlisted == maxUnlisted {
+		return false
+	}
+	u.unlisted++
+	return true
 }
 
 // turned returns how many entries the turn has lost.
