@@ -26,6 +26,8 @@ type idleness struct {
 	missed    int
 	// stalled counts the lists in a row that have shown its runner so.
 	stalled int
+	// unheld is set if the last status did not show it held.
+	unheld bool
 }
 
 func (i *idleClock) set(name string, state idleness) {
@@ -47,7 +49,7 @@ func (i *idleClock) restart() {
 	}
 }
 
-// overdue forgets all but the held machines, and names those whose time is up. If jobs need their places, it also names
+// overdue names the held machines whose time is up. If jobs need their places, it also names
 // those whose runner has vanished: Gitea drops that of a cancelled job, whose machine works on.
 func (i *idleClock) overdue(held map[string]events.Node, runners []Runner, timeout time.Duration, needed bool) (names []string) {
 	listed, stalled := map[string]bool{}, map[string]bool{}
@@ -58,8 +60,16 @@ func (i *idleClock) overdue(held map[string]events.Node, runners []Runner, timeo
 	defer i.mu.Unlock()
 	earlier := i.machines
 	i.machines = make(map[string]idleness, len(held))
+	// A status may be older than what is known of a machine, so it takes two in a row to forget one.
+	for name, state := range earlier {
+		if !state.unheld {
+			state.unheld = true
+			i.machines[name] = state
+		}
+	}
 	for name := range held {
 		state := earlier[name]
+		state.unheld = false
 		if state.since.IsZero() {
 			state.since = time.Now()
 		}
