@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/scaler/scaler/internal/broker/nodecall"
 	"github.com/scaler/scaler/test/rigs/proctest"
 	"github.com/scaler/scaler/test/secured/securednats"
 )
@@ -35,6 +36,21 @@ pools: {any: {groups: [ci, demo]}}`)}})
 	return worker, token
 }
 
+// post is a node's call, which must succeed. As a node does, it calls again while it is told to: the test's
+// polling may have used up its allowance, and a worker that is held up does not answer in time.
+func (g *gateway) post(t *testing.T, path string) {
+	t.Helper()
+	ctx := proctest.Context(t)
+	var got answer
+	if proctest.Until(ctx, func() bool { got = g.call(ctx, path, "", "{}"); return !got.later() }) != nil || got.status != http.StatusOK {
+		t.Fatalf("%s: got %+v", path, got)
+	}
+}
+
+func (a answer) later() bool {
+	return a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable && strings.Contains(a.body, "cannot be answered now")
+}
+
 func TestANodeGetsATeamsSecretOnAnAddressThatServesNothingElse(t *testing.T) {
 	t.Parallel()
 	cluster := securednats.Start(t)
@@ -46,7 +62,7 @@ func TestANodeGetsATeamsSecretOnAnAddressThatServesNothingElse(t *testing.T) {
 	node := *g
 	node.address, node.token = address, token
 	node.await(t, "/v1/node/bootstrap", http.StatusNoContent)
-	node.expect(t, http.StatusOK, checkInPath, "", "{}")
+	node.post(t, checkInPath)
 	g.expect(t, http.StatusNotFound, checkInPath, "", "{}")
 	for _, path := range []string{"/", "/healthz", "/v1/groups", "/ui/groups"} {
 		node.expect(t, http.StatusNotFound, path, "", "")
@@ -55,7 +71,7 @@ func TestANodeGetsATeamsSecretOnAnAddressThatServesNothingElse(t *testing.T) {
 	node.expect(t, http.StatusRequestHeaderFieldsTooLarge, checkInPath, strings.Repeat("k", 16<<10), "{}")
 	probing := cluster.Connect(t, "worker")
 	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool {
-		_, err := probing.Request("scale.gateway", []byte("ci"), proctest.Patience)
+		_, err := probing.Request("scale.gateway", []byte("ci"), nodecall.ProbeTimeout)
 		return err == nil
 	}))
 
@@ -75,12 +91,12 @@ func TestANodeGetsATeamsSecretOnAnAddressThatServesNothingElse(t *testing.T) {
 	var got answer
 	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool {
 		got = node.call(t.Context(), "/v1/node/bootstrap?wait=1m", "", "")
-		return got.status != http.StatusTooManyRequests
+		return !got.later()
 	}))
 	if !strings.HasPrefix(got.body, "s3cret web "+claim+"\n"+`{"group":"ci","source":"web","claim":"`+claim+`","node":{"id":`) {
 		t.Errorf("%+v", got)
 	}
-	node.expect(t, http.StatusOK, "/v1/node/done", "", "{}")
+	node.post(t, "/v1/node/done")
 	node.await(t, "/v1/node/bootstrap", http.StatusUnauthorized)
 
 	responder.Terminate(t)

@@ -19,7 +19,7 @@ func TestAPoolsNodeGetsThePoolsSecretAndItsDoneShrinksTheClaim(t *testing.T) {
 	node := *g
 	node.token = token
 	node.await(t, "/v1/node/bootstrap", http.StatusNoContent)
-	node.expect(t, http.StatusOK, checkInPath, "", "{}")
+	node.post(t, checkInPath)
 
 	asTeam := func(args ...string) proctest.Command {
 		return proctest.Command{Path: proctest.Program(t, "scaler-publisher"), Env: cluster.Env("web"), Dir: t.TempDir(), Args: args}
@@ -39,7 +39,7 @@ func TestAPoolsNodeGetsThePoolsSecretAndItsDoneShrinksTheClaim(t *testing.T) {
 		t.Errorf("the pool's history is %s", history)
 	}
 
-	node.expect(t, http.StatusOK, "/v1/node/done", "", "{}")
+	node.post(t, "/v1/node/done")
 	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool {
 		var pool events.Status
 		proctest.Must(t, json.Unmarshal([]byte(g.expect(t, http.StatusOK, "/v1/groups/any", "", "").body), &pool))

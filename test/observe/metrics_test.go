@@ -104,7 +104,7 @@ func TestBacklogCountsWhatOnlyTheStreamHolds(t *testing.T) {
 	const requests = 900
 	r.publish("web", requests, setOne)
 	r.publish("web2", 3, setOne)
-	w := r.start(worker.Options{Config: fakeConfig("web:5", "web2:5")})
+	w := r.start(worker.Options{Config: fakeConfig("web:5", "web2:5"), Lease: shortLease})
 
 	w.await(samples{backlog: requests, stalled: 0, "scaler_request_decide_seconds_count": 0})
 	w.awaitAbove(backlogAge, 1)
@@ -117,7 +117,7 @@ func TestAGroupThatCannotLoadShowsItsBacklog(t *testing.T) {
 	_, err := r.store.Put(t.Context(), store.Groups, "web", []byte(`{"format":999}`), 0)
 	must(t, err)
 	r.publish("web", 2, setOne)
-	w := r.start(worker.Options{Config: fakeConfig("web:5")})
+	w := r.start(worker.Options{Config: fakeConfig("web:5"), Lease: shortLease})
 	r.publish("web", 1, setOne)
 
 	w.await(samples{backlog: 3})
@@ -130,7 +130,7 @@ func TestAGroupThatCannotLoadShowsItsBacklog(t *testing.T) {
 
 func TestAGroupThatCannotSaveShowsItsBacklog(t *testing.T) {
 	r := newRig(t)
-	w := r.start(worker.Options{Config: fakeConfig("web:5")})
+	w := r.start(worker.Options{Config: fakeConfig("web:5"), Lease: shortLease})
 	r.do("web", setOne)
 
 	makeRoom := storetest.FillState(t, r.store, "web")

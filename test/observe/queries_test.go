@@ -65,9 +65,14 @@ func alertRules(t *testing.T) (rules []rule) {
 func exportedLabels(r *rig) map[string][]string {
 	p := startProcess(r.T, r.TempDir(), localConfig, nil, "--nats-url", r.url)
 	r.completes("web", setOne)
-	eventually(r, "the streams to be measured", func() bool { return p.scrape().mentions(`limit="account"`) })
+	// A turn is measured only after its results are handed out.
+	var got samples
+	eventually(r, "the streams and the node to be measured", func() bool {
+		got = p.scrape()
+		return got.mentions(`limit="account"`) && got.mentions(used("node_seconds", "(base)"))
+	})
 	exported := map[string][]string{}
-	for series := range p.scrape() {
+	for series := range got {
 		name, labels, _ := strings.Cut(series, "{")
 		exported[name] = slices.Clone(targetLabels)
 		for _, label := range matchers.FindAllStringSubmatch(labels, -1) {

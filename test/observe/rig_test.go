@@ -2,6 +2,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -23,6 +24,10 @@ import (
 )
 
 func TestMain(m *testing.M) { proctest.Main(m) }
+
+// A worker that loses its lease drops its groups' series, so none does on a slow machine unless a test needs shortLease.
+// That is for a worker that is to be killed, or to sample its backlogs, which it does twice a lease.
+const shortLease, longLease = 2 * time.Second, 5 * time.Minute
 
 var (
 	must       = storetest.Must
@@ -72,7 +77,7 @@ func (r *rig) newWorker(options worker.Options) *inProcess {
 	if w.conn == nil {
 		w.conn = storetest.Connect(r, r.url).Conn.Conn
 	}
-	options.Conn, options.Metrics, options.Lease = w.conn, w.registry, 2*time.Second
+	options.Conn, options.Metrics, options.Lease = w.conn, w.registry, cmp.Or(options.Lease, longLease)
 	options.Drivers = append(options.Drivers, r.cloud.Driver())
 	var err error
 	w.Worker, err = worker.New(options)

@@ -128,6 +128,7 @@ func TestACallThatIsSentAgainAfterATakeoverStaysInItsTrace(t *testing.T) {
 	r := newRig(t)
 	held := r.cloud.Inject(fakecloud.Fault{Ops: []fakecloud.Op{fakecloud.Grow}, Times: 1, Hold: true})
 	_, options := recording()
+	options.Lease = shortLease
 	first := r.start(options)
 	receipt := r.publishTraced(sampled, setOne)
 	eventually(t, "the call", func() bool { return held.Held() == 1 })
@@ -136,6 +137,8 @@ func TestACallThatIsSentAgainAfterATakeoverStaysInItsTrace(t *testing.T) {
 	recorder, options := recording()
 	second := r.start(options)
 	r.wait(receipt)
+	// A list can show the node, and so end the request, before the call has returned.
+	eventually(t, "two spans to end", func() bool { return len(recorder.Ended()) >= 2 })
 	names := map[string]bool{}
 	for _, span := range recorder.Ended() {
 		names[span.Name()] = span.Parent().TraceID().String() == senderTrace

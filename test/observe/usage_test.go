@@ -20,25 +20,27 @@ func used(metric, holder string) string {
 func TestUsageRunsWhileIdleAndEndsAsTheHistorySays(t *testing.T) {
 	r := newRig(t)
 	w := r.start(worker.Options{Config: fakeConfig("web:9, price: 7200, scaleDownDelay: 200ms")})
+	// A scrape lags by as long as the last save took, so the time between two of them bounds nothing.
+	began := time.Now()
 	var nodes []string
 	for _, request := range []events.Request{setOne, {Action: events.Claim, Source: "ci", Name: "job", Count: 3}} {
 		for _, node := range r.do("web", request).Added {
 			nodes = append(nodes, node.ID)
 		}
 	}
-	w.awaitAbove(used("node_seconds", "ci"), 0.5)
-	began, before := time.Now(), w.scrape()
-	w.awaitAbove(used("node_seconds", "ci"), before[used("node_seconds", "ci")]+3)
+	w.awaitAbove(used("node_seconds", "ci"), 3)
 	if took := time.Since(began); took < time.Second {
 		t.Errorf("three nodes used three seconds in %s", took)
 	}
 
+	// Nothing is scraped while the nodes go: between a decision and its save a counter runs on, and it never falls.
 	r.do("web", events.Request{Action: events.Release, Source: "ci", Name: "job"})
-	w.await(samples{`scaler_nodes_removed_total{cause="released"}`: 3})
+	eventually(t, "the claim's nodes to go", func() bool { return len(r.cloud.Inventory("web")) == 1 })
 	r.do("web", events.Request{Action: events.Set, Size: 0})
-	w.await(samples{`scaler_nodes_removed_total{cause="requested"}`: 1})
+	history := historytest.Await(t, r.store.Conn.Conn, "web", nodes, nodes)
+	w.await(samples{`scaler_nodes_removed_total{cause="released"}`: 3, `scaler_nodes_removed_total{cause="requested"}`: 1})
 	want := map[string]float64{}
-	for _, e := range historytest.Await(t, r.store.Conn.Conn, "web", nodes, nodes).Entries {
+	for _, e := range history.Entries {
 		holder := "(idle)"
 		if e.Kind == events.ChangeFreed {
 			holder = map[bool]string{true: "(base)", false: e.Source}[e.Claim == ""]

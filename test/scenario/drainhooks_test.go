@@ -81,11 +81,19 @@ func TestANodeIsAskedAtItsOwnAddress(t *testing.T) {
 	w.must(os.Mkdir(filepath.Join(dir, "web"), 0o755))
 	w.must(os.WriteFile(filepath.Join(dir, "web", "near.json"), []byte(`{"addresses":["127.0.0.1"]}`), 0o644))
 	w.must(os.WriteFile(filepath.Join(dir, "web", "nowhere.json"), []byte(`{}`), 0o644))
-	w.startWith(fmt.Sprintf(`
+	start := func(timeout string) *runner {
+		return w.startWith(fmt.Sprintf(`
 accounts: {dev: {provider: local, dir: %q, settleTime: 0}}
-groups: {web: {max: 2, pollInterval: 20ms, drain: {via: http, url: %q, timeout: 2s}}}`, dir, strings.Replace(url, "127.0.0.1", "{{node.address}}", 1)), longLease)
+groups: {web: {max: 2, pollInterval: 20ms, drain: {via: http, url: %q, timeout: %s}}}`, dir, strings.Replace(url, "127.0.0.1", "{{node.address}}", 1), timeout), longLease)
+	}
 
-	result := w.do("empty", `"action":"set","size":0`, events.Blocked)
+	// The timeout is cut only once it can race no answer.
+	patient := start("1h")
+	w.send("empty", `"action":"set","size":0`)
+	w.until("a node to go", func() bool { return place{w, dir}.machines() < 2 })
+	patient.stop()
+	start("1s")
+	result := w.await("empty", events.Blocked)
 	w.expectIDs("removed", ids(result.Removed), []string{"near"})
 	w.expectIDs("asked", r.asked(events.Drain), []string{"near"})
 	w.expectMention(result, "no address")
@@ -94,9 +102,12 @@ groups: {web: {max: 2, pollInterval: 20ms, drain: {via: http, url: %q, timeout: 
 
 func TestACommandDrainsManyNodesAndItsFailureKeepsThem(t *testing.T) {
 	w := newWorld(t, fakecloud.Named)
-	heard := filepath.Join(t.TempDir(), "heard")
-	w.start(fmt.Sprintf("web: {max: 100, drain: {via: command, command: %q}}, broken: {drain: {via: command, command: ./s3cret, timeout: 2s}}",
-		`echo {{node.id}} >>'`+heard+`'; echo '{"status":"drained"}' # s3cret`))
+	heard, tries := filepath.Join(t.TempDir(), "heard"), filepath.Join(t.TempDir(), "tries")
+	start := func(timeout string) *runner {
+		return w.start(fmt.Sprintf("web: {max: 100, drain: {via: command, command: %q}}, broken: {drain: {via: command, command: %q, timeout: %s}}",
+			`echo {{node.id}} >>'`+heard+`'; echo '{"status":"drained"}' # s3cret`, `echo >>'`+tries+`'; ./s3cret`, timeout))
+	}
+	patient := start("1h")
 	broken := w.in("broken")
 	broken.do("grow", `"action":"set","size":1`, completed)
 	broken.send("empty", `"action":"set","size":0`)
@@ -108,6 +119,10 @@ func TestACommandDrainsManyNodesAndItsFailureKeepsThem(t *testing.T) {
 	w.expectIDs("asked", strings.Fields(string(lines)), nodes)
 	w.expectSettled(0, 100)
 
+	// The timeout is cut only once a second try shows that the first one's failure is saved.
+	w.until("a second try", func() bool { lines, _ := os.ReadFile(tries); return len(lines) >= 2 })
+	patient.stop()
+	start("100ms")
 	broken.expectMention(broken.await("empty", events.Blocked), "drain.command failed: exit status 127")
 	broken.expectSettled(1, 1)
 	w.expectNoSecretStored()

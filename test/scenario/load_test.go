@@ -102,7 +102,7 @@ func TestAnIdleWorkerIsWokenAndDoesNotPoll(t *testing.T) {
 		}
 		return count
 	}
-	w.startMortal("web: {resyncInterval: 1h}")
+	w.start("web: {resyncInterval: 1h}")
 	w.do("first", `"action":"add","count":1`, completed)
 	// Heartbeats measure the time, so that it stretches on a slow machine.
 	heartbeats := w.overhear("scale.state.worker.*")

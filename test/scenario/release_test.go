@@ -33,11 +33,12 @@ func (w *world) expiredClaim(source, name string, count int) []string {
 
 func TestAClaimsNodesThatMayNotGoYetStaySurplus(t *testing.T) {
 	t.Parallel()
-	for _, objection := range []string{"refused", "draining", "undeletable"} {
+	// Only a drain that never ends is to time out.
+	for objection, timeout := range map[string]string{"refused": "1h", "draining": "1s", "undeletable": "1h"} {
 		t.Run(objection, func(t *testing.T) {
 			onEachCloud(t, func(w *world) {
 				drains := w.respond(events.Drained)
-				w.start("web: {scaleDownDelay: 1h, drain: {via: nats, timeout: 1s}}")
+				w.start("web: {scaleDownDelay: 1h, drain: {via: nats, timeout: " + timeout + "}}")
 				base := ids(w.do("base", `"action":"set","size":1`, completed).Added)
 				held := ids(w.as("ci", claim("job", 2), completed).Nodes)
 				reason := events.Blocked

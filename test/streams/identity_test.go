@@ -112,7 +112,9 @@ func TestAnotherCreationTimeDoesNotMakeAWorkerRejoin(t *testing.T) {
 
 // Tools that keep a stream's settings make it again with its metadata, and its sequences start again.
 func TestAStreamMadeAgainWithItsMetadataIsNew(t *testing.T) {
-	r := newRig(t, account{})
+	// The worker must not be the first to make it again.
+	r := newRig(t, account{denied: []string{"$JS.API.STREAM.CREATE.>"}})
+	r.start(func(o *worker.Options) { o.Conn = r.conn }).stop()
 	r.start()
 	r.send("demo", `{"action":"add","count":1}`)
 	r.expectNodes(1)

@@ -17,8 +17,13 @@ func TestAPoolNamesThePermissionThatItLacks(t *testing.T) {
 		status, err := r.client.Status(r.ctx, "ci")
 		return err == nil && status.LastError != nil && strings.Contains(status.LastError.Message, "permission to publish to scale.request.*.*")
 	})
-	result, err := r.client.Do(r.ctx, "ci", events.Request{Action: events.Claim, Name: "other", Count: 1, Timeout: time.Second})
-	must(t, err)
+	var result events.Result
+	// On a slow machine a request may expire before it is read.
+	for timeout := time.Second; result.ID == "" || result.Reason == events.Expired; timeout *= 2 {
+		var err error
+		result, err = r.client.Do(r.ctx, "ci", events.Request{Action: events.Claim, Name: "other", Count: 1, Timeout: timeout})
+		must(t, err)
+	}
 	if result.Outcome != events.Failed || !strings.Contains(result.Message, "permission to publish to scale.request.*.*") {
 		t.Errorf("the result is %s: %s", result.Outcome, result.Message)
 	}

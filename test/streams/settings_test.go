@@ -171,6 +171,8 @@ func TestSettingsThatChangeUnderARunningWorker(t *testing.T) {
 	w := proctest.StartWorker(t, proctest.Command{
 		Dir: r.dir, Args: []string{"--nats-url", r.server.ClientURL(), "--nats-user", "worker", "--nats-password", "p"},
 	})
+	// Building the program may have used up the rig's patience.
+	r.ctx = proctest.Context(t)
 	must(t, w.WaitReady(r.ctx))
 	r.edit(results, func(c *config) { c.Discard, c.MaxMsgs = jetstream.DiscardOld, 1000 })
 	eventually(t, "the repair", func() bool { return r.config(results).Discard == jetstream.DiscardNew })

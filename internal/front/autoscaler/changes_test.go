@@ -173,7 +173,7 @@ func TestDecreaseWithNoWorkerSparesMachinesThatCameUnseen(t *testing.T) {
 	r := startPool(t, fakecloud.Counting, "max: 10, "+patient)
 	r.cloud.SetStock("small", 0)
 	must(t, r.increase(2))
-	r.untilStatus("the cloud was asked", func(s events.Status) bool { return len(s.Open) == 2 && s.LastError != nil })
+	r.untilOwed(2)
 	r.Workers[0].Stop()
 	r.cloud.SetStock("small", 2)
 

@@ -105,7 +105,7 @@ func TestDecreaseInAnOutageSparesMachinesThatCameUnseen(t *testing.T) {
 	r := startPool(t, fakecloud.Counting, "max: 10, "+patient)
 	r.cloud.SetStock("small", 0)
 	must(t, r.increase(2))
-	r.untilStatus("the cloud was asked", func(s events.Status) bool { return len(s.Open) == 2 && s.LastError != nil })
+	r.untilOwed(2)
 	outage := r.beginOutage()
 	r.cloud.SetStock("small", 2)
 	r.fixTarget()

@@ -119,6 +119,16 @@ func (r *rig) untilStatus(what string, holds func(events.Status) bool) {
 	r.refresh()
 }
 
+// untilOwed waits until a sold-out counting cloud has been asked for so many nodes. An add that is read after
+// another has failed is open for a whole backoff before the cloud hears of it.
+func (r *rig) untilOwed(count int) {
+	r.t.Helper()
+	r.untilStatus("the cloud was asked for all", func(s events.Status) bool {
+		asked := slices.ContainsFunc(r.cloud.Calls(pool, fakecloud.Grow), func(c fakecloud.Call) bool { return c.Total == count })
+		return asked && len(s.Open) == count && s.LastError != nil
+	})
+}
+
 // settle waits until the workers have read every request and the group has so many nodes.
 func (r *rig) settle(size int) {
 	r.t.Helper()

@@ -56,7 +56,7 @@ func TestAMachineThatIsDoneIsReplacedWhileJobsWaitAndLeavesNoRunner(t *testing.T
 		for range 3 {
 			node := r.awaitHeld(1)[0]
 			r.boot(node)
-			r.call(node.ID, http.MethodPost, "done")
+			r.until("an answer to done", func() bool { return r.call(node.ID, http.MethodPost, "done").Code != http.StatusServiceUnavailable })
 			r.until("the machine to go", func() bool { return !slices.Contains(r.machines(), node.ID) })
 		}
 		r.until("no runner", func() bool { return len(r.ci.names()) == 0 })

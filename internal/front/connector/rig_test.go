@@ -30,9 +30,15 @@ defaults:
   pollInterval: 50ms
   retry: {max: 200ms}
   checkIn: {url: "http://127.0.0.1:1"}
-  drain: {via: nats, timeout: 1s}
+  drain: {via: nats}
   spec: {start: 'echo "$SCALER_NODE_TOKEN" >"%s/$SCALER_NODE_ID"'}
-groups: {ci: {max: 10}, first: {max: 2}, second: {max: 10}, reused: {max: 10, reuse: always}, spare: {max: 5, spares: 1}}
+groups:
+  ci: {max: 10}
+  first: {max: 2}
+  second: {max: 10}
+  reused: {max: 10, reuse: always}
+  # Only here are there drains that nobody answers.
+  spare: {max: 5, spares: 1, drain: {via: nats, timeout: 1s}}
 pools: {both: {groups: [first, second]}}
 `
 

@@ -193,7 +193,13 @@ func TestAGapAtTheStartOfTheRangeIsCounted(t *testing.T) {
 	storetest.Must(t, err)
 	_, err = s.AppendHistory(t.Context(), "demo", 0, line)
 	storetest.Must(t, err)
-	if detail := fetch[groupDetail](t, newPage(t, s.Conn.Conn), "/ui/groups/demo?range=15m", ""); detail.Gaps != 1 || len(detail.Points) != 1 {
+	page := newPage(t, s.Conn.Conn)
+	var detail groupDetail
+	storetest.Eventually(t, "a view with the history", func() bool {
+		detail = fetch[groupDetail](t, page, "/ui/groups/demo?range=15m", "")
+		return detail.NoHistory != whyNoHistory(errSlow)
+	})
+	if detail.Gaps != 1 || len(detail.Points) != 1 {
 		t.Errorf("got %+v", detail.past)
 	}
 }

@@ -38,7 +38,7 @@ func documentedConfig(t *testing.T, gateway string) string {
 }
 
 func TestAnAlertScalesUpAndItsResolutionScalesDown(t *testing.T) {
-	env, dir, ctx := scalertest.Start(t, scalertest.Options{}), t.TempDir(), proctest.Context(t)
+	env, dir := scalertest.Start(t, scalertest.Options{}), t.TempDir()
 	gatewayAddress, alertmanager := fmt.Sprintf("127.0.0.1:%d", proctest.FreePort(t)), fmt.Sprintf("127.0.0.1:%d", proctest.FreePort(t))
 	for name, text := range map[string]string{
 		"alertmanager.yml": documentedConfig(t, gatewayAddress), "scaler-token": "test-token\n", "tokens.yaml": "alerts: test-token\n",
@@ -61,17 +61,17 @@ func TestAnAlertScalesUpAndItsResolutionScalesDown(t *testing.T) {
 		times := fmt.Sprintf(`"startsAt":%q,"endsAt":%q`, startsAt.Format(time.RFC3339Nano), endsAt.Format(time.RFC3339Nano))
 		body := fmt.Sprintf(`[{"labels":{"alertname":"Backlog","scale_group":"demo"},"annotations":{"scale_count":"%d"},%s},
 			{"labels":{"alertname":"Backlog","scale_group":"demo","queue":"bad"},"annotations":{"scale_count":"many"},%[2]s}]`, count, times)
-		proctest.Must(t, proctest.Until(ctx, func() bool {
+		proctest.Must(t, proctest.Until(proctest.Context(t), func() bool {
 			response, err := http.Post("http://"+alertmanager+"/api/v2/alerts", "application/json", strings.NewReader(body))
 			return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 		}))
 	}
 	await := func(nodes int, holds func(events.Status) bool) (status events.Status) {
 		t.Helper()
-		err := proctest.Until(ctx, func() bool {
+		err := proctest.Until(proctest.Context(t), func() bool {
 			files, filesErr := proctest.NodeFiles(filepath.Join(env.Dir, "nodes"), "demo")
 			var err error
-			status, err = env.Client.Status(ctx, "demo")
+			status, err = env.Client.Status(t.Context(), "demo")
 			return err == nil && filesErr == nil && len(files) == nodes && status.Ready == nodes && holds(status)
 		})
 		if err != nil {

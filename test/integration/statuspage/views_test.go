@@ -62,8 +62,10 @@ func TestTheMorningAfter(t *testing.T) {
 	proctest.Must(t, os.Remove(filepath.Join(env.Dir, "nodes", "web", lost+".json")))
 	do(t, env, "ci", claim("team-a", "job-1", 2, ""))
 	do(t, env, "ci", events.Request{Action: events.Release, ID: "done-1", Source: "team-a", Name: "job-1"})
+	// The page shows what is left in two units, rounded down, so this reads the same for 50 minutes.
+	const ttl = 47*time.Hour + 50*time.Minute
 	for i := range 30 {
-		do(t, env, "ci", events.Request{Action: events.Claim, ID: fmt.Sprint("renew-", i), Source: "team-b", Name: "job-2", Count: 3, TTL: 95 * time.Minute})
+		do(t, env, "ci", events.Request{Action: events.Claim, ID: fmt.Sprint("renew-", i), Source: "team-b", Name: "job-2", Count: 3, TTL: ttl})
 	}
 	do(t, env, "ci", events.Request{Action: events.Add, ID: "greedy", Count: 99})
 	do(t, env, "rare", events.Request{Action: events.Add, Count: 1})
@@ -101,7 +103,7 @@ func TestTheMorningAfter(t *testing.T) {
 	b.sees("#detail", "Nothing has this id or name")
 
 	b.MustNavigate(url + "#/groups/ci")
-	b.sees("#why", "ends in 1 h 34 min")
+	b.sees("#why", "ends in 1 d 23 h")
 	b.sees("#spares", "1 / 1")
 	b.follow("#older")
 	b.sees("#results", "Older results", "renew-0", "done-1")
