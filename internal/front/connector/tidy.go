@@ -73,7 +73,7 @@ func (c *Connector) giveBackIdle(ctx context.Context, runners []Runner, status e
 			_, err = c.scaler.Publish(ctx, node.Group, events.Request{Action: events.Remove, Source: c.Name, Nodes: []string{node.ID}, Reason: "its runner got no job"})
 		}
 		if err == nil || errors.Is(err, ErrBusy) {
-			c.idle.set(name, idleness{since: time.Now()})
+			c.idle.set(name, idleness{since: time.Now(), hadRunner: errors.Is(err, ErrBusy)})
 		} else {
 			faults = err
 		}
