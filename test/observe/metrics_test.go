@@ -170,9 +170,9 @@ func TestSeriesMoveWithTheirGroup(t *testing.T) {
 		}
 		return names
 	}
-	first := r.start(worker.Options{Config: fakeConfig(groups...)})
+	first := r.start(worker.Options{Config: fakeConfig(groups...), Lease: shortLease})
 	first.await(samples{"scaler_groups": total})
-	second := r.start(worker.Options{Config: fakeConfig(groups...)})
+	second := r.start(worker.Options{Config: fakeConfig(groups...), Lease: shortLease})
 	eventually(t, "each group to be reported once", func() bool {
 		a, b := reported(first), reported(second)
 		distinct := map[string]bool{}

@@ -27,7 +27,7 @@ func (r *rig) completes(group string, request events.Request) {
 
 func TestReloadAddsAndRemovesGroups(t *testing.T) {
 	r := newRig(t)
-	w := r.start(worker.Options{Config: fakeConfig("old:5", "kept:5")})
+	w := r.start(worker.Options{Config: fakeConfig("old:5", "kept:5"), Lease: shortLease})
 	r.completes("old", events.Request{Action: events.Set, Size: 2})
 
 	must(t, w.Reload(fakeConfig("new:5", "kept:5")))

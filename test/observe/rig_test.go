@@ -25,8 +25,8 @@ import (
 
 func TestMain(m *testing.M) { proctest.Main(m) }
 
-// A worker that loses its lease drops its groups' series, so none does on a slow machine unless a test needs shortLease.
-// That is for a worker that is to be killed, or to sample its backlogs, which it does twice a lease.
+// A worker that loses its lease drops its groups' series, so those in this process have longLease by default.
+// shortLease is for one that is to be killed, or to sample its backlogs, which it does twice a lease.
 const shortLease, longLease = 2 * time.Second, 5 * time.Minute
 
 var (

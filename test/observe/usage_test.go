@@ -52,7 +52,7 @@ func TestUsageRunsWhileIdleAndEndsAsTheHistorySays(t *testing.T) {
 	got := w.scrape()
 	for _, holder := range []string{"ci", "(base)", "(idle)"} {
 		seconds, cost := got[used("node_seconds", holder)], got[used("cost", holder)]
-		// A scrape may come between a decision and its save.
+		// The worker may have yet to meter the last turn.
 		if want[holder] == 0 || seconds < want[holder]-0.001 || seconds > want[holder]+0.5 || math.Abs(cost-2*seconds) > 0.001 {
 			t.Errorf("%s has used %g s for %g, and the history has %g s", holder, seconds, cost, want[holder])
 		}
@@ -75,7 +75,7 @@ func TestUsageGoesOnAtTheNextWorker(t *testing.T) {
 
 func TestHoldersAreFew(t *testing.T) {
 	r := newRig(t)
-	w := r.start(worker.Options{Config: fakeConfig("web:60, admins: ops, scaleDownDelay: 1h")})
+	w := r.start(worker.Options{Config: fakeConfig("web:60, admins: [ops, root], scaleDownDelay: 1h")})
 	claim := func(source string) {
 		r.do("web", events.Request{Action: events.Claim, Source: source, Name: "job", Count: 1})
 	}
@@ -84,7 +84,8 @@ func TestHoldersAreFew(t *testing.T) {
 	r.do("web", events.Request{Action: events.Release, Source: "(base)", Name: "job"})
 	w.awaitAbove(used("node_seconds", "(idle)"), 0)
 
-	want := []string{"(idle)", "(other)", "ops"}
+	claim("root")
+	want := []string{"(idle)", "(other)", "ops", "root"}
 	for i := range 40 {
 		source := fmt.Sprint("team-", i)
 		if claim(source); i < 32 {

@@ -61,19 +61,6 @@ func (r *rig) try(method, target, token string) *httptest.ResponseRecorder {
 	return response
 }
 
-// ask is call as a node makes it: again while the gateway says that no worker has answered in time.
-func (r nodeRig) ask(want int, method, target string, headers ...string) (response *httptest.ResponseRecorder) {
-	r.t.Helper()
-	err := proctest.Until(proctest.Context(r.t), func() bool {
-		response = r.send(method, target, "", headers...)
-		return !strings.Contains(response.Body.String(), errLater.Error())
-	})
-	if err != nil || response.Code != want {
-		r.t.Errorf("%s %s %q: got %d, want %d: %s", method, target, headers, response.Code, want, response.Body)
-	}
-	return response
-}
-
 func (r nodeRig) claim() {
 	r.t.Helper()
 	r.do(`{"action":"claim","name":"job","count":1}`, "Authorization", "Bearer ci-token")
@@ -112,15 +99,15 @@ func madeUp(group string, n int) string { return fmt.Sprintf("%s.%032x", group, 
 func TestANodeChecksInFetchesItsSecretAndIsDone(t *testing.T) {
 	t.Parallel()
 	r := startWithNode(t)
-	first := r.ask(http.StatusOK, http.MethodPost, checkInPath, r.auth...)
+	first := r.post(http.StatusOK, checkInPath, "", r.auth...)
 	spare := decode[standing](t, first)
 	if spare.Name == "" || spare.Group != "demo" || spare.IntervalSeconds != 150 || first.Header().Get("Retry-After") != "150" ||
 		strings.Contains(first.Body.String(), "claim") {
 		t.Errorf("%v %s", first.Header(), first.Body)
 	}
-	r.ask(http.StatusNoContent, http.MethodGet, bootstrapPath+"?wait=50ms", r.auth...)
+	r.get(http.StatusNoContent, bootstrapPath+"?wait=50ms", r.auth...)
 	r.claim()
-	r.ask(http.StatusServiceUnavailable, http.MethodGet, bootstrapPath, r.auth...)
+	r.get(http.StatusServiceUnavailable, bootstrapPath, r.auth...)
 
 	var calls atomic.Int32
 	r.respond(func(request events.BootstrapRequest) ([]byte, error) {
@@ -133,25 +120,25 @@ func TestANodeChecksInFetchesItsSecretAndIsDone(t *testing.T) {
 		return fmt.Appendf(nil, "\x00%s %s %s %s", request.Group, request.Source, request.Claim, request.Node.ID), nil
 	})
 	for range 2 {
-		if failed := r.ask(http.StatusServiceUnavailable, http.MethodGet, bootstrapPath, r.auth...); strings.Contains(failed.Body.String(), "s3cret") {
+		if failed := r.get(http.StatusServiceUnavailable, bootstrapPath, r.auth...); strings.Contains(failed.Body.String(), "s3cret") {
 			t.Error("the responder's error reached the node")
 		}
 	}
 	if r.try(http.MethodHead, bootstrapPath, strings.TrimPrefix(r.auth[1], "Bearer ")).Code != http.StatusMethodNotAllowed {
 		t.Error("HEAD was taken for GET")
 	}
-	if got := r.ask(http.StatusOK, http.MethodGet, bootstrapPath, r.auth...); got.Body.String() != "\x00demo /ci/main job "+spare.ID || got.Header().Get("Cache-Control") != "no-store" {
+	if got := r.get(http.StatusOK, bootstrapPath, r.auth...); got.Body.String() != "\x00demo /ci/main job "+spare.ID || got.Header().Get("Cache-Control") != "no-store" {
 		t.Errorf("%v %q", got.Header(), got.Body)
 	}
-	if held := decode[standing](t, r.ask(http.StatusOK, http.MethodPost, checkInPath, r.auth...)); held.Claim != "job" || held.Source != "/ci/main" {
+	if held := decode[standing](t, r.post(http.StatusOK, checkInPath, "", r.auth...)); held.Claim != "job" || held.Source != "/ci/main" {
 		t.Errorf("%+v", held)
 	}
 
-	r.ask(http.StatusOK, http.MethodPost, donePath, r.auth...)
+	r.post(http.StatusOK, donePath, "", r.auth...)
 	r.awaitState(func(status events.Status) bool {
 		return len(status.Claims) == 0 && len(status.Nodes) == 1 && status.Nodes[0].ID != spare.ID
 	})
-	r.ask(http.StatusUnauthorized, http.MethodPost, checkInPath, r.auth...)
+	r.post(http.StatusUnauthorized, checkInPath, "", r.auth...)
 }
 
 func TestAWaitSitsOutAChangeOfWorkers(t *testing.T) {
@@ -186,7 +173,7 @@ func TestEveryWrongTokenIsRefusedAlike(t *testing.T) {
 		for path, method := range map[string]string{checkInPath: "POST", donePath: "POST", bootstrapPath + "?wait=5m": "GET"} {
 			calls.Go(func() {
 				began := time.Now()
-				got := r.ask(http.StatusUnauthorized, method, path, "Authorization", "Bearer "+token)
+				got := r.call(http.StatusUnauthorized, method, path, "", "Authorization", "Bearer "+token)
 				if fmt.Sprint(got.Header(), got.Body) != fmt.Sprint(want.Header(), want.Body) || time.Since(began) < refusalTime {
 					t.Errorf("%s at %s: %v %s after %s", token, path, got.Header(), got.Body, time.Since(began))
 				}
@@ -227,7 +214,7 @@ func TestBadTokensCostLittleAndHoldUpNoKnownNode(t *testing.T) {
 			}
 		})
 	}
-	r.ask(http.StatusOK, http.MethodPost, checkInPath, r.auth...)
+	r.post(http.StatusOK, checkInPath, "", r.auth...)
 	calls.Wait()
 	if len(r.door.recent) != 1 || r.door.strangers != 0 {
 		t.Errorf("%d tokens are remembered, and %d strangers counted", len(r.door.recent), r.door.strangers)
@@ -235,7 +222,7 @@ func TestBadTokensCostLittleAndHoldUpNoKnownNode(t *testing.T) {
 	if r.probe() == nil {
 		t.Error("a probe passed although calls were turned away")
 	}
-	proctest.Must(t, proctest.Until(ctx, func() bool { return r.probe() == nil }))
+	proctest.Must(t, r.probe())
 	stop()
 	proctest.Must(t, proctest.Until(proctest.Context(t), func() bool { return errors.Is(r.probe(), nats.ErrNoResponders) }))
 }

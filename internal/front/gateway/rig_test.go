@@ -79,16 +79,6 @@ func writeFile(t *testing.T, path, text string) string {
 // call takes headers as names and values in turn. It may be used from any goroutine.
 func (r *rig) call(want int, method, target, body string, headers ...string) *httptest.ResponseRecorder {
 	r.t.Helper()
-	response := r.send(method, target, body, headers...)
-	if response.Code != want {
-		r.t.Errorf("%s %s %.200s %q: got %d, want %d: %s", method, target, body, headers, response.Code, want, response.Body)
-	}
-	return response
-}
-
-// send is call for any status.
-func (r *rig) send(method, target, body string, headers ...string) *httptest.ResponseRecorder {
-	r.t.Helper()
 	request := httptest.NewRequestWithContext(r.t.Context(), method, "http://127.0.0.1:8081"+target, strings.NewReader(body))
 	for header := range slices.Chunk(headers, 2) {
 		if header[0] == "Host" {
@@ -99,6 +89,9 @@ func (r *rig) send(method, target, body string, headers ...string) *httptest.Res
 	}
 	response := httptest.NewRecorder()
 	r.ServeHTTP(response, request)
+	if response.Code != want {
+		r.t.Errorf("%s %s %.200s %q: got %d, want %d: %s", method, target, body, headers, response.Code, want, response.Body)
+	}
 	if err := conforms(request, response); err != nil {
 		r.t.Errorf("%s %s: the answer is not as described: %v\n%s", method, target, err, response.Body)
 	}
