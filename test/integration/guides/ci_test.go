@@ -119,7 +119,6 @@ func TestCIRunners(t *testing.T) {
 		t.Fatal("the jobs ended before the workers could be killed")
 	}
 	p.Next()
-	// The next claim lasts 5 s, in which a machine that has yet to be made may not get ready.
 	p.awaitSpares()
 	p.Next()
 	last := p.awaitSpares()
