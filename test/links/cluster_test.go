@@ -67,21 +67,21 @@ func TestAClusterKeepsOneResultForAnIDAndOneWinnerForARecord(t *testing.T) {
 			entries = append(entries, idempotency.Entry{Key: events.NewKey("other", "", fmt.Sprint(i)), Result: events.Result{Outcome: outcome}})
 		}
 		eventually(t, "the results to be stored", func() bool {
-			_, err := ended.Put(r.ctx, entries)
+			_, err := ended.Put(r.ctx(), entries)
 			return err == nil
 		})
 	}
-	if stored := must(r.store.Info(r.ctx, results)).State.Msgs; stored != ids {
+	if stored := must(r.store.Info(r.ctx(), results)).State.Msgs; stored != ids {
 		t.Errorf("%d ids have %d results", ids, stored)
 	}
 
 	for round := range 20 {
-		standing := must(r.store.Load(r.ctx, store.Usages, "other"))
+		standing := must(r.store.Load(r.ctx(), store.Usages, "other"))
 		var writers errgroup.Group
 		won := make(chan struct{}, 4)
 		for range cap(won) {
 			writers.Go(func() error {
-				_, err := r.store.Swap(r.ctx, store.Usages, "other", standing.Revision, []byte("{}"), 0)
+				_, err := r.store.Swap(r.ctx(), store.Usages, "other", standing.Revision, []byte("{}"), 0)
 				if err == nil {
 					won <- struct{}{}
 				} else if !errors.Is(err, store.ErrLost) {
@@ -101,12 +101,12 @@ func TestRequestsCountOnceThroughTheLossOfAWorkerAndOfEachLeader(t *testing.T) {
 	r, _ := newCluster(t)
 	first := r.startWorker()
 	r.finish(adds(20)...)
-	must(r.client.PublishAll(r.ctx, adds(40)))
+	must(r.client.PublishAll(r.ctx(), adds(40)))
 	first.Signal(syscall.SIGKILL)
 	r.startWorker()
 	for _, stream := range []string{state, results, requests} {
-		must(r.client.PublishAll(r.ctx, adds(60)))
-		must(r.store.Conn.RequestWithContext(r.ctx, jetstream.DefaultAPIPrefix+"STREAM.LEADER.STEPDOWN."+stream, nil))
+		must(r.client.PublishAll(r.ctx(), adds(60)))
+		must(r.store.Conn.RequestWithContext(r.ctx(), jetstream.DefaultAPIPrefix+"STREAM.LEADER.STEPDOWN."+stream, nil))
 		r.finish(adds(60)...)
 	}
 	r.expectNodes(60)

@@ -61,7 +61,6 @@ func must[T any](value T, err error) T {
 // rig is one or more servers, and an administrator's connection to the last of them.
 type rig struct {
 	t       *testing.T
-	ctx     context.Context
 	dir     string
 	servers []*server.Server
 	ports   []int
@@ -74,9 +73,9 @@ type rig struct {
 
 // newRig starts a server for each text of further settings.
 func newRig(t *testing.T, settings ...string) *rig {
-	// A first build can take longer than the test's context lasts.
+	// A first build can take longer than a wait may.
 	proctest.Program(t, "scaler-worker")
-	r := &rig{t: t, ctx: proctest.Context(t), dir: t.TempDir(), servers: make([]*server.Server, len(settings))}
+	r := &rig{t: t, dir: t.TempDir(), servers: make([]*server.Server, len(settings))}
 	proctest.Must(t, os.WriteFile(filepath.Join(r.dir, "scaler.yaml"), []byte(configuration), 0o600))
 	t.Cleanup(r.stopServers)
 	for i, text := range settings {
@@ -87,7 +86,7 @@ func newRig(t *testing.T, settings ...string) *rig {
 	r.store = store.New(jsapi.Conn{Conn: conn}, events.DefaultNamespace)
 	r.js, r.client = storetest.JetStream(t, r.store), must(client.New(conn, client.Options{}))
 	eventually(t, "the streams", func() bool {
-		ctx, cancel := context.WithTimeout(r.ctx, jsapi.Timeout)
+		ctx, cancel := context.WithTimeout(t.Context(), jsapi.Timeout)
 		defer cancel()
 		_, err := r.store.EnsureStreams(ctx, store.StreamOptions{})
 		return err == nil
@@ -119,6 +118,9 @@ func newCluster(t *testing.T) (*rig, []*storetest.Proxy) {
 	}
 	return newRig(t, settings...), proxies
 }
+
+// ctx bounds one wait. A whole test may take longer.
+func (r *rig) ctx() context.Context { return proctest.Context(r.t) }
 
 func (r *rig) startServer(i int, settings string) {
 	options := &server.Options{NoSigs: true}
@@ -159,7 +161,7 @@ func (r *rig) login(user string) []string {
 func (r *rig) startWorker() *proctest.Worker {
 	r.t.Helper()
 	worker := proctest.StartWorker(r.t, proctest.Command{Dir: r.dir, Args: []string{"--config", "scaler.yaml"}, Env: r.login("admin")})
-	proctest.Must(r.t, worker.WaitReady(r.ctx))
+	proctest.Must(r.t, worker.WaitReady(r.ctx()))
 	return worker
 }
 
@@ -182,10 +184,10 @@ func adds(count int) []client.Submission {
 // finish sends requests together, and returns once each has completed.
 func (r *rig) finish(submissions ...client.Submission) []client.Receipt {
 	r.t.Helper()
-	receipts, err := r.client.PublishAll(r.ctx, submissions)
+	receipts, err := r.client.PublishAll(r.ctx(), submissions)
 	proctest.Must(r.t, err)
 	for _, receipt := range receipts {
-		if result, err := r.client.Wait(r.ctx, receipt); err != nil || result.Outcome != events.Completed {
+		if result, err := r.client.Wait(r.ctx(), receipt); err != nil || result.Outcome != events.Completed {
 			r.t.Fatalf("%s ended as %+v: %v", receipt.ID, result, err)
 		}
 	}
@@ -195,7 +197,7 @@ func (r *rig) finish(submissions ...client.Submission) []client.Receipt {
 // expectNodes counts demo's nodes once all that was sent before has been decided.
 func (r *rig) expectNodes(want int) {
 	r.t.Helper()
-	result, err := r.client.Do(r.ctx, "demo", events.Request{Action: events.Release, Name: "none"})
+	result, err := r.client.Do(r.ctx(), "demo", events.Request{Action: events.Release, Name: "none"})
 	if err != nil || result.TargetAfter != want {
 		r.t.Fatalf("the target is %d, want %d: %v", result.TargetAfter, want, err)
 	}

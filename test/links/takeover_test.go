@@ -47,8 +47,9 @@ func TestAWorkerLeavesAFrozenServerAndAnElectionEndsAWait(t *testing.T) {
 		t.Errorf("the worker did not leave the server by itself:\n%s", worker.Stderr())
 	}
 
-	r.store.Roam(r.ctx, zerolog.Nop())
-	err := r.store.Conn.Within(r.ctx, time.Hour, func(ctx context.Context) error {
+	patience := r.ctx()
+	r.store.Roam(patience, zerolog.Nop())
+	err := r.store.Conn.Within(patience, time.Hour, func(ctx context.Context) error {
 		// The first may come before any probe.
 		for ctx.Err() == nil {
 			_ = r.store.Conn.Publish(jetstream.DefaultAPIPrefix+"STREAM.LEADER.STEPDOWN."+results, nil)
@@ -59,7 +60,7 @@ func TestAWorkerLeavesAFrozenServerAndAnElectionEndsAWait(t *testing.T) {
 		}
 		return ctx.Err()
 	})
-	if !errors.Is(err, context.DeadlineExceeded) || r.ctx.Err() != nil {
-		t.Errorf("the wait ended with %v, and the test's time with %v", err, r.ctx.Err())
+	if !errors.Is(err, context.DeadlineExceeded) || patience.Err() != nil {
+		t.Errorf("the wait ended with %v, and the test's time with %v", err, patience.Err())
 	}
 }

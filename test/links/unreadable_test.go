@@ -27,20 +27,20 @@ func (r *rig) spoil(stream string) (mend func()) {
 	// A small limit gives the stream small files from the next start on.
 	storetest.Reshape(r.t, r.store, stream, func(config *jetstream.StreamConfig) { config.MaxBytes = 127_000 })
 	r.restart()
-	subject := strings.Replace(must(r.store.Info(r.ctx, stream)).Config.Subjects[0], ">", "filler.filler", 1)
+	subject := strings.Replace(must(r.store.Info(r.ctx(), stream)).Config.Subjects[0], ">", "filler.filler", 1)
 	for range 2 {
-		must(r.js.Publish(r.ctx, subject, make([]byte, 31_000)))
+		must(r.js.Publish(r.ctx(), subject, make([]byte, 31_000)))
 	}
 	r.restart()
 	file := filepath.Join(r.dir, "n0", "jetstream", "A", "streams", stream, "msgs", "1.blk")
 	proctest.Must(r.t, errors.Join(os.Rename(file, file+".kept"), os.Symlink(file, file)))
 	// The server forgets a file that has been read through, unless it has just written to it.
-	messages := must(r.js.Stream(r.ctx, stream))
+	messages := must(r.js.Stream(r.ctx(), stream))
 	eventually(r.t, "the server to need the file", func() bool {
 		held := messages.CachedInfo().State
-		_, err := messages.GetMsg(r.ctx, held.FirstSeq)
+		_, err := messages.GetMsg(r.ctx(), held.FirstSeq)
 		for sequence := held.FirstSeq + 1; sequence <= held.LastSeq; sequence++ {
-			_, _ = messages.GetMsg(r.ctx, sequence)
+			_, _ = messages.GetMsg(r.ctx(), sequence)
 		}
 		return errors.Is(err, jetstream.ErrMsgNotFound)
 	})
@@ -67,15 +67,15 @@ func TestAResultThatCannotBeReadStillEndsItsID(t *testing.T) {
 		keys = append(keys, events.NewKey("demo", "web", fmt.Sprint("a", i)))
 	}
 	for _, some := range [][]events.Key{keys[:1], keys} {
-		if found, err := idempotency.NewStore(r.store.Conn.Conn, events.DefaultNamespace).Lookup(r.ctx, some); err == nil {
+		if found, err := idempotency.NewStore(r.store.Conn.Conn, events.DefaultNamespace).Lookup(r.ctx(), some); err == nil {
 			t.Errorf("a lookup of %d ids found %d", len(some), len(found))
 		}
 	}
-	if _, err := r.client.Result(r.ctx, "demo", "web", "a0"); err == nil || errors.Is(err, client.ErrNoResult) {
+	if _, err := r.client.Result(r.ctx(), "demo", "web", "a0"); err == nil || errors.Is(err, client.ErrNoResult) {
 		t.Errorf("reading a result: %v", err)
 	}
 
-	must(r.client.PublishAll(r.ctx, adds(12)))
+	must(r.client.PublishAll(r.ctx(), adds(12)))
 	worker = r.startWorker()
 	eventually(t, "the worker to meet the failure", func() bool {
 		return strings.Contains(worker.Stderr(), "its server cannot read") || worker.Logged("demo", "a0")
@@ -114,16 +114,16 @@ func TestWhatCannotBeReadIsNotMissing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, "")
-			must(r.store.Put(r.ctx, store.Groups, "demo", []byte("1"), 0))
-			must(r.client.Publish(r.ctx, "demo", add("a", 1)))
+			must(r.store.Put(r.ctx(), store.Groups, "demo", []byte("1"), 0))
+			must(r.client.Publish(r.ctx(), "demo", add("a", 1)))
 			mend := r.spoil(c.stream)
-			if count, err := c.count(r.ctx, r.store); err == nil {
+			if count, err := c.count(r.ctx(), r.store); err == nil {
 				t.Errorf("the failing store has %d", count)
 			}
 			mend()
 			// The oldest server goes on missing what it has once failed to load.
 			r.restart()
-			if count, err := c.count(r.ctx, r.store); count != 1 {
+			if count, err := c.count(r.ctx(), r.store); count != 1 {
 				t.Errorf("the mended store has %d: %v", count, err)
 			}
 		})
@@ -136,13 +136,13 @@ func TestAUserWhoMayNotDescribeStreamsIsRefusedOnceAndStillReads(t *testing.T) {
 	conn := r.connect("reader")
 	scaler, ended := must(client.New(conn, client.Options{})), idempotency.NewStore(conn, events.DefaultNamespace)
 	for range 3 {
-		if found, err := ended.Lookup(r.ctx, []events.Key{events.NewKey("demo", "web", "a")}); err != nil || len(found) > 0 {
+		if found, err := ended.Lookup(r.ctx(), []events.Key{events.NewKey("demo", "web", "a")}); err != nil || len(found) > 0 {
 			t.Errorf("a lookup found %v: %v", found, err)
 		}
-		if _, err := scaler.Result(r.ctx, "demo", "web", "a"); !errors.Is(err, client.ErrNoResult) {
+		if _, err := scaler.Result(r.ctx(), "demo", "web", "a"); !errors.Is(err, client.ErrNoResult) {
 			t.Errorf("reading a result: %v", err)
 		}
-		if _, err := scaler.Status(r.ctx, "demo"); !errors.Is(err, client.ErrUnknownGroup) {
+		if _, err := scaler.Status(r.ctx(), "demo"); !errors.Is(err, client.ErrUnknownGroup) {
 			t.Errorf("reading a status: %v", err)
 		}
 	}
@@ -169,9 +169,9 @@ func TestASubjectThatSpellsAWildcardIsNoFailingStore(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
 	for _, subject := range []string{"demo.>", "demo.*", ">", "*", "*.>", ">.web", "demo.>.web"} {
-		must(r.js.Publish(r.ctx, "scale.request."+subject, []byte("{}")))
+		must(r.js.Publish(r.ctx(), "scale.request."+subject, []byte("{}")))
 		for _, group := range []string{"demo", "other", "*", ">"} {
-			if _, err := r.store.Requests(r.ctx, group, 0, 10); err != nil {
+			if _, err := r.store.Requests(r.ctx(), group, 0, 10); err != nil {
 				t.Errorf("after a request on %s, those of %s: %v", subject, group, err)
 			}
 		}

@@ -11,8 +11,8 @@ import (
 func TestAWatchOutlivesItsConsumer(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
-	updates := must(r.client.Watch(r.ctx, client.Filter{}))
-	proctest.Must(t, r.js.DeleteStream(r.ctx, results))
+	updates := must(r.client.Watch(r.ctx(), client.Filter{}))
+	proctest.Must(t, r.js.DeleteStream(r.ctx(), results))
 	eventually(t, "the consumer to be refused", func() bool { return r.refusals.Load() > 0 })
 
 	r.startWorker()

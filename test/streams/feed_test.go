@@ -25,17 +25,17 @@ func TestAWorkerWithoutAFeedIsUnreadyAndTakesNoGroup(t *testing.T) {
 		w := r.start(shortLease)
 		stream := r.stream(requests)
 		eventually(t, "others to have both consumers", func() bool {
-			for name := range stream.ConsumerNames(r.ctx).Name() {
+			for name := range stream.ConsumerNames(r.ctx()).Name() {
 				if len(name) > 1 {
-					_ = stream.DeleteConsumer(r.ctx, name)
+					_ = stream.DeleteConsumer(r.ctx(), name)
 				}
 			}
-			_, errA := stream.CreateConsumer(r.ctx, jetstream.ConsumerConfig{Durable: "a"})
-			_, errB := stream.CreateConsumer(r.ctx, jetstream.ConsumerConfig{Durable: "b"})
+			_, errA := stream.CreateConsumer(r.ctx(), jetstream.ConsumerConfig{Durable: "a"})
+			_, errB := stream.CreateConsumer(r.ctx(), jetstream.ConsumerConfig{Durable: "b"})
 			return errA == nil && errB == nil
 		})
 		r.expectUnready(w, "feed", "maximum consumers")
-		must(t, stream.DeleteConsumer(r.ctx, "a"))
+		must(t, stream.DeleteConsumer(r.ctx(), "a"))
 		r.do(add("a", 1))
 	})
 }

@@ -44,7 +44,7 @@ func (r *rig) expectHistory(created, removed []string, breaks int) {
 func (r *rig) expectGaps(want int) {
 	r.t.Helper()
 	var gaps []events.HistoryGap
-	for item, err := range r.client.History(r.ctx, client.HistoryQuery{Group: "demo"}) {
+	for item, err := range r.client.History(r.ctx(), client.HistoryQuery{Group: "demo"}) {
 		if must(r.t, err); item.Gap != nil {
 			gaps = append(gaps, *item.Gap)
 		}
@@ -117,18 +117,23 @@ func TestAHistoryThatStaysFullHasAGap(t *testing.T) {
 	for i := range 8 {
 		labels[fmt.Sprint("k", i)] = strings.Repeat("x", 60)
 	}
-	await(missed, func(entries float64) bool {
+	for jobs, lost := 0, false; !lost; jobs++ {
+		if jobs == 300 {
+			t.Fatal("the record keeps every line")
+		}
 		r.do(events.Request{Action: events.Claim, Name: "job", Count: 6, Labels: labels})
 		r.do(events.Request{Action: events.Release, Name: "job"})
-		return some(entries)
-	})
+		await(missed, func(entries float64) bool { lost = some(entries); return true })
+	}
 	r.expectNodes(1)
 
 	r.edit(history, func(c *config) { c.MaxMsgs = -1 })
 	last := r.grow(1)[0]
 	var stored historytest.Stored
 	eventually(t, "the history to go on", func() bool {
-		stored, _ = historytest.Read(r.ctx, r.conn, "demo")
+		var err error
+		stored, err = historytest.Read(r.ctx(), r.conn, "demo")
+		must(t, err)
 		return slices.Contains(stored.Nodes(events.ChangeCreated), last)
 	})
 	if stored.Breaks != 1 {
@@ -140,8 +145,8 @@ func TestAHistoryThatStaysFullHasAGap(t *testing.T) {
 func TestTheHistoryGoesOnAfterItIsLost(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(*rig) error{
-		"purged":  func(r *rig) error { return r.stream(history).Purge(r.ctx) },
-		"deleted": func(r *rig) error { return r.js.DeleteStream(r.ctx, history) },
+		"purged":  func(r *rig) error { return r.stream(history).Purge(r.ctx()) },
+		"deleted": func(r *rig) error { return r.js.DeleteStream(r.ctx(), history) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, account{})
@@ -204,16 +209,16 @@ func TestScalingNeedsNoHistory(t *testing.T) {
 func TestAnAccountWithNoRoomLeftForAHistory(t *testing.T) {
 	r := newRig(t, account{limits: "max_file: 4MB"})
 	r.start().stop()
-	must(t, r.js.DeleteStream(r.ctx, history))
-	info, err := r.js.AccountInfo(r.ctx)
+	must(t, r.js.DeleteStream(r.ctx(), history))
+	info, err := r.js.AccountInfo(r.ctx())
 	must(t, err)
-	_, err = r.js.CreateStream(r.ctx, config{Name: "OTHER", MaxBytes: info.Limits.MaxStore - int64(info.ReservedStore+info.Store) - 100})
+	_, err = r.js.CreateStream(r.ctx(), config{Name: "OTHER", MaxBytes: info.Limits.MaxStore - int64(info.ReservedStore+info.Store) - 100})
 	must(t, err)
 	_, await := r.measured()
 	all := r.churn()
 	await(stuck, some)
 	all = append(all, r.churn()...)
-	must(t, r.js.DeleteStream(r.ctx, "OTHER"))
+	must(t, r.js.DeleteStream(r.ctx(), "OTHER"))
 	r.expectHistory(all, all, 0)
 }
 
@@ -259,7 +264,7 @@ func TestAnOlderRecordLosesNoLaterChange(t *testing.T) {
 	var backup []*jetstream.RawStreamMsg
 	records := r.stream(state)
 	for sequence := range records.CachedInfo().State.LastSeq {
-		if m, err := records.GetMsg(r.ctx, sequence+1); err == nil && !strings.Contains(m.Subject, ".worker.") {
+		if m, err := records.GetMsg(r.ctx(), sequence+1); err == nil && !strings.Contains(m.Subject, ".worker.") {
 			backup = append(backup, m)
 		}
 	}
@@ -268,10 +273,10 @@ func TestAnOlderRecordLosesNoLaterChange(t *testing.T) {
 	r.expectHistory(slices.Concat(kept, between), between, 0)
 	w.stop()
 
-	must(t, records.Purge(r.ctx))
+	must(t, records.Purge(r.ctx()))
 	for _, m := range backup {
 		m.Header.Del(jetstream.ExpectedLastSubjSeqHeader)
-		_, err := r.js.PublishMsg(r.ctx, &nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data})
+		_, err := r.js.PublishMsg(r.ctx(), &nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data})
 		must(t, err)
 	}
 	r.start()

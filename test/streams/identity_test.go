@@ -72,12 +72,12 @@ func TestAnotherCreationTimeRenamesNoRequest(t *testing.T) {
 			r := newRig(t, account{})
 			w := r.start()
 			id := fmt.Sprintf("seq-%d-%d", r.stream(requests).CachedInfo().Created.UnixNano(), r.send("demo", `{"action":"add","count":3}`))
-			_, err := r.client.Wait(r.ctx, client.Receipt{Group: "demo", Source: "default", ID: id})
+			_, err := r.client.Wait(r.ctx(), client.Receipt{Group: "demo", Source: "default", ID: id})
 			must(t, err)
 			w.stop()
 
 			// Without its record the group reads every request again, and only their ids keep them from counting.
-			must(t, r.stream(state).Purge(r.ctx, jetstream.WithPurgeSubject("scale.state.group.demo")))
+			must(t, r.stream(state).Purge(r.ctx(), jetstream.WithPurgeSubject("scale.state.group.demo")))
 			var m misdater
 			m.begin(r, shift)
 			w = r.start(m.link(r))
@@ -87,7 +87,7 @@ func TestAnotherCreationTimeRenamesNoRequest(t *testing.T) {
 			w.stop()
 
 			// The first leader is back.
-			must(t, r.stream(state).Purge(r.ctx, jetstream.WithPurgeSubject("scale.state.group.demo")))
+			must(t, r.stream(state).Purge(r.ctx(), jetstream.WithPurgeSubject("scale.state.group.demo")))
 			r.start()
 			r.expectNodes(4)
 		})
@@ -128,9 +128,9 @@ func TestPurgedRecordsAreWrittenAgain(t *testing.T) {
 	r := newRig(t, account{})
 	r.start()
 	r.do(add("a", 1))
-	must(t, r.stream(state).Purge(r.ctx))
+	must(t, r.stream(state).Purge(r.ctx()))
 	eventually(t, "the group to be written again", func() bool {
-		status, err := r.client.Status(r.ctx, "demo")
+		status, err := r.client.Status(r.ctx(), "demo")
 		return err == nil && status.Served && status.Base == 1
 	})
 }

@@ -13,14 +13,14 @@ func TestPurgingRequestsMakesNoneCountAgain(t *testing.T) {
 	t.Parallel()
 	for name, purge := range map[string]func(r *rig, last uint64) error{
 		"a subject": func(r *rig, _ uint64) error {
-			return r.stream(requests).Purge(r.ctx, jetstream.WithPurgeSubject("scale.request.demo.noisy"))
+			return r.stream(requests).Purge(r.ctx(), jetstream.WithPurgeSubject("scale.request.demo.noisy"))
 		},
-		"one message": func(r *rig, last uint64) error { return r.stream(requests).DeleteMsg(r.ctx, last) },
+		"one message": func(r *rig, last uint64) error { return r.stream(requests).DeleteMsg(r.ctx(), last) },
 		"both ends": func(r *rig, last uint64) error {
-			must(r.t, r.stream(requests).Purge(r.ctx, jetstream.WithPurgeSequence(3)))
-			return r.stream(requests).DeleteMsg(r.ctx, last)
+			must(r.t, r.stream(requests).Purge(r.ctx(), jetstream.WithPurgeSequence(3)))
+			return r.stream(requests).DeleteMsg(r.ctx(), last)
 		},
-		"all": func(r *rig, _ uint64) error { return r.stream(requests).Purge(r.ctx) },
+		"all": func(r *rig, _ uint64) error { return r.stream(requests).Purge(r.ctx()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, account{})
@@ -36,7 +36,7 @@ func TestPurgingRequestsMakesNoneCountAgain(t *testing.T) {
 			w.stop()
 
 			for _, id := range []string{"r1", "a1"} {
-				must(t, r.stream(results).Purge(r.ctx, jetstream.WithPurgeSubject("scale.result.demo.default."+id+".*")))
+				must(t, r.stream(results).Purge(r.ctx(), jetstream.WithPurgeSubject("scale.result.demo.default."+id+".*")))
 			}
 			must(t, purge(r, last))
 			r.send("demo", `{"action":"add","count":2}`)

@@ -54,7 +54,6 @@ type account struct {
 // rig is a server, and an administrator's connection to it.
 type rig struct {
 	t      testing.TB
-	ctx    context.Context
 	dir    string
 	server *server.Server
 	conn   *nats.Conn
@@ -69,7 +68,7 @@ func newRig(t testing.TB, a account) *rig {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
-	r := &rig{t: t, ctx: proctest.Context(t), dir: t.TempDir()}
+	r := &rig{t: t, dir: t.TempDir()}
 	t.Cleanup(func() {
 		if log := r.logged(); t.Failed() {
 			t.Log(log[max(0, len(log)-5000):])
@@ -78,6 +77,9 @@ func newRig(t testing.TB, a account) *rig {
 	r.startServer(a)
 	return r
 }
+
+// ctx bounds one wait. A whole test may take longer.
+func (r *rig) ctx() context.Context { return proctest.Context(r.t) }
 
 func (r *rig) startServer(a account) {
 	denied := `"nothing"`
@@ -153,14 +155,14 @@ func (r *rig) launch(changes ...func(*worker.Options)) running {
 func (r *rig) start(changes ...func(*worker.Options)) running {
 	r.t.Helper()
 	w := r.launch(changes...)
-	must(r.t, w.WaitReady(r.ctx))
+	must(r.t, w.WaitReady(r.ctx()))
 	return w
 }
 
 // do has a request to demo complete.
 func (r *rig) do(request events.Request) events.Result {
 	r.t.Helper()
-	result, err := r.client.Do(r.ctx, "demo", request)
+	result, err := r.client.Do(r.ctx(), "demo", request)
 	must(r.t, err)
 	if result.Outcome != events.Completed {
 		r.t.Fatalf("%s failed as %s: %s", result.ID, result.Reason, result.Message)
@@ -175,7 +177,7 @@ func add(id string, count int) events.Request {
 // send stores a request as any NATS client can. The subject is what follows scale.request.
 func (r *rig) send(subject, body string) (sequence uint64) {
 	r.t.Helper()
-	ack, err := r.js.Publish(r.ctx, "scale.request."+subject, []byte(body))
+	ack, err := r.js.Publish(r.ctx(), "scale.request."+subject, []byte(body))
 	must(r.t, err)
 	return ack.Sequence
 }
@@ -201,7 +203,7 @@ func (r *rig) awaitAllResults() {
 
 func (r *rig) stream(name string) jetstream.Stream {
 	r.t.Helper()
-	stream, err := r.js.Stream(r.ctx, name)
+	stream, err := r.js.Stream(r.ctx(), name)
 	must(r.t, err)
 	return stream
 }

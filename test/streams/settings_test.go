@@ -31,7 +31,7 @@ func (r *rig) edit(stream string, change func(*config)) {
 	r.t.Helper()
 	c := r.config(stream)
 	change(&c)
-	_, err := r.js.UpdateStream(r.ctx, c)
+	_, err := r.js.UpdateStream(r.ctx(), c)
 	must(r.t, err)
 }
 
@@ -41,16 +41,16 @@ func (r *rig) remake(stream string, change func(*config)) {
 	c := r.config(stream)
 	c.Metadata = nil
 	change(&c)
-	must(r.t, r.js.DeleteStream(r.ctx, stream))
-	_, err := r.js.CreateStream(r.ctx, c)
+	must(r.t, r.js.DeleteStream(r.ctx(), stream))
+	_, err := r.js.CreateStream(r.ctx(), c)
 	must(r.t, err)
 }
 
 func (r *rig) deleteFeeds() {
 	stream := r.stream(requests)
-	for name := range stream.ConsumerNames(r.ctx).Name() {
+	for name := range stream.ConsumerNames(r.ctx()).Name() {
 		// A stopped worker's feed may expire first.
-		if err := stream.DeleteConsumer(r.ctx, name); !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		if err := stream.DeleteConsumer(r.ctx(), name); !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			must(r.t, err)
 		}
 	}
@@ -160,8 +160,8 @@ func TestSettingsThatCannotBeRepairedAreNamed(t *testing.T) {
 		r.remake(s.stream, s.change)
 		w := r.launch()
 		r.expectUnready(w, s.stream, s.name)
-		must(t, r.js.DeleteStream(r.ctx, s.stream))
-		must(t, w.WaitReady(r.ctx))
+		must(t, r.js.DeleteStream(r.ctx(), s.stream))
+		must(t, w.WaitReady(r.ctx()))
 		w.stop()
 	}
 }
@@ -171,9 +171,7 @@ func TestSettingsThatChangeUnderARunningWorker(t *testing.T) {
 	w := proctest.StartWorker(t, proctest.Command{
 		Dir: r.dir, Args: []string{"--nats-url", r.server.ClientURL(), "--nats-user", "worker", "--nats-password", "p"},
 	})
-	// Building the program may have used up the rig's patience.
-	r.ctx = proctest.Context(t)
-	must(t, w.WaitReady(r.ctx))
+	must(t, w.WaitReady(r.ctx()))
 	r.edit(results, func(c *config) { c.Discard, c.MaxMsgs = jetstream.DiscardOld, 1000 })
 	eventually(t, "the repair", func() bool { return r.config(results).Discard == jetstream.DiscardNew })
 	if limit := r.config(results).MaxMsgs; limit != 1000 {
@@ -182,7 +180,7 @@ func TestSettingsThatChangeUnderARunningWorker(t *testing.T) {
 
 	r.edit(results, func(c *config) { c.Sealed = true })
 	eventually(t, "/readyz to name the setting", func() bool {
-		status, body, _ := w.Get(r.ctx, "/readyz")
+		status, body, _ := w.Get(r.ctx(), "/readyz")
 		return status == http.StatusServiceUnavailable && containsAll(body, []string{results, "sealed"})
 	})
 }

@@ -12,10 +12,11 @@ import (
 
 // flood sends requests of the forbidden source, each padded to a size, until NATS refuses one.
 func (r *rig) flood(size int, group func(n int) string) {
+	ctx := r.ctx()
 	for n := 0; ; n++ {
 		body := fmt.Sprintf(`{"action":"add","count":1,"reason":%q}`, strings.Repeat("<", size))
-		if _, err := r.js.Publish(r.ctx, "scale.request."+group(n)+".flood", []byte(body)); err != nil {
-			must(r.t, r.ctx.Err())
+		if _, err := r.js.Publish(ctx, "scale.request."+group(n)+".flood", []byte(body)); err != nil {
+			must(r.t, ctx.Err())
 			return
 		}
 	}
@@ -32,7 +33,7 @@ func (r *rig) claimBriefly() {
 func (r *rig) awaitExpiry() {
 	r.t.Helper()
 	eventually(r.t, "the claim's nodes to go", func() bool {
-		status, err := r.client.Status(r.ctx, "demo")
+		status, err := r.client.Status(r.ctx(), "demo")
 		return err == nil && status.Size == 0 && len(status.Claims) == 0
 	})
 }
@@ -63,7 +64,7 @@ func TestAFloodThatFillsTheRequestsLeavesRoomForTheRest(t *testing.T) {
 			r.awaitExpiry()
 			r.awaitAllResults()
 			eventually(t, "a warning", func() bool { return strings.Contains(r.logged(), requests+" is full") })
-			must(t, r.stream(requests).Purge(r.ctx, jetstream.WithPurgeSubject("scale.request.*.flood")))
+			must(t, r.stream(requests).Purge(r.ctx(), jetstream.WithPurgeSubject("scale.request.*.flood")))
 			r.do(add("a", 1))
 		})
 	}
@@ -85,8 +86,8 @@ func TestRecoveryFromFullStorage(t *testing.T) {
 			r.flood(0, oneGroup)
 			r.expectUnready(w, "NATS has no room", "docs/operations.md")
 
-			must(t, r.stream(requests).Purge(r.ctx, jetstream.WithPurgeSubject("scale.request.*.flood")))
-			must(t, r.stream(results).Purge(r.ctx, jetstream.WithPurgeSubject("scale.result.*.flood.>")))
+			must(t, r.stream(requests).Purge(r.ctx(), jetstream.WithPurgeSubject("scale.request.*.flood")))
+			must(t, r.stream(results).Purge(r.ctx(), jetstream.WithPurgeSubject("scale.result.*.flood.>")))
 			r.do(add("a", 1))
 			r.do(add("b", 1))
 			r.expectNodes(2)

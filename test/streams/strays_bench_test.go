@@ -19,8 +19,6 @@ import (
 func BenchmarkMadeUpGroups(b *testing.B) {
 	const groups = 18_000
 	r := newRig(b, account{})
-	// On a busy machine this outlasts a test's patience.
-	r.ctx = b.Context()
 	report := func(unit string, took time.Duration) { b.ReportMetric(took.Seconds()*1000, unit+"-ms") }
 	start := func(when string) running {
 		began := time.Now()
@@ -60,7 +58,7 @@ func BenchmarkMadeUpGroups(b *testing.B) {
 	probe("flood", func(int) bool { return r.stream(results).CachedInfo().State.Msgs == uint64(groups+probes) })
 	report("flood-answered", time.Since(began))
 	eventually(b, "their records to go", func() bool {
-		info, err := r.stream(state).Info(r.ctx, jetstream.WithSubjectFilter("scale.state.group.*"))
+		info, err := r.stream(state).Info(r.ctx(), jetstream.WithSubjectFilter("scale.state.group.*"))
 		return err == nil && len(info.State.Subjects) == 1
 	})
 	list("after")

@@ -16,7 +16,7 @@ const madeUp = 200
 func (r *rig) readsToList() uint64 {
 	r.t.Helper()
 	before := r.conn.Stats().OutMsgs
-	statuses, err := r.client.Statuses(r.ctx)
+	statuses, err := r.client.Statuses(r.ctx())
 	if err != nil || len(statuses) != 1 {
 		r.t.Fatalf("the groups are %v: %v", statuses, err)
 	}
@@ -35,7 +35,7 @@ func TestMadeUpGroupsAreAnsweredAndLeaveNothingToRead(t *testing.T) {
 		t.Errorf("while they wait, a list takes %d calls; it took %d", reads, usual)
 	}
 	for i := range madeUp {
-		result, err := r.client.Wait(r.ctx, client.Receipt{Group: fmt.Sprint("g", i), Source: "default", ID: "x"})
+		result, err := r.client.Wait(r.ctx(), client.Receipt{Group: fmt.Sprint("g", i), Source: "default", ID: "x"})
 		if err != nil || result.Reason != events.UnknownGroup {
 			t.Fatalf("%+v: %v", result, err)
 		}
@@ -44,9 +44,9 @@ func TestMadeUpGroupsAreAnsweredAndLeaveNothingToRead(t *testing.T) {
 
 	// A refusal stands even when its result has expired and the group has come to exist.
 	w.stop()
-	must(t, r.stream(results).Purge(r.ctx))
+	must(t, r.stream(results).Purge(r.ctx()))
 	r.start(func(o *worker.Options) { o.Config = []byte(strings.Replace(configuration, "demo", "g7", 1)) })
-	if result, err := r.client.Do(r.ctx, "g7", add("y", 2)); err != nil || result.TargetAfter != 2 {
+	if result, err := r.client.Do(r.ctx(), "g7", add("y", 2)); err != nil || result.TargetAfter != 2 {
 		t.Errorf("%+v: %v", result, err)
 	}
 }
@@ -54,7 +54,7 @@ func TestMadeUpGroupsAreAnsweredAndLeaveNothingToRead(t *testing.T) {
 // storeOldRecords writes what the first release kept for each made-up group.
 func (r *rig) storeOldRecords(groups int) {
 	for i := range groups {
-		_, err := r.js.Publish(r.ctx, fmt.Sprint("scale.state.group.g", i), fmt.Appendf(nil, `{"format":1,"id":"a","group":"g%d","base":0}`, i))
+		_, err := r.js.Publish(r.ctx(), fmt.Sprint("scale.state.group.g", i), fmt.Appendf(nil, `{"format":1,"id":"a","group":"g%d","base":0}`, i))
 		must(r.t, err)
 	}
 }
