@@ -7,8 +7,9 @@ import (
 	"sync"
 )
 
-// handedOut holds the ports that FreePort has returned and that may not be bound yet.
-var handedOut sync.Map
+// reserved keeps open a UDP socket for each port that FreePort has returned. That leaves the TCP port free,
+// and tells every other caller, in any process, that it is spoken for.
+var reserved sync.Map
 
 // FreePort returns a loopback port that nothing listens on, for a listener that starts later or restarts.
 // It lies below the range that systems give to outgoing connections and to listeners on port 0,
@@ -18,9 +19,11 @@ func FreePort() (int, error) {
 	var err error
 	for range tries {
 		port := first + rand.IntN(count)
-		if _, taken := handedOut.LoadOrStore(port, struct{}{}); taken {
+		var reservation net.PacketConn
+		if reservation, err = net.ListenPacket("udp", address(port)); err != nil {
 			continue
 		}
+		reserved.Store(port, reservation)
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", address(port)); err == nil {
 			return port, listener.Close()
