@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -24,6 +25,15 @@ pools: {any: {groups: [cpu]}}`})
 	machines := &Machines{Groups: []string{"any", "gpu"}, Source: "slurm", MungeKey: connector.SecretFile(key)}
 	go func() { _ = machines.Serve(ctx, env.Client) }() // nothing below happens without it
 	for group, member := range map[string]string{"any": "cpu", "gpu": "gpu"} {
+		// The refused removal may have begun a replacement. Without check-in, nothing tells the connector that it is unused.
+		go func() {
+			_ = env.Client.ServeDrain(ctx, member, func(_ context.Context, request events.DrainRequest) (reply events.DrainReply) {
+				if request.Source == "" {
+					reply.Status = events.Drained
+				}
+				return reply
+			})
+		}()
 		do := func(group string, request events.Request) events.Result {
 			request.Source = "slurm"
 			result, err := env.Client.Do(ctx, group, request)
