@@ -29,7 +29,7 @@ func TestARunnerIsStartedAgainOnlyIfItCouldNotStart(t *testing.T) {
 			"scaler-runner.sh": read(folder, "scaler-runner.sh"), "runners/kind.sh": "cat >>runs; " + ending, "data": "kind\nx",
 			"now": "0", "date": "#!/bin/sh\ncat now", "sleep": "#!/bin/sh",
 		} {
-			proctest.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o700))
+			proctest.WritePrograms(t, func() error { return os.WriteFile(filepath.Join(dir, name), []byte(text), 0o700) })
 		}
 		proctest.Run(t, want.status, proctest.Command{
 			Path: proctest.Tool(t, "dash"), Args: []string{"scaler-runner.sh"}, Dir: dir, Env: []string{"SCALER_BOOTSTRAP_FILE=data", "PATH=" + dir + ":" + os.Getenv("PATH")},

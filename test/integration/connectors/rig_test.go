@@ -118,7 +118,7 @@ func (s *site) killMachines() {
 
 func (s *site) write(name, text string) {
 	s.Helper()
-	proctest.Must(s, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o700))
+	proctest.WritePrograms(s, func() error { return os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o700) })
 }
 
 // read returns "" for a file that is not there yet.

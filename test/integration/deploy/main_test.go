@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { proctest.Main(m) }
 func checkout(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	proctest.Must(t, os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS(filepath.Join(root, "deploy"))))
+	proctest.WritePrograms(t, func() error { return os.CopyFS(filepath.Join(dir, "deploy"), os.DirFS(filepath.Join(root, "deploy"))) })
 	proctest.Must(t, os.RemoveAll(filepath.Join(dir, "deploy", "secrets")))
 	return dir
 }

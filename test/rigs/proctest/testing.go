@@ -32,6 +32,15 @@ func Must(t testing.TB, err error) {
 	}
 }
 
+// WritePrograms starts no process while files are written that will be run. A child of another test would
+// have them open for a moment, in which running one fails with "text file busy".
+func WritePrograms(t testing.TB, write func() error) {
+	t.Helper()
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	Must(t, write())
+}
+
 // FreePort is [embedded.FreePort] for a test.
 func FreePort(t testing.TB) int {
 	t.Helper()
