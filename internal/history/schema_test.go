@@ -2,6 +2,7 @@ package history_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/scaler/scaler/internal/base/packed"
 	"github.com/scaler/scaler/internal/status"
 	"github.com/scaler/scaler/pkg/events"
 	"github.com/scaler/scaler/pkg/scalertest"
@@ -23,6 +25,13 @@ func compile(t *testing.T, pointer string) *jsonschema.Schema {
 	schema, err := compiler.Compile("../../schemas/history.schema.json" + pointer)
 	proctest.Must(t, err)
 	return schema
+}
+
+func validate(t *testing.T, schema *jsonschema.Schema, text []byte) {
+	t.Helper()
+	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	proctest.Must(t, err)
+	proctest.Must(t, schema.Validate(value))
 }
 
 func TestTheSchemaListsExactlyTheKeys(t *testing.T) {
@@ -55,19 +64,23 @@ groups: {ci: {max: 100, price: 0.5, pollInterval: 20ms}}`})
 		_, err := env.Client.Do(t.Context(), "ci", request)
 		proctest.Must(t, err)
 	}
-	schema := compile(t, "")
-	var all []byte
-	for !bytes.Contains(all, []byte(`"claim":"one","request"`)) || !bytes.Contains(all[bytes.Index(all, []byte(`"claim":"one"`)):], []byte(`"removed"`)) {
+	lineSchema, entriesSchema := compile(t, ""), compile(t, "#/properties/entries/oneOf/0")
+	var anyPacked bool
+	for removed := 0; removed < 81; {
 		message, err := messages.NextMsg(proctest.Patience)
 		proctest.Must(t, err)
-		all = append(all, message.Data...)
+		for text := range bytes.Lines(message.Data) {
+			var line status.HistoryLine
+			proctest.Must(t, json.Unmarshal(text, &line))
+			entries, err := packed.Unpack(line.Entries)
+			proctest.Must(t, err)
+			validate(t, lineSchema, text)
+			validate(t, entriesSchema, entries)
+			anyPacked = anyPacked || !bytes.Equal(entries, line.Entries)
+			removed += bytes.Count(entries, []byte(`"kind":"removed"`))
+		}
 	}
-	for line := range bytes.Lines(all) {
-		value, err := jsonschema.UnmarshalJSON(bytes.NewReader(line))
-		proctest.Must(t, err)
-		proctest.Must(t, schema.Validate(value))
-	}
-	if !bytes.Contains(all, []byte(`"entries":"`)) {
+	if !anyPacked {
 		t.Error("no line was packed")
 	}
 }
