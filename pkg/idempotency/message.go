@@ -3,11 +3,13 @@ package idempotency
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/pkg/events"
 )
 
@@ -22,6 +24,9 @@ func (s *Store) message(entry Entry) (*nats.Msg, error) {
 			jetstream.ExpectedLastSubjSeqHeader:     {"0"},
 			jetstream.ExpectedLastSubjSeqSubjHeader: {s.namespace.ResultFilter(entry.Key)},
 		},
+	}
+	if !entry.Requested.IsZero() {
+		message.Header.Set(jsapi.RequestedHeader, strconv.FormatInt(entry.Requested.UnixNano(), 10))
 	}
 	for {
 		var err error

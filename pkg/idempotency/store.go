@@ -101,6 +101,8 @@ func (s *Store) batches() bool {
 type Entry struct {
 	Key    events.Key
 	Result events.Result
+	// Requested is when the requests stream stored the request, if that is known.
+	Requested time.Time
 }
 
 // Put stores each result, in order, unless its key has one already, whether completed or failed. It returns

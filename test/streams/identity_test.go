@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/pkg/client"
 	"github.com/scaler/scaler/pkg/worker"
 )
@@ -122,6 +123,49 @@ func TestAStreamMadeAgainWithItsMetadataIsNew(t *testing.T) {
 	r.remake(requests, func(c *config) { c.Metadata = kept })
 	r.send("demo", `{"action":"add","count":1}`)
 	r.expectNodes(2)
+}
+
+// A worker that has yet to notice the new stream may store an old request's result after its twin has come.
+func TestALateResultDoesNotAnswerItsTwinInANewStream(t *testing.T) {
+	r := newRig(t, account{})
+	w := r.start()
+	r.send("demo", `{"action":"add","count":1}`)
+	r.awaitAllResults()
+	w.stop()
+	late := r.takeOnlyResult()
+
+	kept := r.config(requests).Metadata
+	r.remake(requests, func(c *config) { c.Metadata = kept })
+	r.send("demo", `{"action":"add","count":1}`)
+	_, err := r.js.PublishMsg(r.ctx(), late)
+	must(t, err)
+	r.start()
+	r.expectNodes(2)
+}
+
+func TestAResultWithoutItsRequestsTimeKeepsItsIDToo(t *testing.T) {
+	r := newRig(t, account{})
+	w := r.start()
+	r.send("demo", `{"action":"add","count":3}`)
+	r.awaitAllResults()
+	w.stop()
+	older := r.takeOnlyResult()
+	older.Header.Del(jsapi.RequestedHeader)
+	_, err := r.js.PublishMsg(r.ctx(), older)
+	must(t, err)
+
+	must(t, r.stream(state).Purge(r.ctx(), jetstream.WithPurgeSubject("scale.state.group.demo")))
+	var m misdater
+	m.begin(r, slightlyLater)
+	r.start(m.link(r))
+	r.expectNodes(3)
+}
+
+func (r *rig) takeOnlyResult() *nats.Msg {
+	result, err := r.stream(results).GetMsg(r.ctx(), 1)
+	must(r.t, err)
+	must(r.t, r.stream(results).Purge(r.ctx()))
+	return &nats.Msg{Subject: result.Subject, Header: result.Header, Data: result.Data}
 }
 
 func TestPurgedRecordsAreWrittenAgain(t *testing.T) {

@@ -23,6 +23,9 @@ type Message struct {
 	Time      time.Time `json:"time"`
 }
 
+// RequestedHeader has, on a result, the time at which its request was stored, in Unix nanoseconds.
+const RequestedHeader = "Scaler-Requested"
+
 // Header parses the message's headers. Those that cannot be read count as absent.
 func (m *Message) Header() nats.Header {
 	if len(m.RawHeader) == 0 {

@@ -90,8 +90,13 @@ func (s *Store) answeredSince(ctx context.Context, info *jetstream.StreamInfo, l
 	if len(found) == 0 {
 		return false, err
 	}
-	request := found[0]
-	return !request.Time.Before(info.Created) && request.Time.Before(newest.Time) &&
+	// A new stream may have a twin of the request at its sequence, stored before the result was. Only the request's own
+	// time tells them apart, and the results of older releases lack it.
+	request, requestedBy := found[0], newest.Time
+	if nanos, err := strconv.ParseInt(newest.Header().Get(jsapi.RequestedHeader), 10, 64); err == nil {
+		requestedBy = time.Unix(0, nanos)
+	}
+	return !request.Time.Before(info.Created) && !request.Time.After(requestedBy) &&
 		idempotency.FingerprintOf(s.Decode(request, listed)) == result.Fingerprint, nil
 }
 

@@ -50,7 +50,7 @@ func (l *Loop) handOutResults(t *tenure, read []answers.Message, stored int) {
 	}
 	entries := make([]idempotency.Entry, len(fresh))
 	for i, outgoing := range fresh {
-		entries[i] = idempotency.Entry{Key: outgoing.Key, Result: outgoing.Result}
+		entries[i] = idempotency.Entry{Key: outgoing.Key, Result: outgoing.Result, Requested: outgoing.Stored}
 		result := &entries[i].Result
 		if result.Request = t.echoes[outgoing.Key]; result.Request == nil {
 			result.Request = justRead(outgoing.Key, result.Sequence)
