@@ -120,6 +120,7 @@ func TestAWorkerThatDoesNotServeAGroupDoesNotKeepIt(t *testing.T) {
 	r.start(yaml)
 	r.send("g", add("one", 1))
 	r.expect("one", "")
+	eventually(t, "the node for min, which the add does not wait for", func() bool { return r.cloud.size("g") >= 2 })
 	r.expectSize("g", 2)
 }
 
