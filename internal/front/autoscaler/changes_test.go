@@ -33,6 +33,8 @@ func TestTargetHoldsFromTheCallToTheEnd(t *testing.T) {
 		r.cloud.SetBootTime(30 * time.Millisecond)
 		steady := func(target int32, done func() bool) {
 			r.until("the change ends", func() bool { r.expectTarget(target); r.refresh(); return done() })
+			// One gateway has seen the end, and the other's records may be recordLag older.
+			r.refresh()
 			r.expectTarget(target)
 		}
 		must(t, r.increase(4))
