@@ -92,11 +92,12 @@ func (s *Store) answeredSince(ctx context.Context, info *jetstream.StreamInfo, l
 	}
 	// A new stream may have a twin of the request at its sequence, stored before the result was. Only the request's own
 	// time tells them apart, and the results of older releases lack it.
-	request, requestedBy := found[0], newest.Time
-	if nanos, err := strconv.ParseInt(newest.Header().Get(jsapi.RequestedHeader), 10, 64); err == nil {
-		requestedBy = time.Unix(0, nanos)
+	request := found[0]
+	timely := request.Time.Before(newest.Time)
+	if requested := newest.Header().Get(jsapi.RequestedHeader); requested != "" {
+		timely = requested == strconv.FormatInt(request.Time.UnixNano(), 10)
 	}
-	return !request.Time.Before(info.Created) && !request.Time.After(requestedBy) &&
+	return timely && !request.Time.Before(info.Created) &&
 		idempotency.FingerprintOf(s.Decode(request, listed)) == result.Fingerprint, nil
 }
 
