@@ -76,8 +76,7 @@ func Reshape(t testing.TB, s *store.Store, stream string, change func(*jetstream
 	Must(t, err)
 }
 
-// FillState has the stream of records refuse any that grows, from when a group's results have left its own.
-// Heartbeats keep their size, and so go on.
+// FillState has the stream of records refuse a group's record that grows, from when its results have left it.
 func FillState(t testing.TB, s *store.Store, group string) (makeRoom func()) {
 	t.Helper()
 	Eventually(t, "an empty outbox", func() bool {
@@ -86,8 +85,9 @@ func FillState(t testing.TB, s *store.Store, group string) (makeRoom func()) {
 	})
 	info, err := s.Info(t.Context(), s.StateStream())
 	Must(t, err)
-	// A limit below what the stream holds would delete a record, and their times vary in length.
-	Reshape(t, s, s.StateStream(), func(c *jetstream.StreamConfig) { c.MaxBytes = int64(info.State.Bytes) + 100 })
+	// A message that outgrows the one it replaces needs room for all of itself. This is enough for a heartbeat, whose
+	// numbers gain digits, and not for a group's record.
+	Reshape(t, s, s.StateStream(), func(c *jetstream.StreamConfig) { c.MaxBytes = int64(info.State.Bytes) + 600 })
 	return func() { Reshape(t, s, s.StateStream(), func(c *jetstream.StreamConfig) { c.MaxBytes = -1 }) }
 }
 
