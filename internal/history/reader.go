@@ -154,7 +154,7 @@ func (r *Reader) groups(ctx context.Context, scope Scope) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		err = r.call(ctx, "INFO."+stream, func(ctx context.Context) error {
+		err = r.call(ctx, "STREAM.INFO."+stream, func(ctx context.Context) error {
 			info, err := r.store.Info(ctx, stream, jetstream.WithSubjectFilter(namespace.HistorySubject("*")))
 			if err == nil {
 				for subject := range info.State.Subjects {

@@ -182,7 +182,7 @@ func (c *Client) resultSubjects(filter Filter) (string, error) {
 
 func (c *Client) lastResultSequence(ctx context.Context) (last uint64, err error) {
 	stream := c.namespace.ResultsStream()
-	err = c.conn.Persist(ctx, "INFO."+stream, func(ctx context.Context) error {
+	err = c.conn.Persist(ctx, "STREAM.INFO."+stream, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, jsapi.Timeout)
 		defer cancel()
 		info, err := c.store.Info(ctx, stream)

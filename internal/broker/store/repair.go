@@ -38,7 +38,7 @@ func (u *upkeep) repair(ctx context.Context, info *jetstream.StreamInfo, config 
 		return info, nil
 	}
 
-	err := u.Conn.UnlessDenied(ctx, "UPDATE."+config.Name, func(ctx context.Context) error {
+	err := u.Conn.UnlessDenied(ctx, "STREAM.UPDATE."+config.Name, func(ctx context.Context) error {
 		_, err := u.js.UpdateStream(ctx, *config)
 		return err
 	})

@@ -137,7 +137,7 @@ func (u *upkeep) ensureAll(ctx context.Context) (err error) {
 }
 
 func (u *upkeep) ensure(ctx context.Context, leastAge time.Duration, want jetstream.StreamConfig) (info *jetstream.StreamInfo, err error) {
-	err = u.Conn.UnlessDenied(ctx, "INFO."+want.Name, func(ctx context.Context) error {
+	err = u.Conn.UnlessDenied(ctx, "STREAM.INFO."+want.Name, func(ctx context.Context) error {
 		info, err = u.Info(ctx, want.Name)
 		return err
 	})
@@ -167,7 +167,7 @@ func (s *Store) create(ctx context.Context, replicas int, want jetstream.StreamC
 	if err := s.limit(ctx, &config); err != nil {
 		return nil, err
 	}
-	err = s.Conn.UnlessDenied(ctx, "CREATE."+config.Name, func(ctx context.Context) error {
+	err = s.Conn.UnlessDenied(ctx, "STREAM.CREATE."+config.Name, func(ctx context.Context) error {
 		stream, err := s.js.CreateStream(ctx, config)
 		if err == nil {
 			info = stream.CachedInfo()
