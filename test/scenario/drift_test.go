@@ -62,6 +62,22 @@ func TestALostNodeIsReplacedForHealOrMin(t *testing.T) {
 	}
 }
 
+func TestALateAnswerDoesNotBringBackALostNode(t *testing.T) {
+	w := newWorld(t, fakecloud.Named)
+	answer := w.inject(fakecloud.Grow, fakecloud.Fault{After: true, Hold: true, Times: 1})
+	w.start("web: {}")
+	w.cloud.Delete(w.do("grow", `"action":"set","size":2`, completed).Added[0].ID)
+	w.awaitEvent(events.Drift)
+
+	answer.Lift()
+	w.until("the answer", func() bool { return answer.Returned() == 1 })
+	w.settle()
+	added := w.do("add", `"action":"add","count":1`, completed).Added
+	w.expectSettled(2, 3)
+	w.expectIDs("added", ids(added), w.nodes()[1:])
+	equal(w, "removals", len(w.cloud.Calls("web", fakecloud.Remove)), 0)
+}
+
 func TestNoDriftIsAdoptedWhileAStepIsOpen(t *testing.T) {
 	w := newWorld(t, fakecloud.Named)
 	create := w.inject(fakecloud.Grow, fakecloud.Fault{Hold: true})

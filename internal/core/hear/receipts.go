@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/scaler/scaler/internal/core/books"
+	"github.com/scaler/scaler/internal/core/each"
 	"github.com/scaler/scaler/internal/core/fleet"
 	"github.com/scaler/scaler/internal/core/setback"
 	"github.com/scaler/scaler/internal/core/steps"
@@ -60,9 +61,11 @@ func Replies(b *books.Books, replies []fleet.Reply) {
 func grown(b *books.Books, step *steps.Step, receipt providers.GrowReceipt, failure *turn.Failure) {
 	// Each is likely to be created, ready and held in this decision.
 	b.History = slices.Grow(b.History, 3*len(receipt.Nodes))
+	// Lists can show a node, and lose it, before a slow answer names it.
+	gone := each.Filter(step.Made, func(id string) bool { return b.Fleet.Node(id) == nil })
 	for _, made := range receipt.Nodes {
 		switch node := b.Fleet.Node(made.ID); {
-		case node == nil && b.Fleet.Buried(made.ID) == nil:
+		case node == nil && b.Fleet.Buried(made.ID) == nil && !slices.Contains(gone, made.ID):
 			credit(b, b.Fleet.EnterUnlisted(made), step, made.Slot)
 		case node != nil && node.Foreign():
 			credit(b, node, step, made.Slot)
