@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -102,12 +103,24 @@ type indexAnswer struct {
 		Messages uint64 `json:"messages"`
 		First    uint64 `json:"first_seq"`
 		Last     uint64 `json:"last_seq"`
+		// Counts has the messages of each subject that was listed.
+		Counts map[string]uint64 `json:"subjects"`
 	} `json:"state"`
 }
 
 // holds is false for every sequence of a stream that has gaps, since the answer does not say where they are.
 func (a indexAnswer) holds(sequence uint64) bool {
 	return a.State.Messages > 0 && a.State.Messages == a.State.Last-a.State.First+1 && a.State.First <= sequence && sequence <= a.State.Last
+}
+
+// Subjects lists those of a stream that match a filter, if the user may describe it and one answer holds them all.
+func Subjects(ctx context.Context, nc Conn, stream, filter string) (subjects []string, whole bool, err error) {
+	answers, err := askIndex(ctx, nc, stream, []indexQuery{{Filter: filter}})
+	if len(answers) == 0 {
+		return nil, false, err
+	}
+	subjects = slices.Collect(maps.Keys(answers[0].State.Counts))
+	return subjects, len(subjects) == answers[0].Subjects, nil
 }
 
 // askIndex has no answers for a user who may not describe the stream. NATS refuses that user once.

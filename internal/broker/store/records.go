@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -62,24 +61,6 @@ func (s *Store) Load(ctx context.Context, kind Kind, name string) (Record, error
 			return record, err
 		}
 		previous = head.Sequence
-	}
-}
-
-// LoadAll reads every record of one kind. It misses none that exists throughout the call.
-func (s *Store) LoadAll(ctx context.Context, kind Kind) ([]Record, error) {
-	var records []Record
-	for next := uint64(1); ; {
-		head, err := jsapi.Get(ctx, s.Conn, s.StateStream(), jsapi.Query{Sequence: next, NextFor: s.Subject(kind, "*")})
-		if err != nil || head == nil {
-			return records, err
-		}
-		name := strings.TrimPrefix(head.Subject, s.Subject(kind, ""))
-		record, err := s.open(ctx, kind, name, head)
-		if err != nil {
-			return nil, err
-		}
-		records = append(slices.DeleteFunc(records, func(r Record) bool { return r.Name == name }), record)
-		next = head.Sequence + 1
 	}
 }
 

@@ -2,14 +2,20 @@ package store_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/scaler/scaler/internal/broker/jsapi"
 	"github.com/scaler/scaler/internal/broker/store"
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
@@ -111,5 +117,48 @@ func TestRetentionOnlyGrowsAndResultsOutlastRequests(t *testing.T) {
 	must(t, err)
 	if requests, results := streams.Requests.Config.MaxAge, streams.Results.Config.MaxAge; requests != longer || results != longer {
 		t.Errorf("requests are kept for %s and results for %s, want %s", requests, results, longer)
+	}
+}
+
+// outrun is a link so slow that, before each of its writes, other work is done.
+type outrun struct {
+	net.Conn
+	meanwhile func()
+}
+
+func (o *outrun) Dial(network, address string) (_ net.Conn, err error) {
+	o.Conn, err = net.Dial(network, address)
+	return o, err
+}
+
+func (o *outrun) Write(data []byte) (int, error) {
+	o.meanwhile()
+	return o.Conn.Write(data)
+}
+
+func TestRecordsThatAreWrittenFasterThanTheyAreReadAreAllLoaded(t *testing.T) {
+	server, s := storetest.Start(t)
+	workers, rounds := []string{"a", "b", "c", "d"}, atomic.Int64{}
+	conn, err := nats.Connect(server.URL(), nats.Timeout(time.Minute), nats.SetCustomDialer(&outrun{meanwhile: func() {
+		if rounds.Add(1) > 100 {
+			return
+		}
+		for _, name := range workers {
+			if _, err := s.Put(context.Background(), store.Workers, name, []byte(name), 0); err != nil {
+				t.Error(err)
+			}
+		}
+	}}))
+	must(t, err)
+	defer conn.Close()
+
+	records, err := store.New(jsapi.Conn{Conn: conn}, s.Namespace).LoadAll(t.Context(), store.Workers)
+	must(t, err)
+	var loaded []string
+	for _, record := range records {
+		loaded = append(loaded, string(record.Data))
+	}
+	if slices.Sort(loaded); !slices.Equal(loaded, workers) || rounds.Load() > 20 {
+		t.Errorf("loaded %q in %d round trips", loaded, rounds.Load())
 	}
 }
