@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/csv"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,11 +19,14 @@ import (
 	"github.com/scaler/scaler/test/rigs/storetest"
 )
 
+// startPriced has the nodes of ci boot for as long as there is a file named slow.
 func startPriced(t *testing.T) shell {
 	env := scalertest.Start(t, scalertest.Options{Config: `
 defaults: {pollInterval: 20ms, max: 10}
 accounts: {dev: {provider: local, dir: ./nodes}}
-groups: {ci: {price: 3600, spec: {bootTime: 30ms}}, free: {}}`})
+groups:
+  ci: {price: 3600, spec: {bootTime: 30ms, start: 'while [ -e "${SCALER_NODE_FILE%/*/*/*}/slow" ]; do sleep 0.02; done'}}
+  free: {}`})
 	return shell{t: t, env: env, url: env.URL}
 }
 
@@ -29,7 +34,13 @@ func TestHistoryTellsAMachinesStory(t *testing.T) {
 	t.Parallel()
 	sh := startPriced(t)
 	sh.run(0, "history ci").says("no history yet")
-	node := decode[events.Result](sh.run(0, "claim ci job-1 1 --ttl 1h --source web --id take --wait --json"), 1)[0].Nodes[0]
+	const take = "claim ci job-1 1 --ttl 1h --source web --id take"
+	slow := filepath.Join(sh.env.Dir, "slow")
+	storetest.Must(t, os.WriteFile(slow, nil, 0o600))
+	sh.run(0, take)
+	sh.runUntil("history ci", "created")
+	storetest.Must(t, os.Remove(slow))
+	node := decode[events.Result](sh.run(0, take+" --wait --json"), 1)[0].Nodes[0]
 	sh.run(0, "history ci --node", node.ID).says("after booting for", "by claim job-1 of web, on request take from web", "is still there")
 	sh.run(0, "release ci job-1 --source web --id give --wait")
 	story := sh.runUntil("history ci --node "+node.Name, "removed").says("created", "(released), on request give from web", "estimated cost")

@@ -34,6 +34,8 @@ func TestANodeThatWasStoppedServesAgainWhenESSStartsIt(t *testing.T) {
 		cloud.Recycle(web, 0)
 		w.env.StartWorker()
 		stopped := w.do(web, set, "three", 3, completed).Added[0].ID
+		// A loss during a call passes for one that the cloud will replace.
+		w.until("the call's answer", func() bool { return w.status().State == events.StateStable })
 		cloud.ScaleIn(web, stopped)
 		w.until("the base to fall", func() bool { return w.status().Base == 2 })
 		w.expectIDs("claimed", ids(w.do(web, claim, "claim", 1, completed).Nodes), []string{stopped})

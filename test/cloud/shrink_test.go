@@ -56,7 +56,8 @@ func TestANodeNamedAgainDuringItsSlowDeletionGoesOnce(t *testing.T) {
 }
 
 func TestAMachineThatTheCloudProtectsStays(t *testing.T) {
-	onEachCloud(t, settings{}, func(w *world) {
+	// On EC2 only the list after a refusal shows the protection, and the tries must last until then.
+	onEachCloud(t, settings{attempts: 100}, func(w *world) {
 		w.open(web)
 		guarded := w.cloud.AddOutside(web, 3)[2]
 		w.cloud.Protect(web, guarded, true)

@@ -33,6 +33,7 @@ func TestOutsideChangesMoveTheBase(t *testing.T) {
 	onEachCloud(t, func(w *world) {
 		w.start("web: {}")
 		w.do("grow", `"action":"set","size":3`, completed)
+		w.awaitStable()
 		lost := w.nodes()[:1]
 		w.cloud.Delete(lost...)
 		w.expectIDs("reported lost", ids(w.awaitEvent(events.Drift).Nodes), lost)
@@ -52,6 +53,7 @@ func TestALostNodeIsReplacedForHealOrMin(t *testing.T) {
 			onEachCloud(t, func(w *world) {
 				w.start("web: {" + setting + "}")
 				w.do("grow", `"action":"set","size":3`, completed)
+				w.awaitStable()
 				w.cloud.Delete(w.nodes()[0])
 				w.awaitEvent(events.Drift)
 				w.awaitNodes(3)
@@ -70,8 +72,7 @@ func TestALateAnswerDoesNotBringBackALostNode(t *testing.T) {
 	w.awaitEvent(events.Drift)
 
 	answer.Lift()
-	w.until("the answer", func() bool { return answer.Returned() == 1 })
-	w.settle()
+	w.awaitStable()
 	added := w.do("add", `"action":"add","count":1`, completed).Added
 	w.expectSettled(2, 3)
 	w.expectIDs("added", ids(added), w.nodes()[1:])

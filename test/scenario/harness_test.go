@@ -365,6 +365,12 @@ func (w *world) settle() {
 	})
 }
 
+// awaitStable waits until the worker has the answer to each of its calls, which a result need not wait for.
+func (w *world) awaitStable() {
+	w.t.Helper()
+	w.until("a stable group", func() bool { return w.status().State == events.StateStable })
+}
+
 // expectSettled checks how many machines the group has, and how many it has ever had, once it has settled.
 func (w *world) expectSettled(size, made int) {
 	w.t.Helper()

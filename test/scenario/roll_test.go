@@ -44,8 +44,9 @@ func TestReplaceRollsWithinTheSurge(t *testing.T) {
 		equal(w, "machines", w.images(), "map[v2:5]")
 		equal(w, "within the surge", w.cloud.History(w.group).Peak <= 7, true)
 		w.expectSettled(5, 9)
+		w.awaitStable()
 		status = w.status()
-		equal(w, "status", fmt.Sprint(status.State, " ", status.Epoch, len(status.Epochs)), "stable 2 1")
+		equal(w, "the epoch, and how many there are", fmt.Sprint(status.Epoch, len(status.Epochs)), "2 1")
 
 		w.do("again", `"action":"replace"`, completed)
 		w.expectSettled(5, 14)
