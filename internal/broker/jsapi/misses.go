@@ -97,8 +97,9 @@ type indexQuery struct {
 }
 
 type indexAnswer struct {
-	Error    *jetstream.APIError `json:"error"`
-	Subjects int                 `json:"total"`
+	Error    *jetstream.APIError    `json:"error"`
+	Subjects int                    `json:"total"`
+	Cluster  *jetstream.ClusterInfo `json:"cluster"`
 	State    struct {
 		Messages uint64 `json:"messages"`
 		First    uint64 `json:"first_seq"`
@@ -113,14 +114,16 @@ func (a indexAnswer) holds(sequence uint64) bool {
 	return a.State.Messages > 0 && a.State.Messages == a.State.Last-a.State.First+1 && a.State.First <= sequence && sequence <= a.State.Last
 }
 
-// Subjects lists those of a stream that match a filter, if the user may describe it and one answer holds them all.
+// Subjects lists those of a stream that match a filter. The list is not whole if the user may not describe the stream,
+// if one answer cannot hold it, or if there is no leader: any replica then answers from what it has.
 func Subjects(ctx context.Context, nc Conn, stream, filter string) (subjects []string, whole bool, err error) {
 	answers, err := askIndex(ctx, nc, stream, []indexQuery{{Filter: filter}})
 	if len(answers) == 0 {
 		return nil, false, err
 	}
-	subjects = slices.Collect(maps.Keys(answers[0].State.Counts))
-	return subjects, len(subjects) == answers[0].Subjects, nil
+	answer := answers[0]
+	subjects = slices.Collect(maps.Keys(answer.State.Counts))
+	return subjects, len(subjects) == answer.Subjects && (answer.Cluster == nil || answer.Cluster.Leader != ""), nil
 }
 
 // askIndex has no answers for a user who may not describe the stream. NATS refuses that user once.

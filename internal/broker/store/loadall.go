@@ -27,7 +27,7 @@ func (s *Store) LoadAll(ctx context.Context, kind Kind) ([]Record, error) {
 // permissions. But a walk never ends while heartbeats come faster than it reads, so once it meets a subject again it
 // asks for all of them by name.
 func (s *Store) heads(ctx context.Context, filter string) (heads []*jsapi.Message, err error) {
-	for next := uint64(1); ; {
+	for next, repeats, askAt := uint64(1), 0, 1; ; {
 		head, err := jsapi.Get(ctx, s.Conn, s.StateStream(), jsapi.Query{Sequence: next, NextFor: filter})
 		if err != nil || head == nil {
 			return heads, err
@@ -39,6 +39,11 @@ func (s *Store) heads(ctx context.Context, filter string) (heads []*jsapi.Messag
 			continue
 		}
 		heads[met] = head
+		if repeats++; repeats < askAt {
+			continue
+		}
+		// Where no list can be had, asking must not slow the walk much.
+		askAt *= 8
 		subjects, whole, err := jsapi.Subjects(ctx, s.Conn, s.StateStream(), filter)
 		if err != nil {
 			return nil, err
