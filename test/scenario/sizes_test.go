@@ -213,6 +213,8 @@ func TestLostRepliesAndLaggingListsDoubleNothing(t *testing.T) {
 		}
 		w.start("web: {}")
 		w.expectIDs("added", ids(w.do("add", `"action":"add","count":3`, completed).Added), w.nodes())
+		// A resend that is still on its way would make the removed node again.
+		w.awaitStable()
 		w.do("remove", `"action":"remove","count":1`, completed)
 		w.expectSettled(2, 3)
 		equal(w, "drift events", len(w.progress(events.Drift)), 0)
