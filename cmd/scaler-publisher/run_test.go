@@ -29,6 +29,9 @@ groups:
   warm: {account: dev, max: 10, scaleDownDelay: 1h}
 `
 
+// The tests expect what the optional reads bring, however busy the machine is.
+func init() { patience = time.Minute }
+
 // shell runs the command in this process, against one NATS.
 type shell struct {
 	t     *testing.T

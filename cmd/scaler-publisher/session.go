@@ -17,9 +17,10 @@ import (
 	"github.com/scaler/scaler/pkg/events"
 )
 
+// patience bounds a read that a command can do without.
+var patience = 2 * time.Second
+
 const (
-	// patience bounds a read that a command can do without.
-	patience      = 2 * time.Second
 	reconnectWait = 250 * time.Millisecond
 	// listedGroups is the most groups that a message names.
 	listedGroups = 8
